@@ -77,7 +77,10 @@ class ReadOptions(Model):
     header_offset: int = Field(0, ge=0)
     offset: int = Field(0, ge=0)
     limit: int | None = Field(None, ge=0)
+    unnamed_fields: Literal["first", "last"] | None = None
+    short_records: Literal["reject", "pad"] = "reject"
     worksheet: str | None = None
+    merged_cells: Literal["keep", "fill"] | None = None
     records: str | None = None
     trim: bool = True
     null_values: tuple[str, ...] | None = None
