@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from benchmarks.contender import Contender
-from benchmarks.scenarios import commands, formats, load, merge, small_files, validate
+from benchmarks.scenarios import commands, formats, load, merge, shapes, small_files, validate
 
 SCENARIOS: dict[str, Callable[[float], list[Contender]]] = {
     "load": load.clean,
@@ -11,6 +11,9 @@ SCENARIOS: dict[str, Callable[[float], list[Contender]]] = {
     "large": load.large,
     "merge": merge.contenders,
     "small-files": small_files.contenders,
+    "small-parquet": shapes.small_parquet,
+    "guess": shapes.guess,
+    "blank-lines": shapes.blank_lines,
     "jsonl": formats.jsonl,
     "xlsx": formats.xlsx,
     "xml": formats.xml,
