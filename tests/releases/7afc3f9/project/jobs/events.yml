@@ -1,0 +1,3 @@
+source: {files: in/events/*.jsonl}
+flatten: {explode: detail.items}
+target: events

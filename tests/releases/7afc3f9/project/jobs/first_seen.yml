@@ -1,0 +1,2 @@
+source: {files: in/customers/*.csv}
+target: {table: first_seen, mode: insert_new, key: id}

@@ -1,0 +1,2 @@
+source: {files: in/log.csv, on_change: append}
+target: log

@@ -1,0 +1,3 @@
+source: {table: "{{ ref('orders') }}", watermark: ordered}
+columns: {amount: {max: 50}}
+target: order_feed

@@ -1,0 +1,2 @@
+source: {files: in/stock/*.csv}
+target: {table: stock, mode: overwrite, partition_by: site}

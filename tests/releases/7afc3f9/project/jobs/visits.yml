@@ -1,0 +1,2 @@
+source: {files: in/visits/*.csv}
+target: [visits, archive.visits]

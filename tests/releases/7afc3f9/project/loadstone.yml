@@ -1,0 +1,2 @@
+name: shop
+vars: {after: 0}
