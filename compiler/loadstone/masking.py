@@ -1,8 +1,12 @@
 """Keeps credentials out of every message, log and file."""
 
+import re
 from typing import Any
 
 MASK = "*****"
+
+_URL = re.compile(r"\s*[A-Za-z][\w+.-]+://")
+_AFTER_SCHEME = re.compile(r"(?<=\w\w://)\S+")
 
 _secrets: set[str] = set()
 
@@ -27,3 +31,22 @@ def mask_all(data: Any) -> Any:
     if isinstance(data, list | tuple):
         return [mask_all(value) for value in data]
     return mask(data) if isinstance(data, str) else data
+
+
+def is_url(text: str) -> bool:
+    return _URL.match(text) is not None
+
+
+def mask_urls(text: str) -> str:
+    """Hides the user, password and query of each URL, which is where credentials go."""
+    return _AFTER_SCHEME.sub(lambda match: _without_credentials(match[0]), text)
+
+
+def _without_credentials(address: str) -> str:
+    # A password may hold `/` or `?`, and a query `@`. Where those overlap, nothing is left to show.
+    start = address.rfind("@") + 1
+    query = re.search("[?#;]", address)
+    if query and query.start() < start:
+        return MASK
+    shown = address[start : query.end()] + MASK if query else address[start:]
+    return f"{MASK}@{shown}" if start else shown

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import count, groupby
 
+from loadstone.masking import mask_urls
+
 # A source column, then keys and array positions inside it. EACH stands for every element of an array.
 Step = str | int
 SourcePath = tuple[Step, ...]
@@ -101,7 +103,8 @@ class TableName:
             parts.append(plain or Exact(bracketed or ticked or quoted[1:-1].replace('""', '"')))
             position = match.end()
         if separator:
-            raise ValueError(f'`{text}` is no table name; write table, schema.table or schema."Odd Name"')
+            fix = 'write table, schema.table or schema."Odd Name"'
+            raise ValueError(f"`{mask_urls(text)}` is no table name; {fix}")
         return cls(tuple(parts))
 
     def __str__(self) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from loadstone.errors import ProjectError
+from loadstone.masking import is_url, mask_urls, remember_secret
 from loadstone.project import key_checks
 from loadstone.project.job import Job, JobSettings, KeyPath, Origin
 from loadstone.project.mistakes import Mistake, in_file_order
@@ -29,6 +30,7 @@ def build_job(
     fitting = Fitting(origin)
     settings = fitting.fit(JobSettings, dict(data))
     _respell_marks(settings["source"])
+    _hide_credentials(settings["source"])
     _qualify_tables(settings, output)
     job = Job.model_validate(
         settings | {"name": name, "origin": origin, "sql_dialect": sql_dialect, "warnings": warnings}
@@ -56,6 +58,18 @@ def _respell_marks(source: dict[str, Any]) -> None:
     for key in ("quotechar", "escapechar", "thousands"):
         if source.get(key) == "":
             source[key] = None
+
+
+def _hide_credentials(source: dict[str, Any]) -> None:
+    """A URL in `files` fails its job, but the manifest and the report would still show it."""
+    if "files" in source:
+        source["files"] = [_masked(entry) if is_url(entry) else entry for entry in source["files"]]
+
+
+def _masked(url: str) -> str:
+    if (masked := mask_urls("%20".join(url.split()))) != url:
+        remember_secret(url)
+    return masked
 
 
 def _qualify_tables(settings: dict[str, Any], output: Output) -> None:

@@ -1,13 +1,12 @@
 """Finds the job files, and reads each into one draft, or into one a table under `for_each`."""
 
-import glob
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from loadstone.errors import Diagnostic, Place, ProjectError
 from loadstone.project.defaults import with_defaults
+from loadstone.project.globbing import project_files
 from loadstone.project.job import ForEach, Origin
 from loadstone.project.mistakes import BROKEN, Mistake, collecting
 from loadstone.project.nulls import respell_nulls
@@ -20,6 +19,8 @@ from loadstone.project.yaml_file import SUFFIXES, parse_yaml, read_text, shown_p
 if TYPE_CHECKING:
     from loadstone.project.metadata import TableMetadata
     from loadstone.project.ovhcloud.action import LoweredAction
+
+JOB_SUFFIXES = (*SUFFIXES, ".json")
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class DraftReader:
     def read_all(self) -> dict[str, Draft]:
         # Names that differ only in case would share a compiled file on many systems.
         homes: dict[str, str] = {}
-        for path in self._job_paths():
+        for path in project_files(self.root, "jobs", JOB_SUFFIXES, self.diagnostics):
             name = shown_path(path, self.root)
             found = [Draft(path.stem, FileText(name))]
             with collecting(self.diagnostics):
@@ -67,13 +68,6 @@ class DraftReader:
             for draft in found:
                 self.drafts.setdefault(draft.name, draft)
         return self.drafts
-
-    def _job_paths(self) -> Iterator[Path]:
-        folder = self.root / "jobs"
-        # Unlike Path.rglob, glob follows linked folders and leaves out hidden files.
-        for name in sorted(glob.glob("**/*", root_dir=folder, recursive=True)):  # noqa: PTH207
-            if name.lower().endswith((*SUFFIXES, ".json")) and not (path := folder / name).is_dir():
-                yield path
 
     def _read_action(self, path: Path, name: str) -> list[Draft]:
         from loadstone.project.ovhcloud.action import lower_action
@@ -100,6 +94,8 @@ class DraftReader:
         ]
 
     def _tables(self, data: Map, origin: Origin) -> "dict[str, TableMetadata]":
+        from loadstone.project.metadata import find_metadata, read_metadata
+
         at = ("for_each",)
         fitting = Fitting(origin)
         rendered = self.renderer.render(data["for_each"], self.diagnostics, data.marks["for_each"], at)
@@ -107,14 +103,12 @@ class DraftReader:
         mistakes = fitting.mistakes
         paths: list[Path] = []
         for position, pattern in enumerate([] if fitting.broken else fitted["metadata"]):
-            paths += (found := self._expand(pattern))
+            paths += (found := find_metadata(self.root, pattern))
             if not found:
                 fix = "write the path from the project's folder"
                 mistakes.append(Mistake((*at, "metadata", position), f"no file matches `{pattern}`", fix))
         if mistakes or fitting.broken:
             raise ProjectError(mistake.at(origin) for mistake in mistakes)
-        from loadstone.project.metadata import read_metadata
-
         tables = read_metadata(list(dict.fromkeys(paths)), self.root)
         for name in tables:
             if not name.isprintable() or set(name) & set("/\\"):
@@ -126,8 +120,3 @@ class DraftReader:
         if mistakes:
             raise ProjectError(mistake.at(origin) for mistake in mistakes)
         return tables
-
-    def _expand(self, pattern: str) -> list[Path]:
-        if (self.root / pattern).exists():
-            return [self.root / pattern]
-        return [self.root / name for name in sorted(glob.glob(pattern, root_dir=self.root, recursive=True))]  # noqa: PTH207

@@ -1,5 +1,6 @@
 """Column metadata: JSON lists that give each table's columns, their types and its key."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -11,6 +12,7 @@ from typing import Any, NamedTuple
 from loadstone.datatypes import BOOLEAN, FALSE_WORDS, TRUE_WORDS, DataType, TypeSpellingError
 from loadstone.errors import Diagnostic, Place, ProjectError, listing
 from loadstone.names import natural_order, normalize
+from loadstone.project.globbing import Search, project_files
 from loadstone.project.job import KeyPath
 from loadstone.project.json_file import JsonFile, parse_json
 from loadstone.project.key_checks import MODES_OF_KEY
@@ -69,17 +71,26 @@ def read_metadata(paths: Sequence[Path], root: Path) -> dict[str, TableMetadata]
     return {table.name: table for table in tables.values()}
 
 
+def find_metadata(root: Path, pattern: str) -> list[Path]:
+    """The files and folders that a path or glob names. Raises ProjectError where it cannot look."""
+    if os.path.exists(root / pattern):  # noqa: PTH110 - Path raises on a name that is too long or is forbidden
+        return [root / pattern]
+    search = Search(root)
+    search.add(pattern)
+    search.add(f"{pattern}/**/*.json")
+    if search.obstacles:
+        raise ProjectError(obstacle.diagnostic() for obstacle in search.obstacles)
+    return [root / name for name in search.files]
+
+
 def _files(paths: Sequence[Path], root: Path, diagnostics: list[Diagnostic]) -> Iterator[Path]:
     for path in (root / each for each in paths):
         if not path.is_dir():
             yield path
             continue
-        found = [
-            each
-            for each in path.rglob("*.[jJ][sS][oO][nN]")
-            if not each.is_dir() and not any(part.startswith(".") for part in each.parts[len(path.parts) :])
-        ]
-        if not found:
+        reported = len(diagnostics)
+        found = project_files(root, str(path), (".json",), diagnostics)
+        if not found and len(diagnostics) == reported:
             place = Place(shown_path(path, root))
             diagnostics.append(
                 Diagnostic("this folder holds no .json file", place, "name the metadata's folder")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from loadstone.errors import Diagnostic, ProjectError, closest
 from loadstone.masking import remember_secret
+from loadstone.project.globbing import project_files
 from loadstone.project.job import KeyPath
 from loadstone.project.mistakes import BROKEN, collecting
 from loadstone.project.tree import FileText, Map, Mark, Seq, mark_of
@@ -82,7 +83,7 @@ class Renderer:
 
     def load_macros(self, root: Path, diagnostics: list[Diagnostic]) -> None:
         homes = dict.fromkeys(self.names, "Loadstone")
-        for path in sorted((root / "macros").rglob("[!.]*.sql")):
+        for path in project_files(root, "macros", (".sql",), diagnostics):
             with collecting(diagnostics):
                 name = shown_path(path, root)
                 file = FileText(name, read_text(path, name))

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from loadstone.errors import Place
+from loadstone.masking import mask_urls
 from loadstone.project.job import KeyPath, Origin
 
 _LONGEST_EXCERPT = 160
@@ -22,7 +23,8 @@ class FileText:
         return re.split("\r\n|[\n\r\x85\u2028\u2029]", self.text)
 
     def place(self, line: int) -> Place:
-        excerpt = self._lines[line - 1][: _LONGEST_EXCERPT + 1].rstrip() if line <= len(self._lines) else ""
+        text = self._lines[line - 1] if line <= len(self._lines) else ""
+        excerpt = mask_urls(text)[: _LONGEST_EXCERPT + 1].rstrip()
         if len(excerpt) > _LONGEST_EXCERPT:
             excerpt = excerpt[:_LONGEST_EXCERPT] + "..."
         return Place(self.name, line, "".join(each if each.isprintable() else " " for each in excerpt))

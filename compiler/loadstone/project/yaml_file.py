@@ -2,6 +2,7 @@
 
 import os
 import re
+import stat
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 import yaml
 
 from loadstone.errors import Diagnostic, Place, ProjectError
+from loadstone.project.globbing import ABSENT, is_broken_link
 from loadstone.project.job import Origin
 from loadstone.project.mistakes import BROKEN
 from loadstone.project.tree import FileText, Map, Mark, Plain, Seq, origin_of
@@ -35,7 +37,15 @@ class YamlFile:
 
 
 def find_yaml(folder: Path, stem: str) -> Path | None:
-    return next((path for suffix in SUFFIXES if (path := folder / f"{stem}{suffix}").is_file()), None)
+    """Also gives a file that may be there, behind a broken link or in a closed folder. Reading says why."""
+    return next(filter(_may_be_file, (folder / f"{stem}{suffix}" for suffix in SUFFIXES)), None)
+
+
+def _may_be_file(path: Path) -> bool:
+    try:
+        return not stat.S_ISDIR(path.lstat().st_mode)
+    except OSError as error:
+        return error.errno not in ABSENT or is_broken_link(path.parent)
 
 
 def resolve_path(root: Path, text: str) -> Path:
@@ -49,14 +59,19 @@ def shown_path(path: Path, root: Path) -> str:
 
 def read_text(path: Path, name: str, most: int = MAX_BYTES) -> str:
     try:
-        if path.stat().st_size > most:
+        if not stat.S_ISREG((status := path.stat()).st_mode):
+            raise ProjectError([Diagnostic("cannot be read: it is no regular file", Place(name))])
+        if status.st_size > most:
             raise ProjectError([_too_large(Place(name), most)])
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         place = Place(name, error.object.count(b"\n", 0, error.start) + 1)
         raise ProjectError([Diagnostic("the file is not UTF-8", place, "save it as UTF-8")]) from None
     except OSError as error:
-        raise ProjectError([Diagnostic(f"cannot be read: {error.strerror}", Place(name))]) from None
+        cause = (
+            f"a link to {path.readlink()}, which does not exist" if is_broken_link(path) else error.strerror
+        )
+        raise ProjectError([Diagnostic(f"cannot be read: {cause}", Place(name))]) from None
 
 
 def read_yaml(path: Path, root: Path, diagnostics: list[Diagnostic], *, is_secret: bool = False) -> YamlFile:

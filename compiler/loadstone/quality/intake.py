@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from loadstone.errors import ReadError, StartError, listing
+from loadstone.errors import JobError, ReadError, StartError, listing
 from loadstone.facts.files import DataFile, FileSource
 from loadstone.project.job import Column, Job
 from loadstone.readers.discover import find_files
@@ -28,7 +28,10 @@ class Intake:
     job: Job  # holds the paths and the reading options, and is never run
 
     def find(self) -> tuple[str, ...]:
-        found = find_files(self.root, self.job.source.files)
+        try:
+            found = find_files(self.root, self.job.source.files)
+        except JobError as error:
+            raise StartError(str(error)) from None
         if found.missing:
             raise StartError(f"no such file or folder: {listing(found.missing)}")
         return found.files

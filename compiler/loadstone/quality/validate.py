@@ -8,12 +8,11 @@ from pathlib import Path
 
 from loadstone.errors import JobError, ReadError, StartError, closest, listing
 from loadstone.names import natural_order
-from loadstone.project.metadata import TableMetadata, read_metadata
+from loadstone.project.metadata import TableMetadata, find_metadata, read_metadata
 from loadstone.quality.batches import examine
 from loadstone.quality.findings import FileFindings, Finding
 from loadstone.quality.intake import Intake, OpenFile
 from loadstone.quality.judging import judge
-from loadstone.readers.discover import find_files
 from loadstone.readers.formats import extension
 
 # Past this many pairs, looking for a misspelt name would take longer than validating.
@@ -91,11 +90,8 @@ def _warn_of_shared_tables(results: Sequence[FileFindings], tables: Mapping[str,
 
 def _metadata_paths(root: Path, patterns: Sequence[str]) -> list[Path]:
     """Globs are expanded here. Files and folders, present or not, are the metadata reader's to judge."""
-    paths: list[str] = []
-    for pattern in patterns:
-        is_plain = os.path.exists(root / pattern)  # noqa: PTH110 - Path raises on a name that is too long
-        paths += [pattern] if is_plain else find_files(root, [pattern]).files or [pattern]
-    return [Path(os.path.normpath(root / path)) for path in paths]
+    paths = (path for pattern in patterns for path in find_metadata(root, pattern) or [root / pattern])
+    return [Path(os.path.normpath(path)) for path in paths]
 
 
 def _is_metadata(file: Path, metadata: Sequence[Path]) -> bool:

@@ -1,17 +1,20 @@
 """Finds the files that a job's paths, folders and globs name."""
 
-import glob
-import os
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from loadstone.names import natural_order
+from loadstone.errors import JobError, listing
+from loadstone.masking import is_url, mask_urls
+from loadstone.project.globbing import Search
 from loadstone.readers.formats import is_data_file
 
-_WILDCARD = re.compile(r"[*?]|\[.+\]")
-_EXTENSION = re.compile(r"\.[A-Za-z0-9]+(\.gz)?$", re.IGNORECASE)
+# What a run leaves in the default `target_path`, which `.` or `**/*.json` would reach.
+_OWN_OUTPUT = ("target/manifest.json", "target/run_results.json", "target/tmp/")
+
+
+class UnreachableError(JobError):
+    """There may be files that could not be looked at, so none may be taken for gone."""
 
 
 @dataclass(frozen=True)
@@ -22,38 +25,26 @@ class Found:
 
 
 def find_files(root: Path, patterns: Sequence[str]) -> Found:
-    files: set[str] = set()
-    unmatched: list[str] = []
-    missing: list[str] = []
-    for pattern in dict.fromkeys(patterns):
-        matches = _matches(root, pattern)
-        if matches is None:
-            missing.append(pattern)
-        elif not matches:
-            unmatched.append(pattern)
-        else:
-            files.update(Path(os.path.relpath(match, root)).as_posix() for match in matches)
-    return Found(tuple(sorted(files, key=natural_order)), tuple(unmatched), tuple(missing))
+    """A file with several names is given once, by the one with the fewest links. Raises JobError."""
+    if url := next(filter(is_url, patterns), None):
+        raise JobError(
+            f"{mask_urls(url)} is a URL, and only local files are read. Download or mount it first"
+        )
+    search = data_search(root)
+    counts = {pattern: search.add(pattern) for pattern in dict.fromkeys(patterns)}
+    if search.obstacles:
+        raise UnreachableError(
+            f"cannot read {listing(map(str, search.obstacles), 5)}. "
+            "Restore it, remove it, or name the files so that it is left out"
+        )
+    files = search.files
+    if not any("target" in Path(pattern).parts for pattern in patterns):
+        files = [name for name in files if not name.startswith(_OWN_OUTPUT)]
+    unmatched = tuple(pattern for pattern, count in counts.items() if count == 0)
+    return Found(
+        tuple(files), unmatched, tuple(pattern for pattern, count in counts.items() if count is None)
+    )
 
 
-def _matches(root: Path, pattern: str) -> list[Path] | None:
-    path = root / pattern
-    if os.path.isdir(path):  # noqa: PTH112 - Path raises on a name that is too long or is forbidden
-        return [file for file in _glob(path, "**/*") if is_data_file(file)]
-    if os.path.exists(path):  # noqa: PTH110
-        return [path]
-    if not _WILDCARD.search(pattern):
-        return None
-    # A folder that exists is that folder, whatever characters its name holds.
-    folder = next(parent for parent in path.parents if os.path.isdir(parent))  # noqa: PTH112
-    return _glob(folder, _EXTENSION.sub(_in_any_case, path.relative_to(folder).as_posix()))
-
-
-def _in_any_case(extension: re.Match[str]) -> str:
-    return "".join(f"[{mark.lower()}{mark.upper()}]" if mark.isalpha() else mark for mark in extension[0])
-
-
-def _glob(folder: Path, pattern: str) -> list[Path]:
-    """Unlike Path.glob, this leaves out hidden files and folders. `~$` starts an Office lock file."""
-    paths = (folder / name for name in glob.iglob(pattern, root_dir=folder, recursive=True))  # noqa: PTH207
-    return [path for path in paths if not path.name.startswith("~$") and path.is_file()]
+def data_search(root: Path) -> Search:
+    return Search(root, lambda name: is_data_file(Path(name)))
