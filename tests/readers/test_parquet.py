@@ -1,4 +1,6 @@
 import gzip
+from contextlib import nullcontext
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -6,7 +8,7 @@ from hypothesis import strategies as st
 
 from loadstone.errors import ReadError
 from loadstone.project.job import ReadOptions
-from loadstone.readers.base import ParquetScan, Survey
+from loadstone.readers import parquet
 from loadstone.readers.duckdb_engine import connect
 from loadstone.readers.duckdb_types import logical_type
 from loadstone.readers.parquet import ParquetReader
@@ -31,6 +33,11 @@ def test_columns_have_the_closest_type_and_values_are_text(tmp_path):
         "18446744073709551615::UBIGINT": ("decimal(20,0)", "18446744073709551615"),
         "1.50::DECIMAL(5,2)": ("decimal(5,2)", "1.50"),
         "1.1::FLOAT": ("double", "1.1"),
+        "1073741824::FLOAT": ("double", "1073741824.0"),
+        "'{\"a\": 12345678901234567.89}'::JSON": ("variant", '{"a": 12345678901234567.89}'),
+        "[1234567890123456.78]::VARIANT": ("variant", "[1234567890123456.78]"),
+        "INTERVAL '1 month 2 days 3.004 seconds'": ("text", "1 month 2 days 00:00:03.004"),
+        "'a'::ENUM('a')": ("text", "a"),
         "' a '": ("text", " a "),
         "TIMESTAMP_NS '2026-01-02 03:04:05.123456789'": ("timestamp", "2026-01-02 03:04:05.123456789"),
         "TIMESTAMPTZ '2026-01-02 03:00:00+02'": ("timestamptz", "2026-01-02 01:00:00+00"),
@@ -68,7 +75,8 @@ def test_a_path_is_neither_a_pattern_nor_a_partition(tmp_path):
 def test_limit_null_values_and_survey(tmp_path):
     path = write(tmp_path / "a.parquet", "FROM (VALUES (''), ('-'), ('c')) v(a)")
     assert rows(path, limit=2, null_values=("-",), extract_chunk_size=1) == [(1, [""]), (2, [None])]
-    assert ParquetReader(path, ReadOptions()).survey(tmp_path) == Survey(ParquetScan(()), path, 1, 3)
+    survey = ParquetReader(path, ReadOptions()).survey(tmp_path)
+    assert (survey.path, survey.first_line, survey.rows) == (path, 1, 3)
     assert ParquetReader(path, ReadOptions(limit=2)).survey(tmp_path) is None
 
 
@@ -76,6 +84,16 @@ def test_gzip(tmp_path):
     packed = tmp_path / "a.parquet.gz"
     packed.write_bytes(gzip.compress(write(tmp_path / "a.parquet", "SELECT 1 a").read_bytes()))
     assert rows(packed) == [(1, ["1"])]
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_disk_is_not_blamed_on_the_file(tmp_path, monkeypatch):
+    packed = tmp_path / "a.parquet.gz"
+    packed.write_bytes(gzip.compress(write(tmp_path / "a.parquet", "SELECT 1 a").read_bytes()))
+    (tmp_path / "unpacked.parquet").symlink_to("/dev/full")
+    monkeypatch.setattr(parquet, "TemporaryDirectory", lambda: nullcontext(tmp_path))
+    with pytest.raises(OSError, match="No space left"):
+        rows(packed)
 
 
 @pytest.mark.parametrize(

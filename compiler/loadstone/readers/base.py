@@ -60,9 +60,11 @@ class CsvScan:
 
 @dataclass(frozen=True)
 class ParquetScan:
-    """Parquet needs no options but the texts that mean NULL."""
+    """Options for DuckDB's `read_parquet`, which casts every file of a scan to the types of the first."""
 
     null_values: tuple[str, ...]
+    types: tuple[str, ...]  # DuckDB's own, so that only files that need no cast share a scan
+    texts: tuple[str, ...]  # the SQL that gives each column as text
 
 
 @dataclass(frozen=True)

@@ -85,9 +85,9 @@ class DuckDbLanding(LandingSql):
         return [*(self.sql.statement("drop_view", view=view) for view in views), *map(self.drop, tables)]
 
     def probe(self, scan: Scan) -> Statement:
-        """Reads every field of a scan, and counts its rows."""
+        """Counts the rows of a scan and reads every field, which for Parquet a COUNT of it would not."""
         rows = select(
-            [self.sql.alias(call("COUNT", STAR), "rows"), raw("COUNT(COLUMNS(*))")],
+            [self.sql.alias(call("COUNT", STAR), "rows"), raw("MAX(HASH(COLUMNS(*)))")],
             f"({self.sql.print(ScanSql(self.plan, self.functions).scan(scan))})",
         )
         return self.sql.selection(rows)

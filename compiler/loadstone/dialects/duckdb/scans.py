@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from loadstone.datatypes import VARIANT
 from loadstone.dialects.duckdb.batch import Batch, BatchFile, Scan, Staged
 from loadstone.dialects.functions import Functions
 from loadstone.dialects.landing import landed_columns
@@ -52,7 +51,7 @@ class ScanSql:
             case JsonLinesScan():
                 source, fields, filled = self._json_lines(scan.options, paths)
             case ParquetScan():
-                source, fields, filled = self._parquet(scan, scan.options, paths)
+                source, fields, filled = self._parquet(scan.options, paths)
         file_number = self._lookup([number(file.file.number) for file in scan.files], _FILE_INDEX)
         line = self._lookup([number(file.line_offset) for file in scan.files], _FILE_INDEX)
         by_name = dict(zip(scan.columns, fields, strict=False))
@@ -102,16 +101,9 @@ class ScanSql:
         texts = [cast(raw(name), "VARCHAR") for name in names]
         return source, [*map(self._unguarded, texts)] if options.guarded else texts, texts
 
-    def _parquet(self, scan: Scan, options: ParquetScan, paths: str) -> _Reading:
-        fields = [
-            cast(call("TO_JSON", raw(f"#{at}")) if column.type == VARIANT else raw(f"#{at}"), "VARCHAR")
-            for at, column in enumerate(scan.columns.values(), start=1)
-        ]
-        return (
-            self._sql.render("scan_parquet", paths=paths),
-            self._with_nulls(fields, options.null_values),
-            (),
-        )
+    def _parquet(self, options: ParquetScan, paths: str) -> _Reading:
+        fields = self._with_nulls([*map(raw, options.texts)], options.null_values)
+        return self._sql.render("scan_parquet", paths=paths), fields, ()
 
     def _staged(self, staged: Staged) -> Node:
         def cell(position: int) -> Node:
