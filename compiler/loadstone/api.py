@@ -7,6 +7,7 @@ from typing import Any
 
 from loadstone.facts.compile import compile_jobs
 from loadstone.facts.opening import Opening
+from loadstone.project.variables import verbatim
 from loadstone.runner.job_run import RunOptions
 from loadstone.runner.results import RunResults
 from loadstone.runner.run import run_jobs
@@ -30,7 +31,7 @@ class Project:
         vars: Mapping[str, Any] | None = None,
     ) -> "Project":
         profiles = None if profiles_dir is None else Path(profiles_dir).absolute()
-        return cls(Opening(Path(directory).absolute(), profiles, target, dict(vars or {})))
+        return cls(Opening(Path(directory).absolute(), profiles, target, verbatim(dict(vars or {}))))
 
     def compile(
         self,

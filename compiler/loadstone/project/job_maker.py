@@ -15,8 +15,9 @@ from loadstone.project.mistakes import BROKEN, Mistake, collecting
 from loadstone.project.nulls import empty_scope_mistakes
 from loadstone.project.output import Output
 from loadstone.project.project_file import ProjectFile
+from loadstone.project.render_limits import RenderError
 from loadstone.project.sql_text import sql_literal, sql_table
-from loadstone.project.templating import Renderer, RenderError, has_jinja
+from loadstone.project.templating import Renderer, has_jinja
 from loadstone.project.tree import Mark, find_mark, origin_of
 from loadstone.project.user_sql import GRAMMARS
 

@@ -10,7 +10,7 @@ from sqlglot import Dialect, exp
 from sqlglot.dialects.dialect import NormalizationStrategy
 
 from loadstone.names import Exact, TableName
-from loadstone.project.templating import RenderError
+from loadstone.project.render_limits import RenderError
 
 # Reserved on some engine, although sqlglot reads them as plain names.
 _ALSO_RESERVED = ("USER", "FILE", "PLAN", "KEY", "TRANSACTION", "ACCOUNT", "CONNECTION", "ISSUE")

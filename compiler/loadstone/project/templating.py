@@ -2,6 +2,7 @@
 
 import os
 import re
+import traceback
 from collections.abc import Callable, Mapping
 from functools import cache, cached_property
 from pathlib import Path
@@ -12,12 +13,13 @@ from loadstone.masking import remember_secret
 from loadstone.project.globbing import project_files
 from loadstone.project.job import KeyPath
 from loadstone.project.mistakes import BROKEN, collecting
+from loadstone.project.render_limits import Limits, RenderError, too_deep
 from loadstone.project.tree import FileText, Map, Mark, Seq, mark_of
-from loadstone.project.variables import FLAGS, typed
+from loadstone.project.variables import FLAGS, Verbatim, typed
 from loadstone.project.yaml_file import MAX_BYTES, read_text, shown_path
 
 if TYPE_CHECKING:
-    from jinja2 import Environment
+    from jinja2 import Environment, Template
 
 SECRET_PREFIXES = ("LOADSTONE_SECRET_", "DBT_ENV_SECRET_")
 
@@ -25,14 +27,6 @@ _NO_DEFAULT: Any = object()
 _EXPRESSION = re.compile(r"\{\{(?![-+])([^{}]*)(?<![-+])\}\}")
 _OTHER_SYNTAX = re.compile(r"\{[{%#]|\}\}|\{$")
 _SIMPLE_CALL = re.compile(r"""\s*(ref|var|env_var)\((['"])([\w.-]+)\2\)\s*""")
-
-
-class RenderError(Exception):
-    """A template asks for something that is not there. With no message, the cause is already reported."""
-
-    def __init__(self, message: str = "", fix: str = "") -> None:
-        super().__init__(message)
-        self.fix = fix
 
 
 def has_jinja(text: str) -> bool:
@@ -54,6 +48,7 @@ class Renderer:
         self.path: KeyPath = ()  # The key whose value is being rendered.
         self._variables = variables
         self._open_variables: list[str] = []
+        self._limits = Limits()
         self._template = cache(lambda text: self._environment.from_string(text))
         self._expression = cache(
             lambda text: self._environment.compile_expression(text, undefined_to_none=False)
@@ -61,11 +56,15 @@ class Renderer:
 
     def render(self, value: Any, diagnostics: list[Diagnostic], mark: Mark | None, path: KeyPath = ()) -> Any:
         """A copy of the tree with its strings rendered. One that fails is reported, and becomes BROKEN."""
+        with self._limits.applied():
+            return self._render(value, diagnostics, mark, path)
+
+    def _render(self, value: Any, diagnostics: list[Diagnostic], mark: Mark | None, path: KeyPath) -> Any:
         if isinstance(value, str):
             return self._render_text(value, diagnostics, mark, path) if has_jinja(value) else value
         if isinstance(value, list):
             items = (
-                self.render(each, diagnostics, mark_of(value, position) or mark, (*path, position))
+                self._render(each, diagnostics, mark_of(value, position) or mark, (*path, position))
                 for position, each in enumerate(value)
             )
             return Seq(items, like=value)
@@ -74,11 +73,11 @@ class Renderer:
         rendered = Map()
         for key, each in value.items():
             at = mark_of(value, key) or mark
-            if (name := self.render(key, diagnostics, at, path)) is BROKEN:
+            if (name := self._render(key, diagnostics, at, path)) is BROKEN:
                 return BROKEN
             if str(name) in rendered:
                 diagnostics.append(Diagnostic(f"the key `{name}` is repeated", at and at.place, "keep one"))
-            rendered.put(str(name), self.render(each, diagnostics, at, (*path, key)), at)
+            rendered.put(str(name), self._render(each, diagnostics, at, (*path, key)), at)
         return rendered
 
     def load_macros(self, root: Path, diagnostics: list[Diagnostic]) -> None:
@@ -98,28 +97,32 @@ class Renderer:
                     )
 
     def _macros_of(self, file: FileText) -> dict[str, Any]:
+        template = None
         try:
-            # Shared names are looked up at each call, so a macro sees the job at hand and other files.
-            module = self._environment.from_string(file.text).make_module(self.names, shared=True)
+            template = self._environment.from_string(file.text)
+            with self._limits.applied():
+                # Shared names are looked up at each call, so a macro sees the job at hand and other files.
+                module = template.make_module(self.names, shared=True)
         except Exception as error:
             message, fix = self._explain(error)
-            raise ProjectError([Diagnostic(message, file.place(getattr(error, "lineno", 1)), fix)]) from None
+            line = _line_of(error, template) if template else getattr(error, "lineno", 1)
+            raise ProjectError([Diagnostic(message, file.place(line), fix)]) from None
         return {name: value for name, value in vars(module).items() if not name.startswith("_")}
 
     @cached_property
     def _environment(self) -> "Environment":
-        from jinja2 import StrictUndefined
-        from jinja2.sandbox import ImmutableSandboxedEnvironment
+        from loadstone.project.sandbox import Sandbox
 
-        environment = ImmutableSandboxedEnvironment(undefined=StrictUndefined, keep_trailing_newline=True)
-        environment.filters.update(self.filters)
+        environment = Sandbox(self._limits, self.filters)
         self.names.update(environment.globals | self.names)
         return environment
 
     def _render_text(self, text: str, diagnostics: list[Diagnostic], mark: Mark | None, path: KeyPath) -> Any:
+        if self._limits.is_exhausted:
+            return BROKEN
         outer_path, self.path = self.path, path
         try:
-            return _as_data(self._evaluate(text))
+            return _as_data(self._limits.written(self._evaluate(text)))
         except Exception as error:  # A template can raise whatever Python can.
             message, fix = self._explain(error)
             if message:
@@ -133,7 +136,7 @@ class Renderer:
         pieces = _EXPRESSION.split(text)
         if any(map(_OTHER_SYNTAX.search, pieces[::2])):
             return self._template(text).render(self.names)
-        pieces[1::2] = [_as_data(self._value_of(expression)) for expression in pieces[1::2]]
+        pieces[1::2] = map(_as_data, self._limits.each(map(self._value_of, pieces[1::2])))
         # A string that is one expression keeps that value's shape, so a variable can hold a list.
         return pieces[1] if pieces[::2] == ["", ""] else "".join(map(str, pieces))
 
@@ -143,6 +146,8 @@ class Renderer:
         return self._expression(expression)(self.names)
 
     def _explain(self, error: Exception) -> tuple[str, str]:
+        if isinstance(error, RecursionError):
+            error = too_deep()
         if isinstance(error, RenderError):
             return str(error), error.fix
         from jinja2 import TemplateSyntaxError, UndefinedError
@@ -171,7 +176,8 @@ class Renderer:
         if name in self._variables:
             self._open_variables.append(name)
             try:
-                return self._resolve(self._variables[name])
+                with self._limits.deeper():
+                    return self._resolve(self._variables[name])
             finally:
                 self._open_variables.pop()
         if default is _NO_DEFAULT:
@@ -184,9 +190,11 @@ class Renderer:
         if value is BROKEN:
             raise RenderError
         if isinstance(value, dict):
-            return {key: self._resolve(each) for key, each in value.items()}
+            return dict(zip(value, self._resolve([*value.values()]), strict=True))
         if isinstance(value, list):
-            return [self._resolve(each) for each in value]
+            return list(self._limits.each(map(self._resolve, value)))
+        if isinstance(value, Verbatim):
+            return str(value)
         return self._evaluate(value) if isinstance(value, str) and has_jinja(value) else typed(value)
 
     def _env_var(self, name: str, default: Any = _NO_DEFAULT) -> Any:
@@ -202,6 +210,13 @@ class Renderer:
         if is_secret:
             remember_secret(os.environ[name])
         return os.environ[name]
+
+
+def _line_of(error: Exception, template: "Template") -> int:
+    """The line outside any macro at which running a file of macros failed."""
+    frames = traceback.walk_tb(error.__traceback__)
+    lines = (line for frame, line in frames if frame.f_code is template.root_render_func.__code__)
+    return template.get_corresponding_lineno(next(lines, 1))
 
 
 def _as_data(value: Any) -> Any:

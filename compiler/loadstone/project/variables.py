@@ -29,6 +29,20 @@ class _FalseWord(str):
         return False
 
 
+class Verbatim(str):
+    """Text from outside the project's files. It is never Jinja, whatever it holds."""
+
+    __slots__ = ()
+
+
+def verbatim(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: verbatim(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [verbatim(each) for each in value]
+    return Verbatim(value) if isinstance(value, str) and "{" in value else value
+
+
 def typed(value: Any) -> Any:
     """Unquoted numbers, true and false become what they look like. `007` and dates stay text."""
     if isinstance(value, dict):
@@ -61,4 +75,4 @@ def parse_vars(text: str) -> dict[str, Any]:
         diagnostics.append(Diagnostic("this is no mapping of names to values", Place("--vars", 1, text), fix))
     if diagnostics:
         raise ProjectError(diagnostics)
-    return {name: typed(value) for name, value in data.items()}
+    return {name: verbatim(typed(value)) for name, value in data.items()}

@@ -1,0 +1,41 @@
+import pytest
+
+from loadstone import Project
+
+JOB = """
+source: {files: "{{ var('file', 'a.csv') }}"}
+columns:
+  plain: {value: "{{ var('note') }}"}
+  quoted: {sql: "{{ var('note') | literal }}"}
+  nested: {value: "{{ var('deep').list[0] }}"}
+  passed_on: {value: "{{ var('outer') }}"}
+target: t
+"""
+
+
+@pytest.fixture
+def notes(site):
+    site.write(
+        {
+            "loadstone.yml": "name: p\nvars:\n  note: x\n  deep: {list: [y]}\n  outer: \"{{ 1 + 1 }}{{ var('note') }}\""
+        }
+    )
+    site.job(JOB)
+    return site
+
+
+@pytest.mark.parametrize("note", ["{{7*7}}", "a {% if %} {# b"])
+def test_a_given_value_is_text_in_a_run_and_its_retry(notes, loadstone, note):
+    loadstone(f"""run --vars '{{note: "{note}", deep: {{list: ["{note}"]}}}}'""", exits=1)
+    notes.write({"a.csv": "id\n1\n"})
+    loadstone("retry")
+    assert notes.rows("t") == [(1, note, note, note, f"2{note}")]
+
+
+def test_a_value_from_python_is_text_in_jobs_and_profiles(notes):
+    profile = "p:\n  outputs:\n    dev: {type: duckdb, path: \"{{ var('note') }}.duckdb\"}"
+    notes.write({"a.csv": "id\n1\n", "profiles.yml": profile})
+    project = Project.load(notes.root, vars={"note": "{{7*7}}", "deep": {"list": ["{{ x }}"]}})
+    assert "'{{ x }}'" in "".join(project.compile().values())
+    assert project.run().results[0].status == "success"
+    assert (notes.root / "{{7*7}}.duckdb").is_file()
