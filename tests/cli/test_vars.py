@@ -2,6 +2,13 @@ import pytest
 
 from loadstone import Project
 
+PROJECT = """
+name: p
+vars:
+  note: x
+  deep: {list: [y]}
+  outer: "{{ 1 + 1 }}{{ var('note') }}"
+"""
 JOB = """
 source: {files: "{{ var('file', 'a.csv') }}"}
 columns:
@@ -15,11 +22,7 @@ target: t
 
 @pytest.fixture
 def notes(site):
-    site.write(
-        {
-            "loadstone.yml": "name: p\nvars:\n  note: x\n  deep: {list: [y]}\n  outer: \"{{ 1 + 1 }}{{ var('note') }}\""
-        }
-    )
+    site.write({"loadstone.yml": PROJECT})
     site.job(JOB)
     return site
 

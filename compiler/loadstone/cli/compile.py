@@ -10,6 +10,7 @@ import click
 
 from loadstone.cli import terminal
 from loadstone.cli.options import FOLDER, Shared, shared_options
+from loadstone.cli.outputs import check_outputs
 from loadstone.cli.summary import print_warnings
 from loadstone.cli.terminal import plural
 from loadstone.dialects.script import Script, first_words
@@ -49,6 +50,8 @@ def command(shared: Shared, dialect: str | None, out: Path | None, stdout: bool,
     elif check:
         report.check(folder)
     else:
+        if out:
+            check_outputs(shared, "--out", [out / f"{name}.sql" for name in scripts], workspace)
         report.write(folder)
 
 

@@ -5,15 +5,18 @@ import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import click
 
 from loadstone.cli import terminal
 from loadstone.cli.options import Shared, shared_options
+from loadstone.cli.outputs import check_outputs
 from loadstone.cli.summary import print_warnings
 from loadstone.cli.terminal import plural
 from loadstone.errors import JobError
+from loadstone.facts.destinations import SCHEMA_FILE
 from loadstone.names import Step, spell_path
 from loadstone.runner.infer import Inference, infer, inferring
 from loadstone.runner.looking import interruptibly
@@ -35,6 +38,8 @@ def command(shared: Shared, names: tuple[str, ...], reset: bool) -> None:
     """
     workspace = shared.workspace()
     jobs = [workspace.jobs[name] for name in replace(shared, select=names).selected(workspace)]
+    files = [Path(os.path.relpath(workspace.root / "schemas" / f"{job.name}.yml")) for job in jobs]
+    check_outputs(shared, "infer", files, workspace, own_role=SCHEMA_FILE)
     documents: list[dict[str, Any]] = []
     with inferring(workspace, jobs) as session:
         for job in jobs:

@@ -1,6 +1,7 @@
 """`loadstone init`."""
 
 import json
+import os
 import shlex
 from importlib.resources import files
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 import click
 
 from loadstone.cli import terminal
-from loadstone.cli.options import FOLDER, Shared, shared_options
+from loadstone.cli.options import FOLDER, Shared, nearest_project, shared_options
 from loadstone.errors import StartError
 from loadstone.names import normalize
 from loadstone.project.json_schema import job_json_schema
@@ -39,6 +40,11 @@ def command(shared: Shared, folder: Path) -> None:
     }
     name = normalize(folder.resolve().name) or _TEMPLATE_NAME
     texts["loadstone.yml"] = texts["loadstone.yml"].replace(_TEMPLATE_NAME, f'"{name}"')
+    if nearest_project(folder.resolve()):
+        from loadstone.cli.outputs import check_outputs
+
+        new = [folder / path for path in texts if not os.path.lexists(folder / path)]
+        check_outputs(shared, "init", new)
     created = [path for path, text in texts.items() if _create(folder / path, text)]
     kept = [path for path in texts if path not in created]
     if shared.as_json:

@@ -69,11 +69,8 @@ class Shared:
     def opening(self) -> "Opening":
         from loadstone.facts.opening import Opening
         from loadstone.project.variables import parse_vars
-        from loadstone.project.yaml_file import find_yaml
 
-        here = Path.cwd()
-        found = (folder for folder in (here, *here.parents) if find_yaml(folder, "loadstone"))
-        root = self.project_dir or next(found, here)
+        root = self.project_dir or nearest_project(Path.cwd()) or Path.cwd()
         profiles_dir = self.profiles_dir and self.profiles_dir.expanduser().absolute()
         return Opening(root, profiles_dir, self.target, parse_vars(self.variables or ""), self.variables)
 
@@ -98,6 +95,12 @@ class Shared:
     @property
     def is_talking(self) -> bool:
         return not (self.as_json or self.quiet)
+
+
+def nearest_project(folder: Path) -> Path | None:
+    from loadstone.project.yaml_file import find_yaml
+
+    return next((each for each in (folder, *folder.parents) if find_yaml(each, "loadstone")), None)
 
 
 def shared_options(*, project: bool = True, selects: bool = False) -> Callable[[Callback], Callback]:

@@ -8,13 +8,12 @@ import click
 
 from loadstone.cli import terminal
 from loadstone.cli.options import Shared, find_job, shared_options
+from loadstone.cli.outputs import check_outputs
 from loadstone.cli.summary import print_reasons
 from loadstone.cli.terminal import one_line, plural
 from loadstone.dialects.rejects import count_errors
 from loadstone.errors import JobError, StartError
 from loadstone.names import TableName
-from loadstone.project.loader import Workspace
-from loadstone.readers.discover import find_files
 from loadstone.runner.export import LONGEST_CELL, SUFFIXES, export_rejects
 from loadstone.runner.history import PastRun, read_history
 from loadstone.runner.looking import looking
@@ -38,7 +37,9 @@ def command(shared: Shared, name: str, run_id: str | None, export: Path | None) 
     workspace = shared.workspace()
     job = find_job(workspace, name)
     if export:
-        _check_destination(workspace, export)
+        if export.suffix.lower() not in SUFFIXES:
+            raise StartError(f"cannot export to {export}\n  fix: end its name with {' or '.join(SUFFIXES)}")
+        check_outputs(shared, "the export", [export], workspace)
     with looking(workspace) as session:
         runs = read_history(session, workspace.name, job.name)
         run = _choose(runs, job.name, run_id)
@@ -56,15 +57,6 @@ def command(shared: Shared, name: str, run_id: str | None, export: Path | None) 
         shared.warn(f"{plural(cut, 'cell')} cut to a workbook's {LONGEST_CELL:,} characters: .csv keeps all")
     if export:
         shared.tell(f"\nWrote {plural(rows, 'row')} to {export}")
-
-
-def _check_destination(workspace: Workspace, path: Path) -> None:
-    if path.suffix.lower() not in SUFFIXES:
-        raise StartError(f"cannot export to {path}\n  fix: end its name with {' or '.join(SUFFIXES)}")
-    for job in workspace.jobs.values() if path.exists() else ():
-        sources = find_files(workspace.root, job.source.files).files
-        if any((workspace.root / source).samefile(path) for source in sources):
-            raise StartError(f"{path} is a source of the job {job.name}\n  fix: export to another file")
 
 
 def _choose(runs: Sequence[PastRun], job: str, run_id: str | None) -> PastRun:

@@ -8,6 +8,7 @@ import click
 from loadstone.cli import terminal
 from loadstone.cli.examining import PAGE, write_page
 from loadstone.cli.options import Shared, shared_options
+from loadstone.cli.outputs import check_page
 from loadstone.errors import listing
 from loadstone.report.overview import gather
 from loadstone.report.pages import project_page
@@ -21,6 +22,7 @@ from loadstone.report.pages import project_page
 def command(shared: Shared, html: Path | None) -> None:
     """Write one self-contained page: the job graph, runs, rejects by rule, schemas and SQL."""
     workspace = shared.workspace()
+    check_page(shared, html, workspace)
     overview = gather(workspace, shared.selected(workspace))
     warnings = [f"the page has no runs or rejects: {overview.problem}"] if overview.problem else []
     if uncompiled := [name for name, entry in overview.jobs.items() if entry.problem]:

@@ -7,10 +7,13 @@ from pathlib import Path
 from typing import Any, get_args
 
 from loadstone.dialects.registry import get_dialect
-from loadstone.errors import StartError, suggest
+from loadstone.errors import ProjectError, StartError, suggest
+from loadstone.facts.destinations import target_path_mistakes
+from loadstone.facts.table_names import file_name_mistakes
 from loadstone.masking import MASK, mask, mask_all
 from loadstone.project.job import DialectName
 from loadstone.project.loader import Workspace, load_project
+from loadstone.project.mistakes import in_file_order
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,7 @@ class Opening:
     def load(self, dialect: str | None = None) -> Workspace:
         if dialect is not None and dialect not in get_args(DialectName):
             raise StartError(f"unknown dialect `{dialect}`: {suggest(dialect, get_args(DialectName))}")
-        return load_project(
+        workspace = load_project(
             self.root,
             default_schema=lambda engine: get_dialect(engine).capabilities.default_schema,
             profiles_dir=self.profiles_dir,
@@ -32,6 +35,12 @@ class Opening:
             variables=self.variables,
             dialect=dialect,
         )
+        mistakes = list(target_path_mistakes(workspace))
+        for job in workspace.jobs.values():
+            mistakes += file_name_mistakes(job, workspace.output, workspace.root)
+        if mistakes:
+            raise ProjectError(in_file_order(mistakes))
+        return workspace
 
     def as_json(self) -> dict[str, object]:
         """For `retry`. Only after connecting is a variable that a profile reads known to be secret."""

@@ -107,6 +107,9 @@ class DraftReader:
             if not found:
                 fix = "write the path from the project's folder"
                 mistakes.append(Mistake((*at, "metadata", position), f"no file matches `{pattern}`", fix))
+            elif self.project.target_path.is_relative_to(found[0].resolve()):
+                message = f"`{pattern}` holds `target_path`, so what a run writes would be read as metadata"
+                mistakes.append(Mistake((*at, "metadata", position), message, "give each its own folder"))
         if mistakes or fitting.broken:
             raise ProjectError(mistake.at(origin) for mistake in mistakes)
         tables = read_metadata(list(dict.fromkeys(paths)), self.root)

@@ -50,9 +50,10 @@ class Obstacle:
 class Search:
     """Gathers the files of several patterns. Names are relative to the root, with forward slashes."""
 
-    def __init__(self, root: Path, takes: NameTest = bool) -> None:
-        """`takes` picks the files of an entry that is a folder."""
+    def __init__(self, root: Path, takes: NameTest = bool, *, lists_folders: bool = True) -> None:
+        """`takes` picks a folder's files. Without `lists_folders`, a search serves only `would_find`."""
         self.root = root
+        self._lists_folders = lists_folders
         self._any_file = (ANY_DEPTH, lambda name: _is_visible(name) and takes(name))
         self._obstacles: dict[str, str] = {}
         self._names: dict[Identity, str] = {}
@@ -98,9 +99,10 @@ class Search:
             with suppress(OSError):
                 identity = self._identity(str(place), place.stat())
                 below = path.parts[len(place.parts) :]
-                if not below:
-                    return identity in self._names
-                return any(_matches(below, segments) for segments in self._searched.get(identity, ()))
+                if identity in self._names and not below:
+                    return True
+                if any(_matches(below, segments) for segments in self._searched.get(identity, ())):
+                    return True
         return False
 
     def _steps(self, pattern: str) -> tuple[str, ...]:
@@ -122,6 +124,8 @@ class Search:
                 continue
             seen.add((identity, at))
             self._searched.setdefault(identity, set()).add(segments[at:])
+            if not self._lists_folders:
+                break
             is_deep, is_last = segments[at] == ANY_DEPTH, at == len(segments) - 1
             if is_deep:
                 heapq.heappush(waiting, (self._rank(folder), at + 1, folder, status))

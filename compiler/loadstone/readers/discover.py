@@ -46,5 +46,5 @@ def find_files(root: Path, patterns: Sequence[str]) -> Found:
     )
 
 
-def data_search(root: Path) -> Search:
-    return Search(root, lambda name: is_data_file(Path(name)))
+def data_search(root: Path, *, lists_folders: bool = True) -> Search:
+    return Search(root, lambda name: is_data_file(Path(name)), lists_folders=lists_folders)
