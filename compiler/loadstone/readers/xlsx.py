@@ -1,40 +1,55 @@
 """One sheet of an Excel workbook.
 
-openpyxl reads the workbook's structure and its dates. The cells are read here, because its reader passes long
-numbers through a double, gives None for a formula with no result, and keeps a little of every row in memory.
+openpyxl tells which formats are dates, and converts those. The rest is read here, because it looks for parts
+by their usual names, passes long numbers through a double, and keeps a little of every row in memory.
 """
 
+import json
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from itertools import filterfalse, islice
+from itertools import chain, filterfalse, islice, takewhile
 
-from openpyxl.utils.cell import column_index_from_string, get_column_letter
+from openpyxl.utils.cell import column_index_from_string, get_column_letter, range_boundaries
 
 from loadstone.errors import ReadError, closest, listing
 from loadstone.readers import xlsx_cells
 from loadstone.readers.base import Head, Reader, Record
 from loadstone.readers.rows import SAMPLE_ROWS, Header, Row, find_header, is_blank, sheet_records
-from loadstone.readers.xlsx_package import Sheet, Workbook, open_archive, part_elements
+from loadstone.readers.xlsx_merges import Merge, fill, find_merges, first_with_value
+from loadstone.readers.xlsx_workbook import Sheet, Workbook
 from loadstone.readers.xml_stream import Element
 
 _ROWS = ("worksheet", "sheetData", "row")
+_NUMBER = (None, "n")  # a cell's type
+_LINES_FOR_MERGES = 1000  # that are read to tell whether a merged range is empty
 
 
 class XlsxReader(Reader):
     @cached_property
     def head(self) -> Head:
         head = self._header.head
-        head = Head(head.columns[self._margin :], head.warnings)
+        return Head(head.columns[self._margin :], (*head.warnings, *self._warnings()))
+
+    def _warnings(self) -> Iterator[str]:
         others = [sheet.name for sheet in self._workbook.sheets if sheet.visible and sheet != self._sheet]
-        if not others or self.options.worksheet is not None:
-            return head
-        warning = f"read only the first sheet, `{self._sheet.name}`; set `worksheet` for {listing(others)}"
-        return Head(head.columns, (*head.warnings, warning))
+        if others and self.options.worksheet is None:
+            choice = f"`source.worksheet: {json.dumps(self._sheet.name, ensure_ascii=False)}`"
+            yield f"read only the first sheet; set {choice} to confirm, or name another: {listing(others)}"
+        if self._workbook.lacks_styles:
+            yield "the workbook's styles are missing, so any date in it is read as a number"
+        if self.options.merged_cells is None and (merge := self._first_merge()):
+            yield (
+                f"merged cells, such as {merge}, have their value only in the first cell; set "
+                "`source.merged_cells: fill` to repeat it, or `source.merged_cells: keep` to confirm"
+            )
 
     def records(self) -> Iterator[Record]:
         cells = self._cells()
         margin = self._margin
-        for record in sheet_records(self._rows(cells), self._header, self.options):
+        rows = self._rows(cells)
+        if self.options.merged_cells == "fill":
+            rows = fill(rows, self._merges(), cells.uncalculated)
+        for record in sheet_records(rows, self._header, self.options):
             problem = cells.uncalculated.pop(record.line, None)
             if margin and any(value and value.strip(" ") for value in record.values[:margin]):
                 problem = "the record has a value left of where the header starts; give that column a name"
@@ -56,8 +71,7 @@ class XlsxReader(Reader):
 
     @cached_property
     def _workbook(self) -> Workbook:
-        with open_archive(self.path) as archive:
-            return Workbook(archive)
+        return Workbook(self.path)
 
     @cached_property
     def _sheet(self) -> Sheet:
@@ -71,7 +85,9 @@ class XlsxReader(Reader):
             return max(alike, key=lambda sheet: sheet.name == wanted)
         names = [sheet.name for sheet in sheets]
         guess = f"did you mean `{near}`? " if (near := closest(wanted, names)) else ""
-        raise ReadError(f"there is no worksheet `{wanted}`; {guess}`worksheet` can be: {listing(names, 100)}")
+        raise ReadError(
+            f"there is no worksheet `{wanted}`; {guess}`source.worksheet` can be: {listing(names, 100)}"
+        )
 
     @cached_property
     def _header(self) -> Header:
@@ -82,15 +98,30 @@ class XlsxReader(Reader):
             if len(sheets) == 1:
                 raise
             names = listing(other.name for other in sheets)
-            raise ReadError(f"sheet `{sheet.name}`: {error}. `worksheet` can be: {names}") from error
+            raise ReadError(f"sheet `{sheet.name}`: {error}. `source.worksheet` can be: {names}") from error
 
     def _cells(self) -> "_Cells":
-        return _Cells(self._workbook, self.options.decimal)
+        return _Cells(self._workbook, self.options.decimal, lambda: self._has_placeholders)
+
+    @cached_property
+    def _has_placeholders(self) -> bool:
+        return self._workbook.has_placeholders(self._sheet)
 
     def _rows(self, cells: "_Cells") -> Iterator[Row]:
-        with open_archive(self.path) as archive:
-            for batch in part_elements(archive, self._sheet.part, _ROWS):
-                yield from [cells.row(element) for _, element in batch]
+        for batch in self._workbook.package.elements(self._sheet.part, _ROWS):
+            yield from [cells.row(element) for _, element in batch]
+
+    def _merges(self) -> Iterator[Merge]:
+        blocks = self._workbook.package.blocks(self._sheet.part)
+        return find_merges(blocks, self._header.first_line, len(self._header.head.columns))
+
+    def _first_merge(self) -> Merge | None:
+        merges = self._merges()
+        if (first := next(merges, None)) is None:
+            return None
+        last = self._header.first_line + _LINES_FOR_MERGES
+        sample = takewhile(lambda row: row.line <= last, self._rows(self._cells()))
+        return first_with_value(chain([first], merges), sample, last)
 
 
 def _leading_blanks(cells: Sequence[str]) -> int:
@@ -100,15 +131,16 @@ def _leading_blanks(cells: Sequence[str]) -> int:
 class _Cells:
     """Reads a sheet's rows in order. Each cell says where it is, so the sheet's stated size is not used."""
 
-    def __init__(self, workbook: Workbook, decimal: str) -> None:
+    def __init__(self, workbook: Workbook, decimal: str, has_placeholders: Callable[[], bool]) -> None:
         self._decimal = decimal
         self.uncalculated: dict[int, str] = {}  # by row, what to say about a formula that has no result
         self._line = 0
-        self._formatters = workbook.formatters
+        self._styles = workbook.styles
+        self._has_placeholders = has_placeholders  # asked only at a formula whose result is 0
+        self._array = (0, "")  # the last row that an uncalculated array formula fills, and what to say
         self._by_type: dict[str | None, Callable[[str], str]] = {
             "s": workbook.strings.text,
             "b": lambda stored: "false" if stored in ("0", "false") else "true",
-            "d": xlsx_cells.iso_cell,
             "e": str,
             "str": xlsx_cells.unescaped,
             "inlineStr": xlsx_cells.unescaped,
@@ -119,6 +151,8 @@ class _Cells:
         position = 0
         try:
             self._line = int(element.get("r") or self._line + 1)
+            if self._line <= self._array[0]:
+                self.uncalculated[self._line] = self._array[1]
             for cell in element[:]:
                 place = cell.get("r")
                 position = column_index_from_string(place.rstrip("0123456789")) if place else position + 1
@@ -133,8 +167,11 @@ class _Cells:
             raise ReadError(f"the workbook is damaged near row {self._line} ({error})") from error
         return Row(self._line, texts)
 
-    def _number(self, cell: Element, stored: str) -> str:
-        text = self._formatters.get(cell.get("s"), xlsx_cells.number)(stored)
+    def _styled(self, cell: Element, kind: str | None, stored: str) -> str:
+        style = self._styles.get(cell.get("s"), xlsx_cells.PLAIN)
+        if kind == "d":
+            return style.iso(stored)
+        text = style.number(stored)
         # With the job's decimal mark, like the numbers that people typed as text: else 1.234 could be 1234.
         return text if self._decimal == "." or ":" in text else text.replace(".", self._decimal)
 
@@ -145,20 +182,29 @@ class _Cells:
             tag = part.tag
             if tag.endswith("}v"):
                 if stored := part.text:
+                    if formula is not None and stored == "0" and kind in _NUMBER and self._has_placeholders():
+                        break
                     return (
-                        self._by_type[kind](stored) if kind in self._by_type else self._number(cell, stored)
+                        self._by_type[kind](stored)
+                        if kind in self._by_type
+                        else self._styled(cell, kind, stored)
                     )
                 if kind == "str":  # The formula's result is an empty text.
                     return ""
             elif tag.endswith("}is"):
                 return xlsx_cells.string(part)
             elif tag.endswith("}f"):
-                formula = f"={part.text or ''}"
-        if formula is None:
-            return ""
-        self.uncalculated.setdefault(
-            self._line,
+                formula = part
+        return "" if formula is None else self._without_result(formula, position)
+
+    def _without_result(self, formula: Element, position: int) -> str:
+        problem = (
             f"cell {get_column_letter(position)}{self._line} is a formula with no saved result; "
-            "open the workbook in a spreadsheet program and save it",
+            "open the workbook in a spreadsheet program, recalculate it and save it"
         )
-        return formula
+        self.uncalculated.setdefault(self._line, problem)
+        if formula.get("t") == "array" and formula.get(
+            "ref"
+        ):  # Its other cells do not show that they are its.
+            self._array = max(self._array, (range_boundaries(formula.get("ref"))[3] or 0, problem))
+        return f"={formula.text or ''}"
