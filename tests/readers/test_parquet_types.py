@@ -166,6 +166,30 @@ def test_a_wide_decimal_of_varying_length(tmp_path):
     assert rows(patch_footer(path, (b"\x18\x01v", as_decimal_50_2))) == [[f"-{10**43}.01"]]
 
 
+@pytest.mark.parametrize(
+    ("array", "annotation", "text"),
+    [
+        (pa.array([7]), b"\x25\x14", "1970-01-01 00:00:00.000007"),
+        (pa.array([7]), b"\x6c\x5c\x15\x04\x15\x14\x00\x00", "0.07"),
+        (pa.array([-1]), b"\x6c\xac\x13\x40\x12\x00\x00", str(2**64 - 1)),
+        (pa.array([7], pa.int32()), b"\x6c\x6c\x00\x00", "1970-01-08"),
+        (pa.array(["é".encode()]), b"\x6c\x1c\x00\x00", "é"),
+    ],
+    ids=["TIMESTAMP_MICROS", "DecimalType(10,2)", "IntType(64,unsigned)", "DateType", "StringType"],
+)
+@pytest.mark.parametrize("options", [{}, SPLIT | {"column_encoding": {"w": "BYTE_STREAM_SPLIT"}}])
+def test_a_type_in_only_its_old_or_its_new_annotation(tmp_path, array, annotation, text, options):
+    path = write(tmp_path / "a.parquet", {"v": array, "w": [Decimal(1)]}, store_schema=False, **options)
+    assert rows(patch_footer(path, (b"\x18\x01v", b"\x18\x01v" + annotation))) == [[text, "1"]]
+
+
+def test_a_type_that_duckdb_refuses_is_named(tmp_path):
+    path = write(tmp_path / "a.parquet", {"id": [1], "v": [b"\x05"]}, store_schema=False)
+    as_bson = b"\x18\x01v\x25\x28"
+    with pytest.raises(ReadError, match=r"^column `v` cannot be read exactly.*not supported"):
+        rows(patch_footer(path, (b"\x18\x01v", as_bson)))
+
+
 def test_a_codec_that_no_reader_has_is_not_called_damage(tmp_path):
     path = write(tmp_path / "a.parquet", {"id": [1], "v": [2]})
     snappy, lzo = b"\x18\x01v\x15\x02", b"\x18\x01v\x15\x06"

@@ -79,7 +79,7 @@ class ParquetReader(Reader):
         columns, done = self._footer.columns, 0
         with self._unpacked() as path:
             by_arrow = self._changed_by_duckdb(path)
-            if torn := [column for column in by_arrow if column.needs_duckdb]:
+            if torn := [column.name for column in by_arrow if column.needs_duckdb]:
                 reason = "a variant, an interval or a geometry beside a value that DuckDB would round"
                 raise refusal(reason, torn, is_valid=True)
             try:
@@ -92,7 +92,7 @@ class ParquetReader(Reader):
             try:
                 yield from islice(self._read(path, by_arrow), done, None)
             except _ENGINE_ERRORS as error:
-                by_duckdb = [column for column in columns if column.needs_duckdb]
+                by_duckdb = [column.name for column in columns if column.needs_duckdb]
                 raise refusal(self._reason(error, path), by_duckdb) from error
 
     def _read(self, path: Path, by_arrow: Sequence[Column]) -> Iterator[_Row]:
@@ -135,24 +135,23 @@ class ParquetReader(Reader):
         with self._unpacked() as path:
             try:
                 nodes = tuple(map(Node._make, _fetch(SCHEMA_QUERY, path)))
-                natives = tuple(native for _, native, *_ in _fetch(f"DESCRIBE FROM {_SCAN}", path))
-                check_column_count(len(natives))
+                columns = columns_of(nodes)
+                check_column_count(len(columns))
+                if empty := [column.name for column in columns if not column.leaves]:
+                    raise refusal("a struct with no fields", empty, is_valid=True)
                 [(rows,)] = _fetch(f"SELECT count(*) FROM {_SCAN}", path)
             except _ENGINE_ERRORS as error:
                 raise self._footer_refusal(error, path) from error
-        return _Footer(columns_of(nodes, natives), rows)
+        return _Footer(columns, rows)
 
     def _footer_refusal(self, error: Exception, path: Path) -> ReadError:
         with path.open("rb") as file:
             file.seek(-len(_MAGIC), os.SEEK_END)
             if file.read() != _MAGIC:
                 return ReadError("the Parquet file is cut short, or is still being written; fetch it again")
-        from loadstone.readers.parquet_arrow import count_columns
+        from loadstone.readers.parquet_arrow import footer_refusal
 
-        count = count_columns(path)
-        if count == 0:
-            return ReadError("the Parquet file has no columns")
-        return refusal(self._reason(error, path), is_valid=count is not None)
+        return footer_refusal(path, self._reason(error, path))
 
     def _reason(self, error: Exception, path: Path) -> str:
         return str(error).replace(str(path.absolute()), self.path.name)

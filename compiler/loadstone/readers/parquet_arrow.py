@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from loadstone.errors import ReadError
 from loadstone.readers.parquet_errors import Unreadable, refusal
 from loadstone.readers.parquet_schema import Column, Leaf
 
@@ -43,8 +44,9 @@ def open_columns(path: Path, columns: Sequence[Column], batch: int) -> Iterator[
                     coerce_int96_timestamp_unit=int96_unit,
                     page_checksum_verification=True,
                 )
-            except (pa.ArrowException, OSError) as error:
-                raise refusal(error, columns, is_valid=True) from error
+            except (pa.ArrowException, OSError) as error:  # The format sets no limit to a decimal's digits.
+                names = [column.name for column in columns]
+                raise refusal(error, names, is_valid="precision" in str(error).lower()) from error
             return file.reader
 
         # INT96 has a wider range than 64 bits of nanoseconds, so it is read in two units.
@@ -53,13 +55,24 @@ def open_columns(path: Path, columns: Sequence[Column], batch: int) -> Iterator[
         yield [_column_texts(column, coarse, fine, batch) for column in columns]
 
 
-def count_columns(path: Path) -> int | None:
-    """None where pyarrow cannot read the footer."""
+def footer_refusal(path: Path, reason: str) -> ReadError:
+    """For a footer that DuckDB refuses, and names no column for. It is valid if pyarrow reads it."""
     try:
         with pa.OSFile(str(path)) as file:
-            return int(pq.read_metadata(file).num_columns)
+            leaves = list(pq.read_metadata(file).schema)
     except (pa.ArrowException, OSError, UnicodeError):
-        return None
+        return refusal(reason)
+    if not leaves:
+        return ReadError("the Parquet file has no columns")
+    names = [leaf.path for leaf in leaves if leaf.logical_type.type == "BSON"]
+    # A map may have keys and no values.
+    maps = [
+        leaf.path.removesuffix(".key_value.key") for leaf in leaves if leaf.path.endswith(".key_value.key")
+    ]
+    names += [
+        name for name in maps if not any(leaf.path.startswith(f"{name}.key_value.value") for leaf in leaves)
+    ]
+    return refusal(reason, names, is_valid=True)
 
 
 def _column_texts(column: Column, coarse: Any, fine: Any, batch: int) -> Iterator[str | None]:
@@ -73,7 +86,7 @@ def _column_texts(column: Column, coarse: Any, fine: Any, batch: int) -> Iterato
         for array in arrays(coarse):
             yield from _texts(array, next(finer) if finer else array, iter(column.leaves), column.is_nested)
     except (pa.ArrowException, OSError) as error:
-        raise refusal(error, [column]) from error
+        raise refusal(error, [column.name]) from error
 
 
 def _texts(array: Any, fine: Any, leaves: Iterator[Leaf], as_json: bool) -> Texts:
@@ -210,7 +223,7 @@ def _moments(array: Any, fine: Any, leaf: Leaf) -> Texts:
         return [
             None if ms is None else _timestamp(ms * 10**6 + (ns - ms * 10**6) % 2**64) for ms, ns in pairs
         ]
-    zone = "+00" if leaf is Leaf.UTC_TIME or getattr(kind, "tz", None) else ""
+    zone = "+00" if leaf is Leaf.IN_UTC else ""
     spell, unit = partial(_time if pa.types.is_time(kind) else _timestamp, zone=zone), _NANOSECONDS[kind.unit]
     return _spelled(counts, lambda count: spell(count * unit))
 

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Self
 
 from loadstone.errors import ReadError, listing
-from loadstone.readers.parquet_schema import Column
 
 DECRYPT = "export it without encryption"
 # Neither library has an error class for a feature that it lacks.
@@ -23,9 +22,9 @@ class Unreadable(str):
         return value
 
 
-def refusal(error: Exception | str, columns: Sequence[Column] = (), *, is_valid: bool = False) -> ReadError:
+def refusal(error: Exception | str, columns: Sequence[str] = (), *, is_valid: bool = False) -> ReadError:
     reason = str(error).strip().partition("\n")[0]
-    names = listing(f"`{column.name}`" for column in columns)
+    names = listing(f"`{column}`" for column in columns)
     subject = f"column{'s' * (len(columns) > 1)} {names}" if columns else "the Parquet file"
     if re.search("(en|de)crypt", reason, re.IGNORECASE):
         return ReadError(f"{subject} cannot be read, as the file is encrypted; {DECRYPT}")

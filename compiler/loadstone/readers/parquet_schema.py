@@ -1,22 +1,28 @@
 """A Parquet file's columns as its footer states them, and which of them DuckDB would change."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import lru_cache
 from typing import NamedTuple
 
-from loadstone.datatypes import MAX_PRECISION, VARIANT, JsonKind
+from loadstone.datatypes import VARIANT, JsonKind
 from loadstone.readers.base import FileColumn
 from loadstone.readers.duckdb_types import logical_type
 
 SCHEMA_QUERY = """
-    SELECT name, type, num_children, coalesce(logical_type, converted_type, ''), precision, duckdb_type
+    SELECT name, type, num_children, coalesce(logical_type, converted_type, ''), coalesce(duckdb_type, '')
     FROM parquet_schema(?) OFFSET 1
 """
-_PRECISION = re.compile(r"precision=(\d+)")
-_UTC_TIME = ("TimeType(isAdjustedToUTC=1", "TIME_MILLIS", "TIME_MICROS")
+_ZONED = ("TIME WITH TIME ZONE", "TIMESTAMP WITH TIME ZONE", "TIMESTAMPTZ")
+# DuckDB misses these annotations where a writer leaves out their older form: what it reads, and what is meant.
+_MISSED = {
+    ("DateType()", "INTEGER"): "DATE",
+    ("StringType()", "BLOB"): "VARCHAR",
+    ("JsonType()", "BLOB"): "JSON",
+    ("isSigned=0)", "INTEGER"): "UINTEGER",
+    ("isSigned=0)", "BIGINT"): "UBIGINT",
+}
 
 
 class Node(NamedTuple):
@@ -26,8 +32,7 @@ class Node(NamedTuple):
     physical: str | None  # a group has none
     children: int | None
     annotation: str
-    precision: int | None
-    native: str | None
+    native: str  # DuckDB's type
 
 
 class Leaf(Enum):
@@ -39,7 +44,7 @@ class Leaf(Enum):
     UUID = auto()
     INT96 = auto()
     FLOAT16 = auto()
-    UTC_TIME = auto()
+    IN_UTC = auto()  # a time or a timestamp
     WIDE_DECIMAL = auto()
 
 
@@ -88,9 +93,10 @@ class Column:
 
 
 @lru_cache(maxsize=16)  # Many files share one schema.
-def columns_of(nodes: tuple[Node, ...], natives: tuple[str, ...]) -> tuple[Column, ...]:
+def columns_of(nodes: tuple[Node, ...]) -> tuple[Column, ...]:
     columns, first_leaf = [], 0
-    for number, ((tree, has_alike_keys), native) in enumerate(zip(_trees(nodes), natives, strict=True), 1):
+    for number, (tree, has_alike_keys) in enumerate(_trees(nodes), 1):
+        native = _missed(tree[0]) or tree[0].native
         stored = [node for node in tree if node.physical and not node.children]
         leaves = tuple(map(_leaf, stored))
         has_variant = any(node.native == "VARIANT" for node in tree)
@@ -98,13 +104,10 @@ def columns_of(nodes: tuple[Node, ...], natives: tuple[str, ...]) -> tuple[Colum
             Leaf.WIDE_DECIMAL in leaves  # It becomes a double,
             or (Leaf.JSON in leaves and native != "JSON")  # and so do the numbers in these.
             or (has_alike_keys and not has_variant)  # The second of `a` and `A` is renamed.
-            or any(
-                node.annotation.startswith(_UTC_TIME) and "NanoSeconds" in node.annotation for node in tree
-            )
+            or any(map(_missed, stored))
+            or any(node.native.startswith(_ZONED[0]) and "NanoSeconds" in node.annotation for node in stored)
         )
-        needs_duckdb = has_variant or any(
-            (node.native or "").startswith(("INTERVAL", "GEOMETRY")) for node in stored
-        )
+        needs_duckdb = has_variant or any(node.native.startswith(("INTERVAL", "GEOMETRY")) for node in stored)
         columns.append(
             Column(tree[0].name, number, native, first_leaf, leaves, is_changed, has_variant, needs_duckdb)
         )
@@ -129,16 +132,18 @@ def _trees(nodes: Sequence[Node]) -> Iterator[tuple[list[Node], bool]]:
             tree, has_alike_keys = [], False
 
 
+def _missed(node: Node) -> str | None:
+    return _MISSED.get((node.annotation.rpartition(" ")[2], node.native))
+
+
 def _leaf(node: Node) -> Leaf:
     if node.physical == "INT96":
         return Leaf.INT96
-    if node.annotation.startswith(_UTC_TIME):
-        return Leaf.UTC_TIME
+    if node.native.startswith(_ZONED):
+        return Leaf.IN_UTC
     name = node.annotation.upper().removesuffix("TYPE()")
-    if name.startswith("DECIMAL"):
-        stated = _PRECISION.search(node.annotation)
-        precision = int(stated[1]) if stated else node.precision or 0
-        return Leaf.WIDE_DECIMAL if precision > MAX_PRECISION else Leaf.PLAIN
+    if name.startswith("DECIMAL") and not node.native.startswith("DECIMAL"):
+        return Leaf.WIDE_DECIMAL
     if name in ("STRING", "UTF8", "ENUM"):
         return Leaf.TEXT
     return {"JSON": Leaf.JSON, "UUID": Leaf.UUID, "FLOAT16": Leaf.FLOAT16}.get(name, Leaf.PLAIN)
