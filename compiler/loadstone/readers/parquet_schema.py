@@ -15,7 +15,7 @@ SCHEMA_QUERY = """
     FROM parquet_schema(?) OFFSET 1
 """
 _ZONED = ("TIME WITH TIME ZONE", "TIMESTAMP WITH TIME ZONE", "TIMESTAMPTZ")
-# DuckDB misses these annotations where a writer leaves out their older form: what it reads, and what is meant.
+# DuckDB misses these annotations where their older form is left out: what it reads, and what is meant.
 _MISSED = {
     ("DateType()", "INTEGER"): "DATE",
     ("StringType()", "BLOB"): "VARCHAR",
