@@ -1,11 +1,10 @@
 """Loadstone compiles YAML load jobs into SQL, and runs it."""
 
-from typing import TYPE_CHECKING
-
-from loadstone.errors import LoadstoneError, ProjectError
-
+# The command imports this file before it can handle Ctrl-C, so even `typing` waits.
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from loadstone.api import Project
+    from loadstone.errors import LoadstoneError, ProjectError
 
 __all__ = ["LoadstoneError", "Project", "ProjectError"]
 
@@ -16,4 +15,9 @@ def __getattr__(name: str) -> object:
         from loadstone.api import Project
 
         return Project
+    if name in (*__all__, "errors"):
+        from importlib import import_module
+
+        errors = import_module("loadstone.errors")
+        return getattr(errors, name, errors)
     raise AttributeError(f"module 'loadstone' has no attribute {name!r}")

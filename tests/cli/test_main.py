@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 from importlib.metadata import version
+from itertools import cycle
 
 import pytest
 
@@ -136,3 +137,37 @@ def test_a_signal_rolls_back_and_leaves_jobs_to_retry(site, loadstone, number):
     assert b"Traceback" not in errors
     assert site.types("slow") is None
     assert [result["job"] for result in loadstone("retry --vars '{rows: 3}' --json")["results"]] == ["b"]
+
+
+MOMENTS = {
+    "the first import": "on_import('click')",
+    "a command's imports": "on_import('pydantic')",
+    "an import during its work": "on_import('jinja2')",
+    "a finalizer": "on_import('jinja2', Doomed)",
+    "an exit hook": "on_import('click', lambda: atexit.register(send))",
+}
+SIGNALLING = """
+import atexit, os, signal, sys, time
+signal.signal(signal.SIGINT, signal.default_int_handler)
+def send():
+    signal.raise_signal({number})
+class Doomed:
+    def __del__(self):
+        send()
+def on_import(name, act=send):
+    def hook(event, args):
+        if event == "import" and args[0] == name:
+            act()
+            time.sleep(0.05)
+    sys.addaudithook(hook)
+{moment}
+from loadstone.cli.main import main
+main()
+"""
+
+
+@pytest.mark.parametrize(("moment", "number"), list(zip(MOMENTS, cycle([signal.SIGINT, signal.SIGTERM]))))
+def test_a_signal_at_any_moment_exits_1_with_no_traceback(shop, moment, number):
+    script = SIGNALLING.format(number=int(number), moment=MOMENTS[moment])
+    done = subprocess.run([sys.executable, "-c", script, "ls"], cwd=shop.root, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (1, "error: interrupted\n")

@@ -1,103 +1,15 @@
-"""The `loadstone` command: finds a subcommand, and turns what it raises into a message and an exit code."""
+"""The entry point. It imports next to nothing until Ctrl-C and SIGTERM are in hand."""
 
 import gc
 import io
 import os
-import signal
 import sys
-from importlib import import_module
-from typing import Any
 
-import click
-
-from loadstone.cli import terminal
-from loadstone.cli.options import DEBUG, spread_selectors
-from loadstone.errors import LoadstoneError, ProjectError, suggest
-
-# Each is the `command` of the module of its name. The summaries are here so that --help imports none.
-COMMANDS = {
-    "init": "Start a small project that runs.",
-    "compile": "Write each job's SQL, with no connection.",
-    "run": "Run jobs in dependency order.",
-    "retry": "Run the failed and skipped jobs of the last run.",
-    "load": "Load files into a DuckDB table, with no project.",
-    "infer": "Save a job's inherited columns and variant paths.",
-    "show": "Preview a job's schema and judged rows.",
-    "ls": "List jobs.",
-    "history": "List past runs.",
-    "rejects": "Explain or export the rows that a job rejected.",
-    "profile": "Describe the columns of data files.",
-    "validate": "Check data files against their metadata.",
-    "report": "Write an HTML page of jobs, runs and rejects.",
-    "debug": "Check the project and its connection.",
-}
-
-
-class _Commands(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
-        if cmd_name not in COMMANDS:
-            ctx.fail(f"There is no command `{terminal.printable(cmd_name)}`: {suggest(cmd_name, COMMANDS)}")
-        command: click.Command = import_module(f"loadstone.cli.{cmd_name}").command
-        return command
-
-    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl(list(COMMANDS.items()))
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        try:
-            return super().parse_args(ctx, list(args))
-        except click.NoSuchOption as error:
-            if name := next((word for word in args if word in COMMANDS), None):
-                ctx.fail(f"Flags come after the command: loadstone {name} {error.option_name}")
-            raise
-
-    def resolve_command(
-        self, ctx: click.Context, args: list[str]
-    ) -> tuple[str | None, click.Command | None, list[str]]:
-        _, command, rest = super().resolve_command(ctx, args)
-        return args[0], command, spread_selectors(rest)
-
-    def invoke(self, ctx: click.Context) -> Any:
-        try:
-            return super().invoke(ctx)
-        except (click.ClickException, click.exceptions.Exit):
-            raise
-        except (Exception, KeyboardInterrupt) as error:
-            if ctx.meta.get(DEBUG):
-                terminal.print_traceback(error)
-            terminal.error(_explain(error))
-            ctx.exit(error.exit_code if isinstance(error, LoadstoneError) else 1)
-
-
-def _explain(error: BaseException) -> str:
-    if isinstance(error, ProjectError) and len(error.diagnostics) > 1:
-        return f"{len(error.diagnostics)} mistakes\n\n{error}"
-    if isinstance(error, LoadstoneError):
-        return str(error)
-    # DuckDB turns a Ctrl-C during a query into another error.
-    if isinstance(error, KeyboardInterrupt) or str(error) == "Query interrupted":
-        return "interrupted"
-    if isinstance(error, OSError) and error.strerror:
-        return f"cannot use {error.filename}: {error.strerror}" if error.filename else error.strerror
-    return f"an unexpected {type(error).__name__}: {error}. --debug shows where it arose"
-
-
-@click.group(
-    "loadstone",
-    cls=_Commands,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
-    epilog="Exit codes: 0 done, with or without rejects; 1 a job or check failed; 2 could not start.",
-)
-@click.version_option(package_name="loadstone", message="%(prog)s %(version)s")
-def cli() -> None:
-    """Compiles YAML load jobs into SQL that you can review, and runs it without losing a row."""
+from loadstone.cli import signals
 
 
 def main() -> None:
+    signals.install()
     if sys.getfilesystemencoding() == "ascii":
         # No path with an accent could be opened, and Python takes this setting only as it starts.
         os.environ.setdefault("PYTHONIOENCODING", "ascii")
@@ -107,9 +19,18 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    # A scheduler's SIGTERM rolls back and tidies up, as Ctrl-C does.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    from loadstone.cli.group import cli
+
     try:
         cli()
     finally:
         gc.freeze()  # Spares a last collection, which takes a tenth of a second.
+
+
+def __getattr__(name: str) -> object:
+    """`cli` and `COMMANDS`, for those who run a command in their own process."""
+    if name not in ("cli", "COMMANDS"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from loadstone.cli import group
+
+    return getattr(group, name)
