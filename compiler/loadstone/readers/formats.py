@@ -41,7 +41,7 @@ def open_reader(path: Path, options: ReadOptions, names: Sequence[str] = ()) -> 
     file_format = options.format or _FORMATS.get(extension(path))
     if file_format is None:
         raise ReadError(
-            f"the file's name does not tell its format; set `format` to one of {listing(_READERS)}"
+            f"the file's name does not tell its format; set `source.format` to one of {listing(_READERS)}"
         )
     module, name = _READERS[file_format]
     reader: type[Reader] = getattr(import_module(f"loadstone.readers.{module}"), name)

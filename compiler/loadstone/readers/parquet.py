@@ -188,7 +188,7 @@ def _side_by_side(
 ) -> Iterator[tuple[_Row, _Row]]:
     try:
         yield from zip(rows, zip(*columns, strict=True), strict=True)
-    except UnicodeError:
+    except UnicodeError:  # It is a ValueError too, but comes from DuckDB.
         raise
     except ValueError as error:
         raise refusal("its columns differ in length") from error

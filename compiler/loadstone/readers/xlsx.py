@@ -203,8 +203,7 @@ class _Cells:
             "open the workbook in a spreadsheet program, recalculate it and save it"
         )
         self.uncalculated.setdefault(self._line, problem)
-        if formula.get("t") == "array" and formula.get(
-            "ref"
-        ):  # Its other cells do not show that they are its.
-            self._array = max(self._array, (range_boundaries(formula.get("ref"))[3] or 0, problem))
+        # Only the first cell of an array formula holds it.
+        if formula.get("t") == "array" and (cells := formula.get("ref")):
+            self._array = max(self._array, (range_boundaries(cells)[3] or 0, problem))
         return f"={formula.text or ''}"
