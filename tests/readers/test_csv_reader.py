@@ -92,13 +92,13 @@ def test_records_have_their_physical_line_and_their_own_line_ends(read):
         (b"2", "1 field, not 2"),
         (b"2,b,", "3 fields, not 2"),
         (b'2,"a\nb",c', "3 fields, not 2"),
-        (b"2;b", '`separator: ";"`'),
-        (b'2, "a,b"', "`skipinitialspace: true`"),
-        (b"2,'a,b'", "`quotechar"),
+        (b"2;b", "its separator is ';'"),
+        (b'2, "a,b"', "`source.skipinitialspace: true`"),
+        (b"2,'a,b'", "`source.quotechar"),
         (b'2,"open', "never closed"),
         (b'2,"a"b', "closing quote"),
-        (b'2,"a\\"b"', "`escapechar"),
-        (b"2,\xe9", "`encoding`"),
+        (b'2,"a\\"b"', "`source.escapechar"),
+        (b"2,\xe9", "encoding"),
         (b"2,\0", "NUL"),
     ],
 )
@@ -120,17 +120,17 @@ def test_a_value_under_no_name_is_not_dropped(read):
 def test_windows_1252_far_into_an_ascii_file_is_malformed(read):
     *_, last = read(b"id,name\n" + b"1,plain text\n" * 6000 + b"2,caf\xe9\n").records()
     assert (last.line, last.raw) == (6002, "2,caf\ufffd")
-    assert "`encoding`" in last.problem
+    assert "encoding" in last.problem
 
 
 @pytest.mark.parametrize(
     ("data", "options", "warning"),
     [
         (TEXT.encode("cp1252"), {}, "Windows-1252"),
-        ("a;b\n1;2\n", {"separator": ","}, "`separator`"),
-        ("a:b\n1:2\n", {}, "`separator`"),
-        ('a,b\n1, "x"\n', {}, "`skipinitialspace: true`"),
-        ("'a','b'\n'1','2'\n", {}, "`quotechar"),
+        ("a;b\n1;2\n", {"separator": ","}, '`source.separator: ";"`'),
+        ("a:b\n1:2\n", {}, '`source.separator: ":"`'),
+        ('a,b\n1, "x"\n', {}, "`source.skipinitialspace: true`"),
+        ("'a','b'\n'1','2'\n", {}, "`source.quotechar"),
     ],
 )
 def test_doubts_are_warnings(read, data, options, warning):
@@ -143,18 +143,18 @@ def test_doubts_are_warnings(read, data, options, warning):
     [
         (b"", {}, "0 bytes"),
         (b"\n \n", {}, "no header"),
-        (TEXT, {"header_offset": 9}, "`header_offset`"),
+        (TEXT, {"header_offset": 9}, "`source.header_offset`"),
         (bytes(range(256)) * 4, {}, "binary"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0", {}, "binary"),
-        (TEXT.encode("utf-16-le"), {"encoding": "utf-8"}, "`encoding`"),
-        (TEXT, {"encoding": "utf-16"}, "`encoding`"),
+        (TEXT.encode("utf-16-le"), {"encoding": "utf-8"}, "encoding"),
+        (TEXT, {"encoding": "utf-16"}, "encoding"),
         (TEXT, {"encoding": "base64"}, "unknown"),
-        (b"caf\xe9,b\n", {"encoding": "utf-8"}, "`encoding`"),
+        (b"caf\xe9,b\n", {"encoding": "utf-8"}, "encoding"),
         (gzip.compress(TEXT.encode(), mtime=0)[:-6], {}, "truncated"),
         (b"\x1f\x8bnot gzip at all", {}, "damaged"),
         ('id,"name\n1,a\n', {}, "broken quote"),
-        (TEXT, {"quotechar": "<>"}, "`quotechar`"),
-        (TEXT, {"file": "a.dat"}, "`format`"),
+        (TEXT, {"quotechar": "<>"}, "`source.quotechar`"),
+        (TEXT, {"file": "a.dat"}, "format`"),
         pytest.param("c," * 4000 + "c\n", {}, "4,000 columns", id="columns"),
     ],
 )

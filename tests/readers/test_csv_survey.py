@@ -47,9 +47,8 @@ def scanned(engine, survey, columns):
             for at, cell in enumerate(row)
         ]
         if "".join(cells).strip(" "):
-            records.append(
-                Record(line, [None if cell in scan.null_values else cell for cell in cells[:columns]])
-            )
+            values = [None if cell in scan.null_values else cell for cell in cells[:columns]]
+            records.append(Record(line, values + [None] * (columns - scan.width)))
     return sorted(records)
 
 
@@ -120,6 +119,95 @@ def test_the_scan_gives_the_records_of_the_python_reader(
             copied.append(survey.path != reader.path)
     assert len(copied) > 100
     assert block_bytes < 40 or not all(copied)
+
+
+NAMES = ["id", "Name", "é€", "Prénom", 'a"b', "a b", "x", "n" * 70]
+BLANKS = ["", "", "", " ", ",", ",,,,,", " , ", '"",""', "\t", "\x1a"]
+
+
+def random_shape(chance):
+    """Exports joined into one file, with blank lines, and perhaps wider or narrower records."""
+    names = chance.sample(NAMES, chance.choice([1, 2, 3, 3]))
+    top = chance.choice([[], [], [], ["sep=,"], ["Report" + "," * (len(names) - 1)]])
+    surplus, options = chance.choice(
+        [
+            *[(0, {})] * 3,
+            (1, {"unnamed_fields": "first"}),
+            (2, {"unnamed_fields": "last"}),
+            (-1, {"short_records": "pad"}),
+            (1, {"unnamed_fields": "last", "short_records": "pad"}),
+        ]
+    )
+    end, ragged, blank = (
+        chance.choice(["", "", "", ","]),
+        chance.choice([0, 0.2]),
+        chance.choice([0, 0.1, 0.6]),
+    )
+
+    def header(spell):
+        quoted = ('"' + spell(name).replace('"', '""') + '"' for name in names)
+        return ",".join(chance.choice([[*map(spell, names)], [*quoted], [f" {spell(n)} " for n in names]]))
+
+    lines = [*top, header(str)]
+    for _ in range(chance.randrange(1, 45)):
+        if chance.random() < 0.1:
+            repeat = [*top, header(chance.choice([str, str, str.upper, str.lower]))]
+            lines += [chance.choice(["", "", "\ufeff", "\x1a"]) + repeat[0], *repeat[1:]]
+        while chance.random() < blank:
+            lines.append(chance.choice(BLANKS))
+        width = len(names) + surplus + (chance.choice([-1, 1]) if chance.random() < ragged else 0)
+        cells = ["7", *chance.choices([*GOOD, *names[:1], '"a\n\n,\nb"'], k=width - 1)]
+        lines.append(",".join(cells) + end)
+    ends = chance.choice([["\n"], ["\n"], ["\r\n"], ["\r\r\n"], ["\r"], ["\n\n"], ["\n", "\r\n", "\r"]])
+    text = "".join(line + chance.choice(ends) for line in lines)
+    text = chance.choice([text, text.rstrip("\r\n"), text + "\n" * 50]) + chance.choice(["", "", "\x1a"])
+    options |= {"header": chance.random() < 0.9, "trim": chance.random() < 0.8, "header_offset": len(top)}
+    data = text.encode(chance.choice(["utf-8", "utf-8", "utf-16"]))
+    return gzip.compress(data) if chance.random() < 0.1 else data, options | {"separator": ","}
+
+
+@pytest.mark.parametrize("block_bytes", [24, 90, 4096])
+def test_the_scan_agrees_on_a_file_of_any_shape(engine, reader_of, tmp_path, monkeypatch, block_bytes):
+    monkeypatch.setattr(csv_survey, "BLOCK_BYTES", block_bytes)
+    compared = 0
+    for seed in range(100):
+        data, options = random_shape(random.Random(f"{block_bytes} {seed}"))
+        reader = reader_of(data, **options)
+        try:
+            columns = len(reader.head.columns)
+        except ReadError:
+            continue
+        survey = reader.survey(tmp_path / "scratch")
+        assert scanned(engine, survey, columns) == list(reader.records()), (data, options)
+        compared += 1
+    assert compared > 80
+
+
+@pytest.mark.parametrize(
+    ("data", "options"),
+    [
+        (b"id,v\n" + b"1,a\n\n" * 3000, {}),
+        (b"id,v\r\r\n" + b"1,a\r\r\n" * 3000, {}),
+        (b"id,v\n" + b"1,a\r\n , ,\n" * 3000, {}),
+        (b"id,v\r" + b"1,a\r" * 3000, {}),
+        (b"id,v\n" + b"1,a,\n" * 3000, {}),
+        (b"v\n" + b"1,a\n" * 3000, {"unnamed_fields": "first"}),
+        (b"id,v,w\n" + b"1,a\n" * 3000, {"short_records": "pad"}),
+        (b"id,v\n" + b"1,paid\n" * 3000 + b"\x1a", {}),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_python_parses_no_line_of_a_file_that_is_only_untidy(engine, reader_of, tmp_path, data, options):
+    reader = reader_of(data, **options)
+    survey = reader.survey(tmp_path)
+    assert survey.records == ()
+    assert scanned(engine, survey, len(reader.head.columns)) == list(reader.records())
+
+
+def test_blank_lines_do_not_swell_the_copy_of_a_wide_file(reader_of, tmp_path):
+    header, record = b",".join(b"c%d" % n for n in range(2000)) + b"\n", b"1," * 1999 + b"1\n"
+    assert reader_of(header + record + b"\n" * 1_000_000 + record).survey(tmp_path / "scratch") is None
+    assert reader_of(header + record + b"\n" * 1_000_000).survey(tmp_path / "scratch").rows == 1
 
 
 def test_a_quick_survey_is_right_unless_its_scan_fails(engine, reader_of, tmp_path, monkeypatch):

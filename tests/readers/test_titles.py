@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from loadstone.errors import ReadError
@@ -28,7 +30,7 @@ def head_of(tmp_path, text, **options):
 def test_titles_are_skipped_with_a_warning(tmp_path, text, header, offset):
     names, (warning,) = head_of(tmp_path, text)
     assert names == header
-    assert f"`header_offset: {offset}`" in warning
+    assert f"`source.header_offset: {offset}`" in warning
     assert head_of(tmp_path, text, header_offset=offset) == (header, ())
 
 
@@ -44,23 +46,25 @@ def test_titles_are_skipped_with_a_warning(tmp_path, text, header, offset):
         ("Report\nid,name\n", 1),
         ("Report\n2024-01-31\nname,city\nAnn,Oslo\nBob,Rome\n", 2),
         ("Yearly sales\n2023,2024\n1,2\n", 1),
-        ("name,age\nAnn,old,x\nBob,5,y\n", 1),
         ("Sales report, January 2024\nid,qty\n1,2\n", 1),
         ("Report:,Sales\nDate:,2024-01-01\n\nid,qty\n1,2\n", 3),
         ("# Made today\n# By us,for you\nid,qty\n1,2\n", 2),
     ],
 )
 def test_a_doubtful_title_names_the_offset_to_set(tmp_path, text, offset):
-    with pytest.raises(ReadError, match=f"set `header_offset: {offset}`"):
+    with pytest.raises(ReadError, match=f"set `source.header_offset: {offset}`") as raised:
         head_of(tmp_path, text)
-    assert head_of(tmp_path, text, header_offset=0)[1] == ()
+    as_header = dict(re.findall(r"`source\.(\w+): (\w+)`", str(raised.value).partition(", or if")[2]))
+    assert as_header.pop("header_offset") == "0"
+    names, _ = head_of(tmp_path, text, header_offset=0, **as_header)
+    assert names.startswith(text.split()[0].split(",")[0])
 
 
 @pytest.mark.parametrize(
     "text",
     [
-        "id,name\n1,a,x\n2,b,y\n",
-        "id,name\n1\n2\n3\n",
+        "id,name\n1,a,x\n2,b,y\n3,c\n",
+        "id,name\n1\n2\n3\n4,d\n",
         "name,city\nAnn,Oslo,x\nBob,Rome\n",
         "name,city\nAnn,Oslo\nBob\nCy\nDi\nEd\nFlo\n",
         "name,city\nAnn,Oslo,\nBob,Rome,\n",

@@ -9,6 +9,7 @@ import re
 from loadstone.readers.csv_syntax import repeated
 
 _MOST_SKELETONS = 2_000
+MOST_FIELDS = 8 << 20  # in the lines that are tidied at once
 
 
 class CleanLines:
@@ -24,6 +25,8 @@ class CleanLines:
         self._quote = quote.encode()
         self._end = (separator * (width - columns) + newline).encode()
         self._width = width
+        self._blanks = f"{separator} ".encode()
+        self.blank_row = ((separator * (width - 1) or " ") + newline).encode()
         marks = f"{separator}{quote} \r\n\0".encode()
         self._unmarked = bytes(byte for byte in range(256) if byte not in marks)
 
@@ -33,8 +36,13 @@ class CleanLines:
             quoted = rf"{q}[^{q}\r\n\0]*+{q}"
             field = f"(?>{quoted}{repeated(quoted)}|{field})"
         # The scan drops an empty line without counting it.
-        line = rf"(?![\r\n]){field}(?>{sep}{field}){{{columns - 1}}}{re.escape(self._end.decode())}"
-        self._run = re.compile(repeated(line).encode())
+        body = rf"(?![\r\n]){field}(?>{sep}{field}){{{columns - 1}}}{sep * (width - columns)}"
+        self._run = re.compile(repeated(body + newline).encode())
+        # Compiled on first use. The scan's rows for a run of these must fit in memory.
+        self._untidy_run = (
+            rf"(?>(?:[{sep} ]*+|{body})(?:\r\n?+|\n)){{0,{max(1, MOST_FIELDS // width)}}}+".encode()
+        )
+        self._blank_line = rf"\n[{sep} ]*+(?=\n)".encode()
         self._field = re.compile(f"({field})(?:{sep}|\\r?\\n)".encode())
         self._any_line = re.compile(f"{field}{repeated(sep + field)}{newline}".encode())
         edge = rf"[{sep}{q}\r\n]"
@@ -63,9 +71,36 @@ class CleanLines:
         """Where the clean lines from `start` end. The caller has seen that all before `stop` is UTF-8."""
         run = self._run.match(block, start, stop)
         end = run.end() if run else start
-        if marks := block[start:end].translate(None, self._unmarked):
-            self._are_good(marks, marks.count(b"\n"))
+        self.note_spaces(block[start:end])
         return end
+
+    def end_of_untidy_run(self, block: bytes, start: int, stop: int) -> int:
+        """Where the lines from `start` end that are clean once they are `tidied`."""
+        run = re.compile(self._untidy_run).match(block, start, stop)
+        return run.end() if run else start
+
+    def tidied(self, lines: bytes) -> bytes:
+        """The same number of lines, each with the usual end, and with a blank row for each blank line."""
+        if b"\r" in lines:
+            lines = lines.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        if self.are_blank(lines):
+            return self.blank_row * lines.count(b"\n")
+        row, lines = b"\n" + self.blank_row.removesuffix(self._newline), b"\n" + lines
+        if any(mark in lines and bytes([mark]) + b"\n" in lines for mark in self._blanks):
+            lines = row.join(re.split(self._blank_line, lines))
+        else:
+            # Quicker, where all blank lines are empty. One pass fills every other line of a run.
+            lines = lines.replace(b"\n\n", row + b"\n").replace(b"\n\n", row + b"\n")
+        return lines[1:].replace(b"\n", self._newline)
+
+    def are_blank(self, lines: bytes) -> bool:
+        return not lines.lstrip(self._blanks + b"\r\n")
+
+    def note_spaces(self, lines: bytes) -> None:
+        """For clean lines that have not been counted."""
+        if b" " in lines:
+            marks = lines.translate(None, self._unmarked)
+            self._are_good(marks, marks.count(b"\n"))
 
     def can_skip(self, line: bytes) -> bool:
         """Whether the scan counts a title or header as one line: its `skip` looks at quotes."""

@@ -1,7 +1,6 @@
 """Reads the start of a CSV file for its encoding, separator and header."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,17 +8,37 @@ from pathlib import Path
 from loadstone.errors import ReadError
 from loadstone.project.job import ReadOptions
 from loadstone.readers.base import MAX_COLUMNS, Head
-from loadstone.readers.csv_lines import check_size, read_lines
+from loadstone.readers.csv_advice import single_column_advice, surplus_advice
+from loadstone.readers.csv_lines import Lines, check_size, without_joint
+from loadstone.readers.csv_repeats import Repeats
+from loadstone.readers.csv_separator import SEPARATORS, detect_separator, without_quoted_text
 from loadstone.readers.csv_split import Piece, Splitter
-from loadstone.readers.csv_syntax import Syntax, custom_terminator, spelled_mark, syntax_of
+from loadstone.readers.csv_syntax import (
+    Syntax,
+    custom_terminator,
+    mark_setting,
+    repeated,
+    spelled_mark,
+    syntax_of,
+)
 from loadstone.readers.formats import extension
-from loadstone.readers.rows import SAMPLE_ROWS, Header, Row, find_header, lines_to_skip
+from loadstone.readers.rows import (
+    SAMPLE_ROWS,
+    Header,
+    Row,
+    Table,
+    find_table,
+    header_of,
+    is_blank,
+    lines_to_skip,
+    usual_width,
+    without_copies,
+)
 from loadstone.readers.streams import UNDECODED, Encoding, find_encoding, open_text
 
-# In a tie the first wins: values hold commas more often than they hold the others.
-_SEPARATORS = "\t;|,"
 _RARE_SEPARATORS = ":^~\x01\x1f"
 _SEPARATOR_LINE = re.compile(r'"?sep=([^\r\n])"?(?:\1|[ ,;])*[\r\n]*', re.IGNORECASE)
+_UNFILLED_LINES = re.compile(repeated(f"[ {SEPARATORS}]*+[\r\n]++"))
 _BINARY = re.compile("[\0\x02-\x08\x0e-\x1b]")
 _MOST_SAMPLE_LINES = 2 * MAX_COLUMNS  # each name in a header may be wrapped
 _MOST_SAMPLE_CHARACTERS = 1024 * 1024
@@ -30,11 +49,15 @@ class Layout:
     encoding: Encoding
     syntax: Syntax
     header: Header
+    repeats: Repeats
+    width: int  # the fields of a typical record, which a scan reads
+    surplus_advice: str  # for records that are too wide, where most of the first ones are
+    has_no_fit: bool  # none of the first records has as many fields as the header
 
     @property
     def widths(self) -> range:
-        """A record may leave out the separators that end the header line."""
-        return range(len(self.header.head.columns), self.header.width + 1)
+        """Those of a good record. It may leave out the empty fields at the end that have no name."""
+        return range(min(self.width, len(self.header.head.columns)), self.header.width + 1)
 
 
 @dataclass(frozen=True)
@@ -42,50 +65,77 @@ class _Sample:
     first_line: int
     lines: list[str]
     declared_separator: str  # by Excel's `sep=;` line
+    above: dict[int, str]  # by number, the first lines with text that are skipped before these
 
 
 def read_layout(path: Path, options: ReadOptions, names: Sequence[str]) -> Layout:
     encoding = find_encoding(path, options.encoding)
     with open_text(path, encoding) as text:
-        sample = _take_sample(read_lines(text, custom_terminator(options)), options)
+        sample = _take_sample(Lines(text, custom_terminator(options)), options)
     stated = spelled_mark(options.separator) or sample.declared_separator
-    bare = _without_quoted_text(sample, options)
+    bare = without_quoted_text(sample.lines, options)
     default = (
         "\t" if extension(path) == "tsv" else ";" if "," in (options.decimal, options.thousands) else ","
     )
 
-    def read_with(separator: str) -> tuple[Syntax, list[Piece], Header]:
+    def read_with(separator: str) -> tuple[Syntax, list[Piece], Table, Header]:
         syntax = syntax_of(options, separator)
-        pieces = list(Splitter(syntax, range(0)).pieces(iter(sample.lines), sample.first_line))
-        rows = (Row(line, cells or body.split(separator), lines) for line, lines, body, cells in pieces)
-        return syntax, pieces, find_header(rows, options, names)
+        pieces = list(Splitter(syntax, range(0)).pieces(sample.lines, sample.first_line))
+        table = find_table((_row(piece, syntax) for piece in pieces), options)
+        return syntax, pieces, table, header_of(table, options, names)
 
     if options.header and bare and "\0" in bare[0]:
         raise _binary()
-    syntax, pieces, header = read_with(stated or _detect_separator(bare, options) or default)
-    if header.width == 1 and not stated:
-        # The separator that was found is not in the header line, so it is part of the values.
-        syntax, pieces, header = read_with(
-            (options.header and _detect_separator(bare[:1], options)) or default
-        )
+    syntax, pieces, table, header = read_with(stated or detect_separator(bare, options, names) or default)
+    has_one_name = table.header and len(table.header.cells) == 1 and not options.unnamed_fields
+    if not stated and (header.width == 1 or has_one_name):
+        # The separator that was found is not in the header line, so it is part of the values,
+        # unless their quotes make sense only with it.
+        other = read_with((options.header and detect_separator(bare[:1], options)) or default)
+        if 2 * _count_broken(other[1]) < len(pieces) + _count_broken(pieces):
+            syntax, pieces, table, header = other
     if options.header:
         _check_header(next(piece for piece in pieces if piece.line == header.line), encoding)
-    warnings = (*encoding.warnings, *header.head.warnings, *_doubts(syntax, pieces, header))
+    skipped = (_row(Splitter(syntax, range(0)).single(*line), syntax) for line in sample.above.items())
+    above = [row for row in skipped if not is_blank(row.cells)]
+    repeats = Repeats(table, above, options)
+    warnings = (*encoding.warnings, *header.head.warnings, *_doubts(syntax, pieces, header, repeats))
     first_line = max(header.first_line, 2 if sample.declared_separator else 1)
     header = replace(header, head=Head(header.head.columns, warnings), first_line=first_line)
-    return Layout(encoding, syntax, header)
+
+    widths = [len(row.cells) for row in without_copies(table.records, above)]
+    least = 1 if options.short_records == "pad" else len(header.head.columns)
+    fitting = [width for width in widths if least <= width <= header.width]
+    advice = surplus_advice(widths, header.width, options)
+    if advice and has_one_name:
+        advice = f"{single_column_advice(syntax, sample.lines)}; {advice}"
+    # Below several names, a line of only tabs is blank, but a scan of one field would find a value.
+    width = max(usual_width(fitting) or header.width, min(2, len(header.head.columns)))
+    return Layout(encoding, syntax, header, repeats, width, advice, bool(widths and not fitting))
 
 
-def _take_sample(lines: Iterator[str], options: ReadOptions) -> _Sample:
+def _count_broken(pieces: Sequence[Piece]) -> int:
+    return sum(piece.cells is None for piece in pieces)
+
+
+def _row(piece: Piece, syntax: Syntax) -> Row:
+    text = without_joint(piece.text)
+    cells = piece.cells if text == piece.text else syntax.split(text)
+    return Row(piece.line, cells or text.split(syntax.separator), piece.lines)
+
+
+def _take_sample(lines: Lines, options: ReadOptions) -> _Sample:
     """The first lines from the first one that is not blank, and on to the end of a quoted field."""
     taken: list[str] = []
-    declared, first_line, size, filled, quotes = "", 1, 0, 0, 0
+    above: dict[int, str] = {}
+    declared, number, first_line, size, filled, quotes = "", 0, 1, 0, 0, 0
     skipped = lines_to_skip(options)
-    for number, line in enumerate(lines, 1):
+    for line in lines:
+        number += 1
         check_size(line.rstrip("\r\n"), number)
-        is_filled = bool(line.strip(" \r\n" + _SEPARATORS))
+        is_filled = bool(line.strip(" \r\n" + SEPARATORS))
         if number == 1 and (match := _SEPARATOR_LINE.fullmatch(line)):
-            declared = match[1]
+            declared, above[number] = match[1], line
         elif taken or (is_filled and number > skipped):
             first_line = first_line if taken else number
             taken.append(line)
@@ -95,39 +145,15 @@ def _take_sample(lines: Iterator[str], options: ReadOptions) -> _Sample:
             is_full = len(taken) >= _MOST_SAMPLE_LINES or (size > _MOST_SAMPLE_CHARACTERS and filled > 2)
             if is_full or (filled >= SAMPLE_ROWS and quotes % 2 == 0):
                 break
-    return _Sample(first_line, taken, declared)
-
-
-def _without_quoted_text(sample: _Sample, options: ReadOptions) -> list[str]:
-    """The sample's records, with each quoted field as one letter."""
-    terminator = custom_terminator(options)
-    text = "".join(sample.lines)
-    if terminator:
-        text = text.replace("\n", " ").replace("\r", " ").replace(terminator, "\n")
-    if options.escapechar and options.escapechar != options.quotechar:
-        text = re.sub(f"(?s){re.escape(options.escapechar)}.", "x", text)
-    if quote := re.escape(options.quotechar or ""):
-        edge = f"[^{_SEPARATORS} \r\n]"
-        text = re.sub(
-            f"{quote}(?<!{edge}{quote})(?>[^{quote}]++|{quote}{quote})*+{quote}(?!{edge})", "x", text
-        )
-    return [line for line in text.replace("\r", "\n").split("\n") if line.strip(" ")][:SAMPLE_ROWS]
-
-
-def _detect_separator(lines: Sequence[str], options: ReadOptions) -> str:
-    """The mark that cuts most lines alike. The lines below the header count too, as line 1 may be a title."""
-    scores: dict[str, float] = {}
-    for mark in _SEPARATORS:
-        counts = [line.count(mark) for line in lines]
-        if any(counts) and mark not in (options.quotechar, options.escapechar):
-            usual, agreeing = Counter(filter(None, counts)).most_common(1)[0]
-            lacking = counts[counts.index(usual) :].count(0)
-            scores[mark] = agreeing - lacking + (0.5 if counts[0] == usual else 0)
-    return max(scores, key=scores.__getitem__, default="")
+        elif not is_filled:
+            number += lines.skip(_UNFILLED_LINES)
+        elif len(above) < SAMPLE_ROWS and len(line) < _MOST_SAMPLE_CHARACTERS:
+            above[number] = line
+    return _Sample(first_line, taken, declared, above)
 
 
 def _binary() -> ReadError:
-    return ReadError("the header is binary, not text; check `format` and `encoding`")
+    return ReadError("the header is binary, not text; check `source.format` and `source.encoding`")
 
 
 def _check_header(piece: Piece, encoding: Encoding) -> None:
@@ -135,19 +161,28 @@ def _check_header(piece: Piece, encoding: Encoding) -> None:
         raise ReadError(f"the header on line {piece.line} cannot be read: {encoding.problem}")
     if piece.cells is None:
         raise ReadError(
-            f"the header on line {piece.line} has a broken quote; check `quotechar` and `separator`"
+            f"the header on line {piece.line} has a broken quote; "
+            "check `source.quotechar` and `source.separator`"
         )
     if _BINARY.search("".join(piece.cells)):
         raise _binary()
 
 
-def _doubts(syntax: Syntax, pieces: Sequence[Piece], header: Header) -> Iterator[str]:
+def _doubts(syntax: Syntax, pieces: Sequence[Piece], header: Header, repeats: Repeats) -> Iterator[str]:
     """Warnings for signs of another dialect, where the file reads without a fault in this one."""
     table = [piece for piece in pieces if piece.line >= header.line and piece.cells and piece.text]
     if header.width == 1 and header.line:
-        for mark in (_SEPARATORS + _RARE_SEPARATORS).replace(syntax.separator, ""):
+        for mark in (SEPARATORS + _RARE_SEPARATORS).replace(syntax.separator, ""):
             if all(mark in piece.text and piece.text[0] != syntax.quote for piece in table):
-                yield f"read as one column, though each line holds {mark!r}; set `separator` to split it"
+                setting = mark_setting("separator", mark)
+                yield f"read as one column, though each line holds {mark!r}; set {setting} to split it"
+                break
+        for piece in table[1:]:
+            if piece.line >= header.first_line and piece.text == table[0].text and not repeats.knows_header:
+                yield (
+                    f"line {piece.line} equals the header, and is read as a value; "
+                    "if files were joined there, leave it out with a `skip` rule"
+                )
                 break
     if syntax.quote and not syntax.skip_spaces:
         opening = f"{syntax.separator} {syntax.quote}"
@@ -155,9 +190,10 @@ def _doubts(syntax: Syntax, pieces: Sequence[Piece], header: Header) -> Iterator
             if opening in piece.text and syntax.has_stray_quote(piece.text):
                 yield (
                     f"line {piece.line} has a space before a quote, so the quote is read as text; "
-                    "set `skipinitialspace: true` if it opens a field"
+                    "set `source.skipinitialspace: true` if it opens a field"
                 )
                 break
     names = [column.name for column in header.head.columns]
     if syntax.quote != "'" and all(len(name) > 2 and name[0] == name[-1] == "'" for name in names):
-        yield "the header's names are in single quotes, which are read as text; set `quotechar: \"'\"`"
+        setting = mark_setting("quotechar", "'")
+        yield f"the header's names are in single quotes, which are read as text; set {setting}"

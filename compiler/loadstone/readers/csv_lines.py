@@ -1,7 +1,9 @@
 """Physical lines of text, none of them held beyond the limit on a record."""
 
-from collections.abc import Iterator
-from functools import partial
+import io
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import TextIO
 
 from loadstone.errors import ReadError
@@ -11,16 +13,51 @@ from loadstone.readers.base import MAX_RECORD_BYTES
 LONGEST_READ = MAX_RECORD_BYTES + 1024
 # UTF-8 takes at most four bytes a character, so shorter texts need no measuring.
 SURELY_SHORT = MAX_RECORD_BYTES // 4
-_BLOCK_CHARACTERS = 64 * 1024
+BOM = "\ufeff"
+CTRL_Z = "\x1a"  # DOS programs end a file with it
+JOINTS = (BOM, CTRL_Z)  # what is left at the start of a line where one file was appended to another
+_BLOCK_CHARACTERS = 16 * 1024
 
 
-def read_lines(text: TextIO, terminator: str) -> Iterator[str]:
-    """Each line with its end. A byte-order mark that the codec left is dropped."""
-    lines = _cut_at(text, terminator) if terminator else iter(partial(text.readline, LONGEST_READ), "")
-    for first in lines:
-        yield first.removeprefix("\ufeff")
-        break
-    yield from lines
+class Lines:
+    """Each line with its end, once. A byte-order mark that the codec left and a final Ctrl-Z are dropped."""
+
+    def __init__(self, text: TextIO, terminator: str) -> None:
+        self._block = ""
+        self._unread = io.StringIO()
+        blocks = _cut_at(text, terminator) if terminator else self._blocks(text)
+        self._lines = chain.from_iterable(blocks)
+
+    def __iter__(self) -> Iterator[str]:
+        return self._lines
+
+    def skip(self, lines: re.Pattern[str]) -> int:
+        """Passes over the next lines as far as they match and are already in memory. Returns their number."""
+        match = lines.match(self._block, self._unread.tell())
+        if not (match and match[0]):
+            return 0
+        self._unread.seek(match.end())
+        return match[0].count("\n") + match[0].count("\r") - match[0].count("\r\n")
+
+    def _blocks(self, text: TextIO) -> Iterator[Iterable[str]]:
+        """A line that a block cuts is read on its own: a StringIO takes four bytes for each character."""
+        block = text.read(_BLOCK_CHARACTERS).removeprefix(BOM)
+        while block:
+            end = max(block.rfind("\n"), block.rfind("\r", 0, -1)) + 1
+            self._block, self._unread = block[:end], io.StringIO(block[:end], newline="")
+            yield self._unread
+            last, block = block[end:], ""
+            if not last.endswith("\r"):
+                last += text.readline(LONGEST_READ)
+            elif (block := text.read(1)) == "\n":
+                last, block = last + block, ""
+            if last := last.rstrip(CTRL_Z):
+                yield [last]
+            block += text.read(_BLOCK_CHARACTERS)
+
+
+def without_joint(text: str) -> str:
+    return text.lstrip(BOM + CTRL_Z)
 
 
 def check_size(text: str, line: int) -> None:
@@ -31,16 +68,16 @@ def check_size(text: str, line: int) -> None:
 def too_long(line: int) -> ReadError:
     return ReadError(
         f"the record on line {line} is longer than the limit of {MAX_RECORD_BYTES >> 20} MiB; "
-        "check `format`, `quotechar` and `lineterminator`"
+        "check `source.format`, `source.quotechar` and `source.lineterminator`"
     )
 
 
-def _cut_at(text: TextIO, terminator: str) -> Iterator[str]:
-    rest = ""
+def _cut_at(text: TextIO, terminator: str) -> Iterator[list[str]]:
+    rest = text.read(1).removeprefix(BOM)
     # Reads grow with the unfinished line, so that it is not searched again and again.
     while len(rest) < LONGEST_READ and (block := text.read(max(_BLOCK_CHARACTERS, len(rest) // 2))):
         *lines, rest = (rest + block).split(terminator)
-        yield from (line + terminator for line in lines)
+        yield [line + terminator for line in lines]
     # Editors end a file with a line end, whatever ends its records.
-    if rest.strip("\r\n"):
-        yield rest
+    if rest.rstrip(CTRL_Z).strip("\r\n"):
+        yield [rest.rstrip(CTRL_Z)]

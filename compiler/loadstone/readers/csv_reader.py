@@ -1,15 +1,16 @@
 """Reads delimited text."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from contextlib import closing
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
 from loadstone.readers.base import Head, Reader, Record, Survey
 from loadstone.readers.csv_layout import Layout, read_layout
-from loadstone.readers.csv_lines import read_lines
-from loadstone.readers.csv_records import RecordMaker
-from loadstone.readers.csv_split import Splitter
+from loadstone.readers.csv_lines import Lines
+from loadstone.readers.csv_records import RecordMaker, check_some_record_fits
+from loadstone.readers.csv_split import Piece, Splitter
 from loadstone.readers.csv_survey import survey_file
 from loadstone.readers.streams import open_text
 
@@ -17,7 +18,11 @@ from loadstone.readers.streams import open_text
 class CsvReader(Reader):
     @cached_property
     def _layout(self) -> Layout:
-        return read_layout(self.path, self.options, self.names)
+        layout = read_layout(self.path, self.options, self.names)
+        if layout.has_no_fit:
+            with closing(self._pieces(layout)) as pieces:
+                check_some_record_fits(pieces, layout, self.options)
+        return layout
 
     @property
     def head(self) -> Head:
@@ -25,10 +30,7 @@ class CsvReader(Reader):
 
     def records(self) -> Iterator[Record]:
         layout = self._layout
-        first_line = layout.header.first_line
-        with open_text(self.path, layout.encoding) as text:
-            lines = islice(read_lines(text, layout.syntax.terminator), first_line - 1, None)
-            pieces = Splitter(layout.syntax, layout.widths).pieces(lines, first_line)
+        with closing(self._pieces(layout)) as pieces:
             records = filter(None, map(RecordMaker(layout, self.options).record, pieces))
             yield from islice(records, self.options.limit)
 
@@ -37,3 +39,10 @@ class CsvReader(Reader):
 
     def survey_closely(self, scratch: Path) -> Survey | None:
         return survey_file(self.path, self._layout, self.options, scratch, closely=True)
+
+    def _pieces(self, layout: Layout) -> Generator[Piece, None, None]:
+        first_line = layout.header.first_line
+        with open_text(self.path, layout.encoding) as text:
+            lines = Lines(text, layout.syntax.terminator)
+            next(islice(lines, first_line - 1, first_line - 1), None)
+            yield from Splitter(layout.syntax, layout.widths).pieces(lines, first_line)

@@ -1,76 +1,108 @@
 """Judges a record's text: values, a blank row, or malformed with the cause."""
 
-from dataclasses import replace
+from collections.abc import Iterable
+from itertools import islice
 
+from loadstone.errors import ReadError
 from loadstone.project.job import ReadOptions
+from loadstone.readers import csv_advice
 from loadstone.readers.base import Record
 from loadstone.readers.csv_layout import Layout
+from loadstone.readers.csv_lines import CTRL_Z, JOINTS, without_joint
 from loadstone.readers.csv_split import Piece
-from loadstone.readers.csv_syntax import Ending, Syntax, shared
-from loadstone.readers.rows import cell_cleaner, is_blank, unnamed_value_problem
+from loadstone.readers.rows import SAMPLE_ROWS, Row, cell_cleaner, is_blank, usual_width
 from loadstone.readers.streams import UNDECODED, printable
+from loadstone.readers.titles import may_be_header
 
-# With Ctrl-Z, which DOS programs put at the end of a file.
-_INVISIBLE = " \t\r\n\x1a"
-_SEPARATORS = ((",", '","'), (";", '";"'), ("|", '"|"'), ("\t", "tab"))
+_INVISIBLE = " \t\r\n" + CTRL_Z
 
 
 class RecordMaker:
     def __init__(self, layout: Layout, options: ReadOptions) -> None:
         self._layout = layout
         self._columns = len(layout.header.head.columns)
-        self._widths = layout.widths
+        self._widths = range(self._columns, layout.header.width + 1)
+        self._pads = options.short_records == "pad"
         self._clean = cell_cleaner(options)
+        self._repeats = layout.repeats
 
     def record(self, piece: Piece) -> Record | None:
         """None for a blank row."""
         line, _, text, cells = piece
-        if cells is not None and not cells[0].strip(" ") and is_blank(cells):
-            return None
+        if starts_a_file := text.startswith(JOINTS):
+            cells = self._layout.syntax.split(without_joint(text))
+        if cells is not None:
+            first = cells[0].strip(" ")
+            if not first and is_blank(cells):
+                return None
+            if first.lower() in self._repeats.starts and (
+                problem := self._repeats.problem(line, cells, starts_a_file=starts_a_file)
+            ):
+                return Record(line, (), printable(text), problem)
         if UNDECODED in text:
             problem = self._layout.encoding.problem
         elif "\0" in text:
-            problem = "the record holds a NUL byte; the file is damaged, or needs another `encoding`"
+            problem = "the record holds a NUL byte; the file is damaged, or needs another `source.encoding`"
         elif cells is None:
-            problem = _quote_problem(self._layout.syntax, text)
+            problem = csv_advice.quote_problem(self._layout.syntax, text, self._widths)
         elif len(cells) == self._columns:
             return Record(line, self._clean(cells))
         elif len(cells) in self._widths:
             if is_blank(cells[self._columns :]):
                 return Record(line, self._clean(cells[: self._columns]))
-            problem = unnamed_value_problem(self._columns)
+            problem = (
+                f"the record has a value after column {self._columns}, where the names end; "
+                "to load it, set `source.unnamed_fields: last`"
+            )
         elif not text.strip(_INVISIBLE):
             return None
+        elif self._pads and len(cells) < self._columns:
+            return Record(line, [*self._clean(cells), *[None] * (self._columns - len(cells))])
         else:
-            fields = "1 field" if len(cells) == 1 else f"{len(cells)} fields"
-            problem = f"the record has {fields}, not {self._columns}{self._remedy(text, len(cells))}"
+            fields = csv_advice.count_fields(len(cells))
+            problem = f"the record has {fields}, not {self._columns}; {self.remedy(text, len(cells))}"
         return Record(line, (), printable(text), problem)
 
-    def _remedy(self, text: str, count: int) -> str:
-        """The key under which this record would have the right number of fields, if there is one."""
-        syntax = self._layout.syntax
-        others = [(f"`separator: {name}`", mark) for mark, name in _SEPARATORS if count == 1 and mark in text]
-        trials = [(setting, replace(syntax, separator=mark)) for setting, mark in others]
-        if syntax.quote and f" {syntax.quote}" in text:
-            trials.append(("`skipinitialspace: true`", replace(syntax, skip_spaces=True)))
-        if "\\" in text:
-            trials.append(("`escapechar: \\`", replace(syntax, escape="\\")))
-        if f"{syntax.separator}'" in syntax.separator + text:
-            trials.append(('`quotechar: "\'"`', replace(syntax, quote="'")))
-        for setting, other in trials:
-            marks = [mark for mark in (other.separator, other.quote, other.escape) if mark]
-            if len(set(marks)) == len(marks) and len(shared(other).split(text) or ()) in self._widths:
-                return f"; it would fit with {setting}"
-        return "; a value that holds the `separator` needs quotes" if count > self._columns else ""
+    def remedy(self, text: str, count: int) -> str:
+        """For a record with the wrong number of fields."""
+        layout = self._layout
+        has_header = bool(layout.header.line)
+        if setting := csv_advice.fitting_setting(layout.syntax, text, self._widths, has_header=has_header):
+            return f"it would fit with {setting}"
+        if count < self._columns:
+            return csv_advice.shortage_advice(layout.syntax, text, self._widths)
+        return layout.surplus_advice or csv_advice.QUOTING_ADVICE
 
 
-def _quote_problem(syntax: Syntax, text: str) -> str:
-    ending = syntax.ending(text)
-    if ending is Ending.ESCAPED:
-        return "the record ends with the `escapechar`"
-    fault = "a quote is never closed" if ending is Ending.IN_QUOTES else "text follows a closing quote"
-    if not syntax.escape and f"\\{syntax.quote}" in text:
-        return f"{fault}; if a backslash escapes quotes, set `escapechar: \\`"
-    if not syntax.doublequote and syntax.quote * 2 in text:
-        return f"{fault}; if two quotes stand for one, set `doublequote: true`"
-    return f"{fault}; if quotes are plain text in this file, set `quotechar: null`"
+def check_some_record_fits(pieces: Iterable[Piece], layout: Layout, options: ReadOptions) -> None:
+    """Raises where every record has another width than the header: then the file has another shape."""
+    maker, given = RecordMaker(layout, options), options.model_fields_set
+    judged = ((piece, record) for piece in pieces if (record := maker.record(piece)))
+    misfits: list[tuple[Piece, list[str]]] = []
+    is_header_in_doubt = False
+    for piece, record in islice(judged, options.limit):
+        if record.problem is None:
+            return
+        if piece.cells and len(piece.cells) not in layout.widths and len(misfits) < SAMPLE_ROWS:
+            if not misfits and options.header and "header_offset" not in given:
+                is_header_in_doubt = may_be_header(Row(piece.line, piece.cells))
+            misfits.append((piece, piece.cells))
+        # A late record that fits, such as a footer, does not settle which line is the header.
+        if is_header_in_doubt and len(misfits) == SAMPLE_ROWS:
+            break
+    width, columns = usual_width(len(cells) for _, cells in misfits), len(layout.header.head.columns)
+    # A single record may just be damaged.
+    if len(misfits) < (1 if is_header_in_doubt and width > columns else 2):
+        return
+    if width < columns and "short_records" in given and not is_header_in_doubt:
+        return
+    example = next(piece for piece, cells in misfits if len(cells) == width)
+    names = f"the header on line {layout.header.line} has" if options.header else "`columns` lists"
+    message = (
+        f"{names} {csv_advice.count_fields(columns)}, but no record has: line {example.line} has {width}; "
+        + maker.remedy(example.text, width)
+    )
+    if is_header_in_doubt:
+        first = misfits[0][0].line
+        message += f"; if line {first} is the header, set `source.header_offset: {first - 1}`"
+    raise ReadError(message)

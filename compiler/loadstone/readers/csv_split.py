@@ -6,7 +6,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from loadstone.readers.base import MAX_RECORD_BYTES
-from loadstone.readers.csv_lines import check_size, read_lines, too_long
+from loadstone.readers.csv_lines import Lines, check_size, too_long
 from loadstone.readers.csv_spool import Spool
 from loadstone.readers.csv_syntax import Ending, Syntax
 
@@ -29,10 +29,12 @@ class Splitter:
         # A quote that opens above this line would run into the same fault as the last one did.
         self._searched_to = 0
 
-    def pieces(self, lines: Iterator[str], number: int) -> Iterator[Piece]:
-        """All the records in `lines`, of which the first is line `number`."""
-        pending = lines
+    def pieces(self, source: Iterable[str], number: int) -> Iterator[Piece]:
+        """The records in these lines, of which the first is line `number`. Blank rows may be left out."""
+        pending = lines = iter(source)
         while (line := next(pending, None)) is not None:
+            if pending is not lines and number > self._searched_to:
+                pending = lines
             piece = self.single(number, line)
             if piece.cells is None and self.may_continue(piece):
                 # No search starts inside the stretch of another, so `pending` has nothing left to replay.
@@ -41,6 +43,14 @@ class Splitter:
                 pending = lines if piece.lines > 1 else chain(seen, lines)
             yield piece
             number += piece.lines
+            # A record that starts with an empty field may be blank, and the first of many.
+            if (
+                piece.cells
+                and not piece.cells[0].strip(" ")
+                and pending is lines
+                and isinstance(source, Lines)
+            ):
+                number += source.skip(self._syntax.blank_lines)
 
     def single(self, number: int, line: str) -> Piece:
         body = self._syntax.body(line)
@@ -90,7 +100,7 @@ class Splitter:
 
     def _are_records(self, text: str) -> bool:
         """Whether most of these lines are good records: then two unrelated quotes enclose them."""
-        bodies = map(self._syntax.body, read_lines(io.StringIO(text, newline=""), self._syntax.terminator))
+        bodies = map(self._syntax.body, Lines(io.StringIO(text, newline=""), self._syntax.terminator))
         return sum(1 if self._is_record(body) else -1 for body in bodies if body) > 0
 
 

@@ -4,8 +4,10 @@ import codecs
 import io
 import os
 import shutil
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
@@ -13,9 +15,9 @@ from typing import BinaryIO
 from loadstone.errors import ReadError
 from loadstone.project.job import ReadOptions
 from loadstone.readers.base import CsvScan, Record, Survey
-from loadstone.readers.csv_clean import CleanLines, end_of_utf8
+from loadstone.readers.csv_clean import MOST_FIELDS, CleanLines, end_of_utf8
 from loadstone.readers.csv_layout import Layout
-from loadstone.readers.csv_lines import LONGEST_READ
+from loadstone.readers.csv_lines import CTRL_Z, LONGEST_READ
 from loadstone.readers.csv_records import RecordMaker
 from loadstone.readers.csv_split import Splitter
 from loadstone.readers.csv_spool import Spool, new_file
@@ -28,12 +30,15 @@ BLOCK_BYTES = 256 * 1024
 LARGE_FILE_BYTES = 8 << 20
 # Past this many damaged lines, and a quarter of all, reading the whole file in Python is as quick.
 _DAMAGE_ALWAYS_WORTH_MENDING = 1000
+# A blank line is a whole row to the scan. Past this many fields for each byte of text, Python is quicker.
+_MOST_FIELDS_A_BYTE = 2
+_FIELDS_ALWAYS_WORTH_SCANNING = 100_000
 
 
 def survey_file(
     path: Path, layout: Layout, options: ReadOptions, scratch: Path, *, closely: bool
 ) -> Survey | None:
-    """None where the scan cannot read this dialect, or the file has no rows or is mostly damaged."""
+    """None where the scan cannot read this dialect, or the file is empty, mostly damaged or mostly blank."""
     if not _scan_can_read(layout, options):
         return None
     try:
@@ -58,8 +63,10 @@ def _scan_can_read(layout: Layout, options: ReadOptions) -> bool:
 
 
 def _as_plain_utf8(path: Path, layout: Layout, scratch: Path) -> Path:
+    """The file itself, or a copy that is unpacked, in UTF-8 and without a final Ctrl-Z."""
     with open_bytes(path) as stream:
-        if layout.encoding.is_utf8 and not is_gzip(stream):
+        is_plain = layout.encoding.is_utf8 and not is_gzip(stream)
+        if is_plain and not _length_of_tail(stream, CTRL_Z.encode()):
             return path
     copy = new_file(scratch, ".csv")
     if layout.encoding.is_utf8:
@@ -72,7 +79,20 @@ def _as_plain_utf8(path: Path, layout: Layout, scratch: Path) -> Path:
             open_text(path, layout.encoding) as text,
         ):
             shutil.copyfileobj(text, recoded)
+    with copy.open("r+b") as file:
+        file.truncate(copy.stat().st_size - _length_of_tail(file, CTRL_Z.encode()))
     return copy
+
+
+def _length_of_tail(file: BinaryIO, marks: bytes) -> int:
+    """How many bytes at the end of a file are among these."""
+    size = end = file.seek(0, os.SEEK_END)
+    while end:
+        start = file.seek(max(0, end - io.DEFAULT_BUFFER_SIZE))
+        end = start + len(file.read(end - start).rstrip(marks))
+        if end > start:
+            break
+    return size - end
 
 
 class _Surveyor:
@@ -101,84 +121,123 @@ class _Surveyor:
         self._copy: BinaryIO | None = None
 
         first = next(self._lines_from(0), b"")
-        self._newline = "\r\n" if first.endswith(b"\r\n") else "\n"
-        separator, header = layout.syntax.separator, layout.header
-        columns = len(header.head.columns)
+        self._newline = b"\r\n" if first.endswith(b"\r\n") else b"\n"
         self._clean = CleanLines(
-            separator,
+            layout.syntax.separator,
             layout.syntax.quote,
-            self._newline,
-            columns,
-            header.width,
+            self._newline.decode(),
+            min(len(layout.header.head.columns), layout.width),
+            layout.width,
             closely=closely or self._size < LARGE_FILE_BYTES,
         )
-        self._blank_row = ((separator * (header.width - 1) or " ") + self._newline).encode()
+        # The last line with text ends here, before its line end.
+        self._end = self._size - _length_of_tail(self._file, b"\r\n")
+        self._most_text = self._end  # in bytes: less those that tidying has shown to be none
+        self._is_untidy = False  # the last block was, so the next one probably is
 
     def survey(self) -> Survey | None:
         position = self._skip_to_records()
-        while position < self._size:
+        while position < self._end and self._is_worth_scanning:
             position += self._take_block(position)
-            if self._damaged > max(_DAMAGE_ALWAYS_WORTH_MENDING, self._rows // 4):
-                self._rows = 0
-                break
-        if not self._rows:
+        if not (self._rows and self._is_worth_scanning):
             if self._copy:
                 self._copy.close()
                 Path(self._copy.name).unlink()
             return None
-        syntax, header = self._layout.syntax, self._layout.header
+        if not (self._copy or self._scan_drops_tail()):
+            self._copy_up_to(self._end).write(self._newline)
+        syntax, header, width = self._layout.syntax, self._layout.header, self._layout.width
         path, skip = (Path(self._copy.name), 1) if self._copy else (self._path, header.first_line - 1)
         trim, nulls = self._options.trim, null_texts(self._options)
-        scan = CsvScan(header.width, syntax.separator, syntax.quote, skip, trim, nulls)
+        scan = CsvScan(width, syntax.separator, syntax.quote, skip, trim, nulls)
         records = self._records if self._damaged else ()
         # In the copy of a file of one column, a blank row is a space.
-        spaced = {0} if self._copy and header.width == 1 else self._clean.spaced
+        spaced = {0} if self._copy and width == 1 else self._clean.spaced
         return Survey(scan, path, header.first_line, self._rows, records, frozenset(spaced))
 
+    @property
+    def _is_worth_scanning(self) -> bool:
+        most_fields = max(_FIELDS_ALWAYS_WORTH_SCANNING, _MOST_FIELDS_A_BYTE * self._most_text)
+        most_damaged = max(_DAMAGE_ALWAYS_WORTH_MENDING, self._rows // 4)
+        return self._damaged <= most_damaged and self._rows * self._layout.width <= most_fields
+
     def _skip_to_records(self) -> int:
-        position = len(codecs.BOM_UTF8) if self._file.read(3) == codecs.BOM_UTF8 else 0
-        can_skip = True
-        for line in islice(self._lines_from(position), self._layout.header.first_line - 1):
-            position += len(line)
-            can_skip = can_skip and len(line) <= BLOCK_BYTES and self._clean.can_skip(line)
-        self._start = position
-        if not can_skip:
-            self._copy_up_to(position)
-        return position
+        self._file.seek(0)
+        start = len(codecs.BOM_UTF8) if self._file.read(3) == codecs.BOM_UTF8 else 0
+        self._text.seek(start)
+        lines = iter(partial(self._text.readline, LONGEST_READ), "")
+        size = sum(map(len, islice(lines, self._layout.header.first_line - 1)))
+        self._start = start + size
+        self._file.seek(start)
+        if size > BLOCK_BYTES or not all(map(self._clean.can_skip, self._file.read(size).splitlines(True))):
+            self._copy_up_to(self._start)
+        return self._start
 
     def _take_block(self, position: int) -> int:
         """Returns the bytes taken: whole lines, and more than a block where a record runs past its end."""
         self._file.seek(position)
-        block = self._file.read(BLOCK_BYTES)
-        is_last = position + len(block) >= self._size
+        block = self._file.read(min(BLOCK_BYTES, self._end - position))
         if not block:
             raise ReadError("the file changed while it was read; run again once it is complete")
-        if is_last and not block.endswith((b"\n", b"\r")):
-            block += self._newline.encode()
-        block = block[: block.rfind(b"\n") + 1]
+        if position + len(block) == self._end:
+            block += self._newline
+        # A last CR may be half a CRLF.
+        block = block[: (block.rfind(b"\n") + 1) or block.rfind(b"\r", 0, -1) + 1]
         if not block:
             return self._take_damaged(position)
-        if (lines := self._clean.count(block)) is not None:
-            self._keep(block, lines)
+        suspects = self._layout.repeats.suspects(block, self._layout.syntax)
+        if not suspects and self._take_whole(block, position):
             return len(block)
+        return self._take_by_runs(block, position, suspects)
 
-        taken, decodes_to = 0, -1
-        while taken < len(block) and position + taken < self._size:
+    def _take_whole(self, block: bytes, position: int) -> bool:
+        """Whether all lines are clean, or would be if they were tidied."""
+        if self._is_untidy and len(block) * self._layout.width <= MOST_FIELDS:
+            tidied = self._clean.tidied(block)
+            if (lines := self._clean.count(tidied)) is not None:
+                self._keep_tidied(block, tidied, lines, position)
+                self._is_untidy = tidied != block
+                return True
+        elif block.endswith(b"\n") and (lines := self._clean.count(block)) is not None:
+            self._keep(block, lines)
+            return True
+        self._is_untidy = False
+        return False
+
+    def _take_by_runs(self, block: bytes, position: int, suspects: Sequence[int]) -> int:
+        """Python reads the `suspects` too, whether they are clean or not."""
+        taken, decodes_to, damaged = 0, -1, self._damaged
+        while taken < len(block) and position + taken < self._end and self._is_worth_scanning:
             if decodes_to < taken:
                 decodes_to = end_of_utf8(block, taken)
-            end = self._clean.end_of_run(block, taken, decodes_to)
-            self._keep(block[taken:end], block.count(b"\n", taken, end))
-            if end == len(block) or (is_last and self._is_empty_tail(block, position, end)):
-                return len(block)
-            taken = end + self._take_damaged(position + end)
+            following = bisect_left(suspects, taken)
+            stop = min(decodes_to, *suspects[following : following + 1], len(block))
+            if (end := self._clean.end_of_run(block, taken, stop)) > taken:
+                self._keep(block[taken:end], block.count(b"\n", taken, end))
+            elif (end := self._clean.end_of_untidy_run(block, taken, stop)) > taken:
+                tidied = self._clean.tidied(block[taken:end])
+                self._clean.note_spaces(tidied)
+                self._keep_tidied(block[taken:end], tidied, tidied.count(b"\n"), position + taken)
+                self._is_untidy = True
+            else:
+                end += self._take_damaged(position + taken)
+            taken = end
+        self._is_untidy &= self._damaged == damaged
         return taken
 
-    def _is_empty_tail(self, block: bytes, position: int, end: int) -> bool:
+    def _scan_drops_tail(self) -> bool:
         """Empty lines at the end need no copy: the scan drops them, unless they can be a row of one field."""
-        newline = self._newline.encode()
-        if self._layout.header.width == 1 or position + len(block) != self._size:
+        size = self._size - self._end
+        if size > (BLOCK_BYTES if self._layout.width > 1 else len(self._newline)):
             return False
-        return block.startswith(newline, end) and block.count(newline, end) * len(newline) == len(block) - end
+        self._file.seek(self._end)
+        return self._file.read(size) == self._newline * (size // len(self._newline))
+
+    def _keep_tidied(self, lines: bytes, tidied: bytes, count: int, position: int) -> None:
+        if not self._copy:
+            self._copy_up_to(position)
+        self._keep(tidied, count)
+        self._most_text -= len(lines) if self._clean.are_blank(lines) else count
 
     def _keep(self, lines: bytes, count: int) -> None:
         self._rows += count
@@ -196,7 +255,7 @@ class _Surveyor:
             piece = self._splitter.continued(piece, line, map(decode_utf8, lines))
         if record := self._maker.record(piece):
             self._records.append(record, len(piece.text) + 16 * len(record.values))
-        copy.write(self._blank_row * piece.lines)
+        copy.write(self._clean.blank_row * piece.lines)
         self._rows += piece.lines
         self._damaged += piece.lines
         if piece.lines == 1:
@@ -206,7 +265,7 @@ class _Surveyor:
     def _copy_up_to(self, position: int) -> BinaryIO:
         """Starts the copy: one line for the scan to skip, then the clean lines so far."""
         self._copy = copy = self._files.enter_context(new_file(self._scratch, ".csv").open("wb"))
-        copy.write(self._blank_row)
+        copy.write(self._clean.blank_row)
         self._file.seek(self._start)
         for done in range(self._start, position, BLOCK_BYTES):
             copy.write(self._file.read(min(BLOCK_BYTES, position - done)))

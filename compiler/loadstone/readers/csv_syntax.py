@@ -1,6 +1,7 @@
 """The marks of one CSV dialect, and how they cut a record's text into cells."""
 
 import csv
+import json
 import re
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -26,6 +27,12 @@ def spelled_mark(text: str | None) -> str:
     return _SPELLED_MARKS.get(text.lower(), text) if text else ""
 
 
+def mark_setting(key: str, mark: str) -> str:
+    """Advice to set a key to this mark, as a job spells it."""
+    spelled = {"\t": "tab", "\\": "'\\'", "": "null"}.get(mark) or json.dumps(mark, ensure_ascii=False)
+    return f"`source.{key}: {spelled}`"
+
+
 def custom_terminator(options: ReadOptions) -> str:
     """Empty where LF, CRLF and CR all end a line."""
     terminator = spelled_mark(options.lineterminator)
@@ -36,10 +43,10 @@ def syntax_of(options: ReadOptions, separator: str) -> "Syntax":
     quote, escape = options.quotechar or "", options.escapechar or ""
     for key, mark in (("quotechar", quote), ("escapechar", escape)):
         if len(mark) > 1 or (mark and mark in separator + "\r\n"):
-            raise ReadError(f"`{key}` must be one character, other than the separator and line ends")
+            raise ReadError(f"`source.{key}` must be one character, other than the separator and line ends")
     terminator = custom_terminator(options)
     if any(end in separator for end in ([terminator] if terminator else "\r\n")):
-        raise ReadError("`separator` cannot hold the line end; check `lineterminator`")
+        raise ReadError("`source.separator` cannot hold the line end; check `source.lineterminator`")
     # A quote that escapes a quote is a doubled quote.
     doubles, escape = (True, "") if escape and escape == quote else (options.doublequote, escape)
     return shared(Syntax(separator, quote, escape, doubles, options.skipinitialspace, terminator))
@@ -100,6 +107,16 @@ class Syntax:
         return any(
             self.quote in self._escaped.sub("", plain) for *_, plain in self._fields(text) if self.quote
         )
+
+    @cached_property
+    def blank_lines(self) -> re.Pattern[str]:
+        """A run of lines that hold only spaces, separators and empty quotes."""
+        separator, quote = self._parts[:2]
+        field = f"(?:{quote} *+{quote})? *+"
+        # The first two forms are only quicker ways to match the last.
+        plain = f"[{separator} ]*+" if len(self.separator) == 1 else ""
+        line = f"{plain}|{quote * 2}(?:{separator}{quote * 2})*|{field}{repeated(separator + field)}"
+        return re.compile(repeated(f"(?:{line})[\\r\\n]++"))
 
     def _split_by_pattern(self, text: str) -> list[str] | None:
         if self.ending(text) is not Ending.COMPLETE:

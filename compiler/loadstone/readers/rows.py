@@ -22,6 +22,17 @@ class Header:
     line: int = 0  # where the header stands, if there is one
 
 
+@dataclass(frozen=True)
+class Table:
+    """The first rows that are not blank, sorted by what they are."""
+
+    titles: Sequence[Row]
+    header: Row | None
+    skipped: Sequence[Row]  # by `offset`
+    records: Sequence[Row]  # without the rows that repeat one of the above
+    first_line: int
+
+
 def is_blank(cells: Iterable[str]) -> bool:
     return not "".join(cells).strip(" ")
 
@@ -51,30 +62,68 @@ def find_header(
     rows: Iterable[Row], options: ReadOptions, names: Sequence[str] = (), *, sheet: bool = False
 ) -> Header:
     """Takes only the first rows. In a `sheet`, a row may leave out the empty cells at its end."""
+    return header_of(find_table(rows, options, sheet=sheet), options, names, sheet=sheet)
+
+
+def find_table(rows: Iterable[Row], options: ReadOptions, *, sheet: bool = False) -> Table:
     start = lines_to_skip(options)
     sample = list(islice((row for row in rows if row.line > start and not is_blank(row.cells)), SAMPLE_ROWS))
     if sheet:
         width = max((reach(row) for row in sample), default=0)
         sample = [Row(row.line, [*row.cells[:width], *[""] * (width - len(row.cells))]) for row in sample]
     if not options.header:
-        return _without_header(sample, names, start + 1)
+        return Table([], None, [], sample, start + 1)
     if not sample:
-        below = f" below line {start}; check `header_offset`" if start else ": it holds only blank lines"
+        below = (
+            f" below line {start}; check `source.header_offset`" if start else ": it holds only blank lines"
+        )
         raise ReadError(f"the file has no header{below}")
 
     titles = count_titles(sample, options)
-    header = sample[titles]
+    header, below = sample[titles], sample[titles + 1 :]
     first_line = header.line + header.lines + options.offset
-    records = [row for row in sample if row.line >= first_line]
-    count = _count_columns(header, records)
+    skipped = [row for row in below if row.line < first_line]
+    top = [*sample[: titles + 1], *skipped]
+    return Table(sample[:titles], header, skipped, without_copies(below[len(skipped) :], top), first_line)
+
+
+def header_of(table: Table, options: ReadOptions, names: Sequence[str], *, sheet: bool = False) -> Header:
+    if table.header is None:
+        return _without_header(table, options, names, sheet=sheet)
+    header = table.header if sheet else _widened(table.header, table.records, options)
+    names_all = options.unnamed_fields == "last" and not sheet
+    count = len(header.cells) if names_all else _count_columns(header, table.records)
     check_column_count(count)
     columns = tuple(FileColumn(cell.strip(" ") if options.trim else cell) for cell in header.cells[:count])
     warning = (
         f"skipped the title above the header on line {header.line}; "
-        f"set `header_offset: {header.line - 1}` to confirm"
+        f"set `source.header_offset: {header.line - 1}` to confirm"
     )
-    warnings = (*([warning] if titles else []), *header_doubts(header, records, options))
-    return Header(Head(columns, warnings), len(header.cells), first_line, header.line)
+    warnings = (*([warning] if table.titles else []), *header_doubts(header, table.records, options))
+    return Header(Head(columns, warnings), len(header.cells), table.first_line, header.line)
+
+
+def spelling(cells: Sequence[str]) -> tuple[str, ...]:
+    """What a row says, whatever its padding."""
+    return tuple(cell.strip(" ") for cell in cells[: reach(Row(0, cells))])
+
+
+def without_copies(rows: Sequence[Row], originals: Sequence[Row]) -> list[Row]:
+    """The rows that do not repeat one of the `originals`, in any case."""
+    starts = {row.cells[0].strip(" ").lower() for row in originals}
+    known = {"\0".join(spelling(row.cells)).lower() for row in originals}
+    return [
+        row
+        for row in rows
+        if row.cells[0].strip(" ").lower() not in starts
+        or "\0".join(spelling(row.cells)).lower() not in known
+    ]
+
+
+def usual_width(widths: Iterable[int]) -> int:
+    """The most common, and in a tie the greatest. 0 where there are none."""
+    counts = Counter(widths)
+    return max(counts, key=lambda width: (counts[width], width), default=0)
 
 
 def sheet_records(rows: Iterable[Row], header: Header, options: ReadOptions) -> Iterator[Record]:
@@ -99,13 +148,58 @@ def _count_columns(header: Row, records: Sequence[Row]) -> int:
     return max(reach(header), reaches[(len(reaches) - 1) // 2] if reaches else 0)
 
 
-def _without_header(sample: Sequence[Row], names: Sequence[str], first_line: int) -> Header:
+def _widened(header: Row, records: Sequence[Row], options: ReadOptions) -> Row:
+    """The header with an empty cell for each field that the records have and it lacks."""
+    named = len(header.cells)
+    widths = [len(row.cells) for row in records if len(row.cells) >= named]
+    if options.unnamed_fields == "last" and options.short_records == "pad":
+        width = max(widths, default=0)
+    elif options.unnamed_fields:
+        width = usual_width(widths)
+    else:
+        width = _width_with_empty_ends(named, records)
+    unnamed = [""] * (width - named)
+    cells = [*unnamed, *header.cells] if options.unnamed_fields == "first" else [*header.cells, *unnamed]
+    return header._replace(cells=cells)
+
+
+def _width_with_empty_ends(named: int, records: Sequence[Row]) -> int:
+    """Where all records end with empty fields that the header lacks, their greatest width; else 0.
+
+    A few damaged records, such as a footer, do not count against that.
+    """
+    widths = [len(row.cells) for row in records if reach(row) <= named < len(row.cells)]
+    others = {len(row.cells) for row in records if not reach(row) <= named < len(row.cells)}
+    is_habit = 2 * len(widths) > len(records) and not others & {named, usual_width(widths)}
+    return max(widths) if is_habit else 0
+
+
+def _without_header(table: Table, options: ReadOptions, names: Sequence[str], *, sheet: bool) -> Header:
+    margin = _margin(table.records, names) if sheet else 0
+    sample = [row._replace(cells=row.cells[margin:]) for row in table.records]
     widths = Counter(len(row.cells) for row in sample)
     if not widths and not names:
         raise ReadError("the file has no rows to count its columns by; list them under `columns`")
-    width = len(names) if len(names) in widths or not widths else max(widths.most_common(1)[0][0], len(names))
-    ends_with_separators = names and all(reach(row) <= len(names) for row in sample)
+    if len(names) in widths or not widths:
+        width = len(names)
+    else:
+        width = max(
+            max(widths) if options.short_records == "pad" else widths.most_common(1)[0][0], len(names)
+        )
+    leading = width - len(names) if options.unnamed_fields == "first" and not sheet else 0
+    ends_with_separators = (
+        names and not options.unnamed_fields and all(reach(r) <= len(names) for r in sample)
+    )
     count = len(names) if ends_with_separators else width
     check_column_count(count)
-    numbered = (f"column_{number}" for number in range(len(names) + 1, count + 1))
-    return Header(Head(tuple(map(FileColumn, (*names, *numbered)))), width, first_line)
+    numbered = [f"column_{number}" for number in range(1, count + 1)]
+    # As above a header, the columns of a sheet's margin have no name, and its reader drops them.
+    columns = (*[""] * margin, *numbered[:leading], *names, *numbered[leading + len(names) :])
+    return Header(Head(tuple(map(FileColumn, columns))), margin + width, table.first_line)
+
+
+def _margin(rows: Sequence[Row], names: Sequence[str]) -> int:
+    """The empty columns left of a sheet's table, unless the job lists a name for each column from A on."""
+    if not rows or len(names) == len(rows[0].cells):
+        return 0
+    return min(next(at for at, cell in enumerate(row.cells) if cell.strip(" ")) for row in rows)

@@ -11,6 +11,9 @@ from loadstone.project.job import ReadOptions
 # A number, an amount, a date or a time: what a column holds, and is seldom called.
 _FIGURE = re.compile(r"[\s(+$€£-]*\.?\d[\d\s.,:/%)+TZ€-]*")
 _YEAR = re.compile(r" *(19|20)\d\d *")
+_NO_VALUE = re.compile(r" *(#?n/?a|nan|null|none|\\N|[-?.]*) *", re.IGNORECASE)
+# The parts of a value that differ from record to record, in a code, an address or a flag.
+_VARYING = re.compile(r"\d+|[^\s@]+(?=@)|(?<=@)\S+|(?<=://)\S+|^(?:true|false|yes|no)$", re.IGNORECASE)
 
 
 class Row(NamedTuple):
@@ -30,6 +33,13 @@ def reach(row: Row) -> int:
 def count_titles(rows: Sequence[Row], options: ReadOptions) -> int:
     """How many of these non-blank rows stand above the header. Raises where a guess could lose a row."""
     start = _table_start(rows)
+    if (odd := _odd_header(rows, start, options)) is not None:
+        if not odd:
+            return 0
+        # Whatever stands above it is judged as if the header were as wide as its records.
+        fitted = rows[odd]._replace(cells=["name"] * len(rows[start].cells))
+        rows = [*rows[:odd], fitted, *rows[odd + 1 :]]
+        start = _table_start(rows)
     if marked := _count_marked_titles(rows[start:]):
         start, in_doubt = start + marked, True
     elif start:
@@ -42,19 +52,30 @@ def count_titles(rows: Sequence[Row], options: ReadOptions) -> int:
     if in_doubt and "header_offset" not in options.model_fields_set:
         first, other = rows[0].line, rows[start].line
         raise ReadError(
-            f"line {first} looks like a title, and line {other} like the header; set `header_offset: "
-            f"{other - 1}`, or if line {first} is the header, `header_offset: {first - 1}`"
+            f"line {first} looks like a title, and line {other} like the header; set `source.header_offset: "
+            f"{other - 1}`, or if line {first} is the header, `source.header_offset: {first - 1}`"
+            + _key_for_other_widths(rows)
         )
     return 0
+
+
+def _key_for_other_widths(rows: Sequence[Row]) -> str:
+    """What else a job needs if the first row is the header, and no other is as wide."""
+    named, *widths = (len(row.cells) for row in rows)
+    if named in widths:
+        return ""
+    keys = ["`source.unnamed_fields: last`"] if max(widths) > named else []
+    keys += ["`source.short_records: pad`"] if min(widths) < max(named, *widths) else []
+    return "".join(f" and {key}" for key in keys)
 
 
 def header_doubts(header: Row, records: Sequence[Row], options: ReadOptions) -> Iterator[str]:
     """Warnings for a header that looks like a record, and a first record that looks like none."""
     given = options.model_fields_set
-    names = [header.cells[at] for at in _columns_of_figures(records) if at < len(header.cells)]
-    is_record = names and all(map(_FIGURE.fullmatch, names)) and _FIGURE.fullmatch(header.cells[0])
-    if is_record and not all(map(_YEAR.fullmatch, names)) and "header" not in given:
-        yield f"the header on line {header.line} looks like a record; if it is one, set `header: false`"
+    if "header" not in given and looks_like_record(header, records, options):
+        yield (
+            f"the header on line {header.line} looks like a record; if it is one, set `source.header: false`"
+        )
     if len(records) < 3 or _has_figure(first := records[0]) or "offset" in given:
         return
     units = [first.cells[at].strip(" ") for at in _columns_of_figures(records[1:]) if at < len(first.cells)]
@@ -62,9 +83,63 @@ def header_doubts(header: Row, records: Sequence[Row], options: ReadOptions) -> 
     if has_units and (len(units) > 1 or len(_filled(first)) < len(first.cells)):
         yield (
             f"line {first.line} has words where the rows below have figures; if it holds units, set "
-            f"`offset: {first.line + first.lines - header.line - header.lines}`, or if it is the header, "
-            f"`header_offset: {first.line - 1}`"
+            f"`source.offset: {first.line + first.lines - header.line - header.lines}`, "
+            f"or if it is the header, `source.header_offset: {first.line - 1}`"
         )
+
+
+def looks_like_record(row: Row, records: Sequence[Row], options: ReadOptions) -> bool:
+    """Whether some cell is like those below it, and none is a word above figures."""
+    if not records:
+        return not may_be_header(row)
+    if has_word_above_figures(row, records, options):
+        return False
+    return any(_is_like(cell, values) for cell, values in _cells_above_values(row, records, options))
+
+
+def has_word_above_figures(row: Row, records: Sequence[Row], options: ReadOptions) -> bool:
+    """The surest sign that a row is not one of these records."""
+    columns = _cells_above_values(row, records, options)
+    return any(not _FIGURE.fullmatch(cell) and _are_mostly_figures(values) for cell, values in columns)
+
+
+def may_be_header(row: Row) -> bool:
+    """Years are the only figures that commonly name columns."""
+    return all(_YEAR.fullmatch(cell) or not _FIGURE.fullmatch(cell) for cell in row.cells)
+
+
+def count_words(row: Row) -> int:
+    return sum(not _FIGURE.fullmatch(cell) for cell in _filled(row))
+
+
+def _cells_above_values(
+    row: Row, records: Sequence[Row], options: ReadOptions
+) -> Iterator[tuple[str, list[str]]]:
+    """Each cell that has a value, with the values in its column."""
+    nulls = options.null_values or ()
+    for at, cell in enumerate(row.cells):
+        column = (cell, *(record.cells[at] for record in records if at < len(record.cells)))
+        texts = [text.strip(" ") for text in column]
+        if texts[0] not in nulls and not _NO_VALUE.fullmatch(texts[0]):
+            yield (
+                texts[0],
+                [text for text in texts[1:] if text not in nulls and not _NO_VALUE.fullmatch(text)],
+            )
+
+
+def _are_mostly_figures(values: Sequence[str]) -> bool:
+    return 2 * sum(1 for value in values if _FIGURE.fullmatch(value)) > len(values)
+
+
+def _is_like(cell: str, values: Sequence[str]) -> bool:
+    if _YEAR.fullmatch(cell):
+        return any(values) and all(map(_YEAR.fullmatch, values))
+    if _FIGURE.fullmatch(cell):
+        return _are_mostly_figures(values)
+    pattern = _VARYING.sub("0", cell)
+    if pattern == cell:
+        return values.count(cell) >= max(2, len(values) / 2)
+    return 2 * sum(_VARYING.sub("0", value) == pattern for value in values) > len(values)
 
 
 def _columns_of_figures(rows: Sequence[Row]) -> list[int]:
@@ -111,6 +186,36 @@ def _table_start(rows: Sequence[Row]) -> int:
         if (len(row.cells) == width or reach(row) == table_reach) and not is_padded:
             return position
     return 0
+
+
+def _odd_header(rows: Sequence[Row], start: int, options: ReadOptions) -> int | None:
+    """The position of a row of names above the table, where it heads records of another width."""
+    named = [at for at in range(start) if _is_row_of_names(rows[at], rows[start])]
+    if not named:
+        return None
+    position = max(named, key=lambda at: len(rows[at].cells))
+    names, width = len(rows[position].cells), len(rows[start].cells)
+    is_announced = (
+        options.unnamed_fields if width > names else options.short_records == "pad" and width < names
+    )
+    if is_announced:
+        is_set_apart = _has_gap_above(rows, start) and not all(
+            _has_gap_above(rows, at) for at in range(start, len(rows))
+        )
+        return None if is_set_apart and may_be_header(rows[start]) else position
+    is_alone = all(len(row.cells) != names for row in rows[position + 1 :])
+    return position if is_alone and not _is_header_below_titles(rows, start) else None
+
+
+def _is_row_of_names(row: Row, record: Row) -> bool:
+    """A single word may as well be a title, unless the table has no other header."""
+    if _is_marked_as_title(row) or not may_be_header(row):
+        return False
+    if len(row.cells) == 1:
+        text = "".join(record.cells)
+        has_other_separator = any(0 < row.cells[0].count(mark) == text.count(mark) for mark in ",;|\t")
+        return has_other_separator or not (_is_prose(row) or may_be_header(record))
+    return len(_filled(row)) > max(1, len(row.cells) // 2)
 
 
 def _is_header_below_titles(rows: Sequence[Row], start: int) -> bool:
