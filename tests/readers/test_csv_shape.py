@@ -94,7 +94,7 @@ def test_two_separators_that_fit_alike_fail(read, text):
         ("a,b,c\n1,x\n2\n3,y,z\n4,w,x,y\n", PAD, "a/b/c 1/x/- 2/-/- 3/y/z !"),
         ("a,b,c,d\nx,y,z\nx,y\nw,v\n", PAD, "a/b/c/d x/y/z/- x/y/-/- w/v/-/-"),
         ("a,b,c\n1,\n\t\n", PAD | {"null_values": ()}, "a/b/c 1//-"),
-        ('a,b,c\n1,"open\n2,x,y\n3,x,y"\n4,x,y\n', PAD, 'a/b/c ! 2/x/y 3/x/y" 4/x/y'),
+        ('a,b,c\n1,"open\n2,x,\n3,x,\n4,x,y"\n5,x,\n', PAD, 'a/b/c ! 2/x/- 3/x/- 4/x/y" 5/x/-'),
         ("1\n2\n3,c\n", PAD | {"header": False}, "column_1/column_2 1/- 2/- 3/c"),
         ("1,a\n2,b\n", PAD | {"header": False, "names": "xyz"}, "x/y/z 1/a/- 2/b/-"),
         ("r,1,a\n", FIRST | {"header": False, "names": "xy"}, "column_1/x/y r/1/a"),

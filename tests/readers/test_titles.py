@@ -46,6 +46,8 @@ def test_titles_are_skipped_with_a_warning(tmp_path, text, header, offset):
         ("Report\nid,name\n", 1),
         ("Report\n2024-01-31\nname,city\nAnn,Oslo\nBob,Rome\n", 2),
         ("Yearly sales\n2023,2024\n1,2\n", 1),
+        ("name,age\nAnn,old,x\nBob,5,y\n", 1),
+        ("Owner,Ann\nid,day,qty\n1,2024-01-31,5\n", 1),
         ("Sales report, January 2024\nid,qty\n1,2\n", 1),
         ("Report:,Sales\nDate:,2024-01-01\n\nid,qty\n1,2\n", 3),
         ("# Made today\n# By us,for you\nid,qty\n1,2\n", 2),

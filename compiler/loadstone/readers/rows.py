@@ -74,10 +74,10 @@ def find_table(rows: Iterable[Row], options: ReadOptions, *, sheet: bool = False
     if not options.header:
         return Table([], None, [], sample, start + 1)
     if not sample:
-        below = (
+        where = (
             f" below line {start}; check `source.header_offset`" if start else ": it holds only blank lines"
         )
-        raise ReadError(f"the file has no header{below}")
+        raise ReadError(f"the file has no header{where}")
 
     titles = count_titles(sample, options)
     header, below = sample[titles], sample[titles + 1 :]

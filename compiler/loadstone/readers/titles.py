@@ -195,16 +195,20 @@ def _odd_header(rows: Sequence[Row], start: int, options: ReadOptions) -> int | 
         return None
     position = max(named, key=lambda at: len(rows[at].cells))
     names, width = len(rows[position].cells), len(rows[start].cells)
-    is_announced = (
-        options.unnamed_fields if width > names else options.short_records == "pad" and width < names
-    )
-    if is_announced:
-        is_set_apart = _has_gap_above(rows, start) and not all(
-            _has_gap_above(rows, at) for at in range(start, len(rows))
-        )
-        return None if is_set_apart and may_be_header(rows[start]) else position
+    if may_be_header(rows[start]) and _is_set_apart(rows, start):
+        return None
+    if options.unnamed_fields if width > names else options.short_records == "pad" and width < names:
+        return position
+    if may_be_header(rows[start]) and has_word_above_figures(rows[start], rows[start + 1 :], options):
+        return None
     is_alone = all(len(row.cells) != names for row in rows[position + 1 :])
     return position if is_alone and not _is_header_below_titles(rows, start) else None
+
+
+def _is_set_apart(rows: Sequence[Row], start: int) -> bool:
+    """Whether a blank line is above this row, in a file that has not one above every row."""
+    gaps = [_has_gap_above(rows, at) for at in range(start, len(rows))]
+    return gaps[0] and not (len(gaps) > 1 and all(gaps))
 
 
 def _is_row_of_names(row: Row, record: Row) -> bool:
