@@ -9,6 +9,7 @@ from loadstone.errors import suggest
 MAX_PRECISION = 38
 TRUE_WORDS = ("true", "t", "yes", "y", "on", "1")
 FALSE_WORDS = ("false", "f", "no", "n", "off", "0")
+ISO = "iso"  # among a column's formats: all that it takes with no format
 
 
 class Kind(StrEnum):

@@ -39,7 +39,9 @@ def test_reading_options(folder, loadstone):
 def test_messages_name_flags(folder, loadstone):
     loadstone("load more.csv --into t")
     folder.write({"more.csv": "id,v\n5,e\n"})
-    assert "Set --on-change to" in loadstone("load more.csv --into t", exits=1).stderr
+    assert (
+        "Set --on-change append or --on-change skip," in loadstone("load more.csv --into t", exits=1).stderr
+    )
     loadstone("load more.csv --into t --full-refresh")
     assert "more than --max-percent" in loadstone("load in --into t --max-percent 1", exits=1).stderr
     assert rows(folder, "t") == [(5, "e")]
@@ -50,7 +52,7 @@ def test_messages_name_flags(folder, loadstone):
     [
         ("absent.csv --into t", "absent.csv"),
         ("more.csv --into t --mode upsert", "did you mean `merge`?"),
-        ("more.csv --into t --mode merge", "`--mode merge` needs a `--key`"),
+        ("more.csv --into t --mode merge", "--mode merge needs a --key"),
         ("more.csv --into t --db more.csv", "no DuckDB database"),
         ("more.csv --into a.b.c.d", "--into"),
         ("more.csv --into t --encoding klingon", "--encoding"),

@@ -25,7 +25,7 @@ def test_a_run_shows_counts_and_reasons(shop, loadstone):
 def test_a_reason_has_its_hint(site, loadstone):
     site.write({"a.csv": "day\n2026-01-05\n31/01/2026\n"})
     site.job("source: {files: a.csv}\ncolumns: {day: date}\ntarget: {table: t}")
-    assert '`format`: "%d/%m/%Y"' in loadstone("run").stdout
+    assert '`format: [iso, "%d/%m/%Y"]`' in loadstone("run").stdout
 
 
 def test_json_is_what_the_results_file_holds(shop, loadstone):

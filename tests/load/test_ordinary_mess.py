@@ -30,10 +30,10 @@ def test_a_file_of_one_column_gains_no_rows(site, load, trim):
 @pytest.mark.parametrize(
     ("text", "advice", "source", "job", "rows"),
     [
-        ("id,len\n,m\n1,2\n2,3\n", "`offset: 1`", "offset: 1", "", 2),
-        ("Shop,Main\nid,len\n1,2\n2,3\n", "`header_offset: 1`", "header_offset: 1", "", 2),
-        ("1,a\n2,b\n", "`header: false`", "header: false", "", 2),
-        ("k,n\na,1\nTotal,1\n", "`skip` rule", "", "rules: {action: skip, when: k = 'Total'}", 1),
+        ("id,len\n,m\n1,2\n2,3\n", "offset: 1`", "offset: 1", "", 2),
+        ("Shop,Main\nid,len\n1,2\n2,3\n", "header_offset: 1`", "header_offset: 1", "", 2),
+        ("1,a\n2,b\n", "header: false`", "header: false", "", 2),
+        ("k,n\na,1\nTotal,1\n", "{action: skip", "", "rules: {action: skip, when: k = 'Total'}", 1),
     ],
 )
 def test_a_row_that_is_no_record_names_its_key(site, load, text, advice, source, job, rows):

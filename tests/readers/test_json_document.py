@@ -86,7 +86,7 @@ def test_an_empty_list_has_no_records(reader, text):
 def test_an_object_is_one_record_with_a_warning_where_it_holds_records(reader):
     read = reader('{"data": {"rows": [{"id": 1}]}}')
     assert rows(read) == [(1, ['{"rows": [{"id": 1}]}'])]
-    assert "`records` to data.rows" in read.head.warnings[0]
+    assert "`source.records: data.rows`" in read.head.warnings[0]
     assert reader('{"tags": [1]}').head.warnings == ()
 
 

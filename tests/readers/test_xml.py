@@ -105,7 +105,7 @@ def test_a_wrapper_is_not_taken_for_a_record(reader):
     text = "<all><list><row a='1'/><row a='2'/></list></all>"
     with pytest.raises(ReadError, match=r"list\.row"):
         table(reader(text))
-    assert "`records` to list.row" in reader(text, records="list").head.warnings[0]
+    assert "`source.records: list.row`" in reader(text, records="list").head.warnings[0]
 
 
 def test_another_child_late_in_the_file_is_not_passed_over(reader):

@@ -111,10 +111,11 @@ def test_a_narrower_column_keeps_the_advice_for_another_spelling(synapse):
     existing(synapse, "[at] DATETIME, [code] NVARCHAR(2)")
     synapse.write({"a.csv": "at,code\n2024-01-31,a\n31/01/2024,a\n2024-01-31,abc\n"})
     synapse.job("source: {files: a.csv}\ninherit: target\ntarget: {table: t}\n")
-    synapse.load()
+    hints = {reason.column: reason.hint for reason in synapse.load().reasons}
     length, moment = sorted(synapse.messages())
     assert length == "does not fit the target's type NVARCHAR(2)"
-    assert "the target's type DATETIME; for another spelling set format" in moment
+    assert moment.endswith("or does not fit the target's type DATETIME")
+    assert '`format: [iso, "%d/%m/%Y"]`' in hints["at"]
 
 
 def test_tables_of_one_name_in_two_schemas_share_no_constraint_name(site):

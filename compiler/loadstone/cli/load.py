@@ -9,9 +9,10 @@ from typing import Any, get_args
 import click
 
 from loadstone.cli import terminal
+from loadstone.cli.flags import SOURCE_KEYS, naming_flags
 from loadstone.cli.options import Shared, shared_options
 from loadstone.cli.progress import showing_progress
-from loadstone.cli.reading import SOURCE_KEYS, job_from_flags, naming_flags, with_source_options
+from loadstone.cli.reading import job_from_flags, with_source_options
 from loadstone.cli.run import force_option, full_refresh_option
 from loadstone.cli.summary import conclude
 from loadstone.dialects.registry import get_dialect
@@ -98,6 +99,8 @@ def _find(patterns: Sequence[str], root: Path) -> list[str]:
 
 def _name_flags_in(result: JobResult) -> None:
     result.message = result.message and naming_flags(result.message)
+    for file in result.files:
+        file.message = file.message and naming_flags(file.message)
     result.warnings = [*map(naming_flags, result.warnings)]
     result.reasons = [
         replace(reason, message=naming_flags(reason.message), hint=reason.hint and naming_flags(reason.hint))

@@ -7,8 +7,8 @@ from typing import Any
 import click
 
 from loadstone.cli import examining, terminal
+from loadstone.cli.flags import naming_flags
 from loadstone.cli.options import Shared, shared_options
-from loadstone.cli.reading import naming_flags
 from loadstone.cli.terminal import Cell, Coloured, one_line, plural
 from loadstone.errors import LoadstoneError, listing
 from loadstone.facts.resolve import spell_failures

@@ -1,35 +1,31 @@
 """Flags that stand for the keys of a job, for the commands that work with no project."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, get_args
 
 import click
 
+from loadstone.cli import terminal
+from loadstone.cli.flags import FLAGS, naming_flags, shell_word, texts_of
 from loadstone.errors import Diagnostic, Place, ProjectError
 from loadstone.project.build import build_job
 from loadstone.project.descriptions import DESCRIPTIONS
-from loadstone.project.job import Job, Origin, ReadOptions, Source
+from loadstone.project.job import Job, Origin, Source
 from loadstone.project.output import Output
 
-SOURCE_KEYS = (*ReadOptions.model_fields, "infer", "on_change")
-
-_FLAGS = {f"source.{key}": f"--{key.replace('_', '-')}" for key in SOURCE_KEYS} | {
-    "target.table": "--into",
-    "target.mode": "--mode",
-    "target.key": "--key",
-    "rejects.max_percent": "--max-percent",
-}
-_BY_LAST_WORD = {key.partition(".")[2]: flag for key, flag in _FLAGS.items()}
+_LIST = re.compile(r"""\s*\[.*[,"']""")
+_PERHAPS_A_LIST = re.compile(r"\[.+\]|(?=.*[A-Za-z]).*,.*")  # and yet pgAdmin writes [null]
 
 
 def source_option(key: str) -> click.Option:
-    flag, annotation = _FLAGS[f"source.{key}"], Source.model_fields[key].annotation
+    flag, annotation = FLAGS[f"source.{key}"], Source.model_fields[key].annotation
     text = DESCRIPTIONS[Source][key].replace("or null", "or ''")
     if annotation is bool:
         return click.Option([f"{flag}/--no-{flag[2:]}"], default=None, help=text)
     if key == "null_values":
-        return click.Option([flag], multiple=True, metavar="TEXT", help=f"{text} Repeat the flag for more.")
+        text += " Repeat the flag for each, with '' for the empty text."
+        return click.Option([flag], multiple=True, metavar="TEXT", callback=_null_values, help=text)
     if int in (annotation, *get_args(annotation)):
         return click.Option([flag], type=int, metavar="N", help=text)
     return click.Option([flag], metavar="TEXT", help=text)
@@ -53,6 +49,8 @@ def job_from_flags(sections: Mapping[str, Mapping[str, Any]], output: Output) ->
         }
         for section, keys in sections.items()
     }
+    if not click.get_current_context().params.get("quiet"):
+        _warn_of_lists(sections["source"].get("null_values", ()))
     origin = Origin("the flags", lambda path: Place(".".join(key for key in path if isinstance(key, str))))
     try:
         return build_job("load", data, origin, output=output)
@@ -60,26 +58,31 @@ def job_from_flags(sections: Mapping[str, Mapping[str, Any]], output: Output) ->
         raise ProjectError(map(_about_flags, error.diagnostics)) from None
 
 
-def naming_flags(text: str) -> str:
-    """A message names the key of a job file that would mend things. Here a flag stands for that key."""
-
-    def flag(match: re.Match[str]) -> str:
-        name = _FLAGS.get(match[1]) or _BY_LAST_WORD.get(match[1])
-        return match[0] if name is None else name + (" " if match[2] and match.start() else match[2])
-
-    return re.sub(r"\b((?:source|target|rejects)\.\w+|header_offset)\b((?:: )?)", flag, text)
-
-
 def _about_flags(mistake: Diagnostic) -> Diagnostic:
-    """No column is named yet, so a bare `key` or `mode: merge` can only be a key of the job."""
-
-    def flag(match: re.Match[str]) -> str:
-        words = [_BY_LAST_WORD.get(match[1]), match[2]]
-        return f"`{' '.join(filter(None, words))}`" if words[0] else match[0]
-
-    message, fix = (
-        naming_flags(re.sub(r"`(\w+)(?:: \[?([^`\]]+)\]?)?`", flag, text))
-        for text in (mistake.message, mistake.fix)
+    message, named = naming_flags(mistake.message), FLAGS.get(str(mistake.place))
+    return Diagnostic(
+        message, Place(named) if named and named not in message else None, naming_flags(mistake.fix)
     )
-    named = _FLAGS.get(str(mistake.place))
-    return Diagnostic(message, Place(named) if named and named not in message else None, fix)
+
+
+def _null_values(_context: click.Context, _option: click.Parameter, given: Sequence[str]) -> tuple[str, ...]:
+    """A list as a job spells it gives its texts. Taken as one text, it would match nothing."""
+    texts: list[str] = []
+    for text in given:
+        if not _LIST.match(text):
+            texts.append(text)
+        elif listed := texts_of(text):
+            texts += listed
+        else:
+            raise click.BadParameter(
+                f"`{terminal.one_line(text)}` is only part of a list. "
+                "Repeat the flag for each text, as in --null-values '' --null-values NA"
+            )
+    return tuple(texts)
+
+
+def _warn_of_lists(null_values: Sequence[str]) -> None:
+    for text in filter(_PERHAPS_A_LIST.fullmatch, null_values):
+        words = (word.strip("\"' ") for word in text.strip("[]").split(","))
+        flags = " ".join(f"--null-values {shell_word(word)}" for word in words)
+        terminal.warn(f"--null-values takes `{text}` as one text; if it is a list, write {flags}")

@@ -45,7 +45,7 @@ def command(shared: Shared, name: str, run_id: str | None, export: Path | None) 
         run = _choose(runs, job.name, run_id)
         table = TableName.parse(run.reject_table)
         rows = _count_kept(session, table, run)
-        reasons = read_reasons(session, table, job.name, run.run_id) if rows else []
+        reasons = read_reasons(session, table, job, run.run_id) if rows else []
         cut = export_rejects(session, table, job.name, run.run_id, rows, export) if export else 0
     if shared.as_json:
         terminal.print_json(run.as_json() | {"table": str(table), "reasons": [*map(asdict, reasons)]})

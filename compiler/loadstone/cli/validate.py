@@ -8,8 +8,8 @@ from typing import Any
 import click
 
 from loadstone.cli import examining, terminal
+from loadstone.cli.flags import naming_flags
 from loadstone.cli.options import Shared, shared_options
-from loadstone.cli.reading import naming_flags
 from loadstone.cli.terminal import Coloured, one_line, plural
 from loadstone.errors import listing
 from loadstone.quality.findings import FileFindings, Finding, rule_totals, worst_first
@@ -17,6 +17,7 @@ from loadstone.quality.saving import save_findings
 from loadstone.quality.validate import Validation
 
 _MOST_LINES = 45  # of findings, shared among the files that are shown
+_LONGEST_MESSAGE = 1_000  # room for any advice, which is no use if it is cut
 
 
 @examining.with_reading_options
@@ -92,7 +93,9 @@ def _print_file(file: FileFindings, most: int) -> None:
     findings = sorted(file.findings, key=lambda finding: (finding.is_about_rows, -finding.count))
     for finding in findings[:most]:
         column = f" {one_line(finding.column, 60)}" if finding.column else ""
-        terminal.say("  ", Coloured(finding.rule, "yellow"), f"{column}: {one_line(finding.message, 300)}")
+        terminal.say(
+            "  ", Coloured(finding.rule, "yellow"), f"{column}: {one_line(finding.message, _LONGEST_MESSAGE)}"
+        )
         if finding.is_about_rows:
             terminal.say(f"    {_evidence(finding)}")
     if rest := len(findings[most:]):

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 
-from loadstone.datatypes import DOUBLE, FALSE_WORDS, TEXT, TRUE_WORDS, DataType, Kind
+from loadstone.datatypes import DOUBLE, FALSE_WORDS, ISO, TEXT, TRUE_WORDS, DataType, Kind
 from loadstone.dialects import formats
 from loadstone.dialects.functions import Functions
 from loadstone.dialects.spelling import UnsupportedError
@@ -20,7 +20,7 @@ from loadstone.dialects.trees import (
     try_cast,
     when,
 )
-from loadstone.plan.operations import ISO, Convert
+from loadstone.plan.operations import Convert
 
 _MANTISSA = "[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)"
 NUMBER = f"{_MANTISSA}([eE][+-]?[0-9]+)?"

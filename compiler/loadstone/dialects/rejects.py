@@ -1,13 +1,15 @@
-"""Queries over a reject table."""
+"""Queries over rejected rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 from loadstone.datatypes import TEXT
 from loadstone.dialects.base import Dialect
 from loadstone.dialects.statement import Statement
-from loadstone.dialects.trees import STAR, Node, all_of, select
+from loadstone.dialects.trees import STAR, Node, all_of, binary, is_present, number, select
 from loadstone.names import TableName
-from loadstone.plan.model import ERRORS, FILE, LINE
+from loadstone.plan.model import ERRORS, FILE, FILE_NUMBER, LINE, RAW, Plan
+from loadstone.schema.targets import ExistingTable
 
 
 def count_errors(dialect: Dialect, table: TableName, job: str, run_id: str) -> Statement:
@@ -19,21 +21,53 @@ def count_errors(dialect: Dialect, table: TableName, job: str, run_id: str) -> S
     )
 
 
-def read_rejects(
-    dialect: Dialect,
-    table: TableName,
-    job: str,
-    run_id: str,
-    columns: Sequence[str],
-    rows: int,
-    having: str = "",
-) -> Statement:
-    """The first rows of a run, or those whose errors hold the text `having`."""
-    sql, where = dialect.sql, _of_run(dialect, job, run_id)
-    if having:
-        where = all_of(where, dialect.functions.contains(sql.column(ERRORS), sql.text(having)))
-    source = f"{sql.table(table)} WHERE {sql.print(where)}"
-    return sql.statement("first_rows", ctes="", columns=map(sql.name, columns), source=source, rows=rows)
+def count_errors_by_file(dialect: Dialect, plan: Plan) -> Statement:
+    """The same from the judged rows, with `file_number` where they come from files."""
+    sql, errors = dialect.sql, dialect.sql.column(ERRORS)
+    files = [sql.column(FILE_NUMBER)] if plan.reads_files else []
+    columns = [sql.alias(errors, "errors"), sql.alias(dialect.functions.count(STAR), "rows")]
+    columns += [sql.alias(file, "file_number") for file in files]
+    judged = dialect.landing(plan, dialect.expressions(plan.job.place())).judged
+    return sql.selection(select(columns, judged, is_present(errors), [errors, *files]))
+
+
+@dataclass(frozen=True)
+class BadRows:
+    """Rows with errors, in a reject table or on their way to it."""
+
+    dialect: Dialect
+    table: str
+    where: Node | None
+    text: Callable[[str], Node | None]  # by a reject table's column name; None where there is no such column
+
+    def first(self, column: str, error: str, rows: int) -> Statement:
+        """The `value` and file of some rows whose errors hold the text `error`."""
+        sql, value, file = self.dialect.sql, self.text(column), self.text(FILE)
+        assert value is not None
+        has_error = self.dialect.functions.contains(sql.column(ERRORS), sql.text(error))
+        columns = [sql.alias(value, "value"), *([] if file is None else [sql.alias(file, FILE)])]
+        source = f"{self.table} WHERE {sql.print(all_of(self.where, has_error, is_present(value)))}"
+        return sql.statement("first_rows", ctes="", columns=map(sql.print, columns), source=source, rows=rows)
+
+
+def kept_rows(dialect: Dialect, table: TableName, job: str, run_id: str, existing: ExistingTable) -> BadRows:
+    def text(name: str) -> Node | None:
+        return dialect.sql.column(found.name) if (found := existing.find(name)) else None
+
+    return BadRows(dialect, dialect.sql.table(table), _of_run(dialect, job, run_id), text)
+
+
+def judged_rows(dialect: Dialect, plan: Plan, file_number: int) -> BadRows:
+    expressions = dialect.expressions(plan.job.place())
+    judge = dialect.judge(plan, expressions, dialect.row_steps)
+
+    def text(name: str) -> Node | None:
+        if name in (FILE, RAW):
+            return judge.kept(name) if plan.reads_files else None
+        return next((judge.shown(column) for column in plan.columns if column.name == name), None)
+
+    where = binary(dialect.sql.column(FILE_NUMBER), "=", number(file_number)) if plan.reads_files else None
+    return BadRows(dialect, dialect.landing(plan, expressions).judged, where, text)
 
 
 def read_all_rejects(

@@ -8,8 +8,6 @@ from loadstone.datatypes import DataType, JsonKind
 from loadstone.errors import Place
 from loadstone.project.job import Sql
 
-ISO = ""  # among a column's formats: ISO 8601
-
 
 @dataclass(frozen=True)
 class UserSql:

@@ -3,12 +3,11 @@
 import re
 from collections.abc import Iterable
 
-from loadstone.datatypes import TEXT, TIMESTAMP, VARIANT, Kind
+from loadstone.datatypes import ISO, TEXT, TIMESTAMP, VARIANT, Kind
 from loadstone.plan import messages
 from loadstone.plan.flatten import FlattenPlanner
 from loadstone.plan.model import text_column
 from loadstone.plan.operations import (
-    ISO,
     AnyOf,
     Compare,
     Condition,
@@ -268,7 +267,8 @@ class ValuePlanner:
             message = f"`{column.name}` has a `format`, but its type is {column.type}"
             self._pipeline.mistake(message, place, "add `type: date`, or time, timestamp or timestamptz")
         own_type = self._schema.source[column.field.column].type if column.field else None
-        if formats and (self._schema.has_typed_dates or (own_type and own_type.is_temporal)):
+        has_typed_dates = self._schema.has_typed_dates or (own_type and own_type.is_temporal)
+        if formats and has_typed_dates and ISO not in formats:
             formats = (*formats, ISO)
         is_json = self._pipeline.sifted.get(text, False)
         return Convert(text, column.type, formats, column.keeps_digits, column.stored_as, place, is_json)
@@ -276,7 +276,7 @@ class ValuePlanner:
     @staticmethod
     def _formats(column: EffectiveColumn) -> tuple[str, ...]:
         inherited = column.field.formats if column.field and column.type.is_temporal else ()
-        return column.settings.format or inherited
+        return tuple(ISO if each.lower() == ISO else each for each in column.settings.format or inherited)
 
     def _report_misfit(self, column: EffectiveColumn, slot: Slot, given: str) -> None:
         name = column.name

@@ -4,6 +4,8 @@ import re
 import warnings
 from collections.abc import Iterator
 
+from loadstone.datatypes import ISO
+from loadstone.project.advice import setting
 from loadstone.project.job import Job, KeyPath, ReadOptions, Rule, Sql
 from loadstone.project.mistakes import Mistake, spell_key
 from loadstone.project.user_sql import GRAMMARS, SqlKind, sql_fault
@@ -13,6 +15,7 @@ _RULE_DIRECTIVES = _DIRECTIVES + "is"
 # What a pattern may read only once, and the directives that read it.
 _FIELDS = {"year": "Yy", "month": "mbBj", "day": "dj", "hour": "HI", "minute": "Mi", "second": "Ss"}
 # Directives, those of which they need one, and the fix.
+_MARKS = {"separator": ";", "quotechar": "'", "escapechar": "\\", "decimal": ",", "thousands": ","}
 _COMPANIONS = (
     ("I", "p", "add %p for AM and PM, or use %H for hours up to 23"),
     ("p", "I", "use %I for the hour"),
@@ -85,24 +88,27 @@ def reading_mistakes(options: ReadOptions) -> Iterator[Mistake]:
             yield Mistake(
                 ("source", "encoding"), message, "use a name such as utf-8, utf-16, cp1252 or latin-1"
             )
-    for key in ("separator", "quotechar", "escapechar", "decimal", "thousands"):
+    for key, example in _MARKS.items():
         mark = getattr(options, key)
         if mark is not None and (len(mark) != 1 or mark in "\r\n"):
             message = f"`{key}` must be one character, and no line end; it is {mark!r}"
-            yield Mistake(("source", key), message, 'quote it, as in ";"; a tab is "\\t"')
+            tab = "; a tab is `separator: tab`" if key == "separator" else ""
+            yield Mistake(("source", key), message, f"quote it, as in {setting(key, example)}{tab}")
         elif mark is not None and key in ("decimal", "thousands") and (mark.isalnum() or mark in "+-"):
             yield Mistake(
-                ("source", key), f"`{key}` cannot be `{mark}`", 'write the mark itself, such as ","'
+                ("source", key),
+                f"`{key}` cannot be `{mark}`",
+                f"write the mark, as in {setting(key, example)}",
             )
     for first, second, fix in (
-        ("thousands", "decimal", 'for 1.234,50 write decimal: "," and thousands: "."'),
+        ("thousands", "decimal", 'for 1.234,50 write `decimal: ","` and `thousands: "."`'),
         ("separator", "quotechar", "give each its own character"),
         ("separator", "escapechar", "give each its own character"),
     ):
         if (mark := getattr(options, first)) is not None and mark == getattr(options, second):
             yield Mistake(("source", first), f"`{first}` and `{second}` are both `{mark}`", fix)
     if options.lineterminator == "":
-        yield Mistake(("source", "lineterminator"), "`lineterminator` is empty", "remove the key")
+        yield Mistake(("source", "lineterminator"), "`lineterminator` is empty", "leave it out")
 
 
 def regex_mistakes(path: KeyPath, pattern: str) -> Iterator[Mistake]:
@@ -122,7 +128,7 @@ def regex_mistakes(path: KeyPath, pattern: str) -> Iterator[Mistake]:
 def date_pattern_mistakes(path: KeyPath, pattern: str, *, in_rule: bool = False) -> Iterator[Mistake]:
     known = _RULE_DIRECTIVES if in_rule else _DIRECTIVES
     found = re.findall(r"%(-?.?)", pattern, re.DOTALL)
-    if not found:
+    if not found and (in_rule or pattern.lower() != ISO):
         yield Mistake(path, f"`{pattern}` is no strftime pattern", 'write it as in "%d/%m/%Y %H:%M:%S"')
     for directive in found:
         if len(directive) != 1 or directive not in known:

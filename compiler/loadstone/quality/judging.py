@@ -3,10 +3,13 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
+from itertools import groupby
 
 from loadstone.datatypes import Kind
 from loadstone.dialects.duckdb.cells import TypedColumn
 from loadstone.errors import closest
+from loadstone.facts.context import FileSample
 from loadstone.names import normalize
 from loadstone.plan.messages import misfit
 from loadstone.project.job import Column, Source
@@ -15,7 +18,7 @@ from loadstone.quality.batches import Landed, Row
 from loadstone.quality.findings import FileFindings, Finding, Rule
 from loadstone.quality.intake import OpenFile
 from loadstone.schema.fields import find_source_column
-from loadstone.schema.hints import reject_hint
+from loadstone.schema.hints import Expected, reject_hint
 from loadstone.schema.model import EffectiveColumn
 
 # A file that lacks more columns is not one with a misspelt header, and comparing names is slow.
@@ -29,7 +32,7 @@ _KEY_MESSAGES = {
 def judge(batch: Landed, tables: Mapping[str, TableMetadata], options: Source) -> dict[int, FileFindings]:
     """`tables` gives each file's, by the file's name."""
     results: dict[int, FileFindings] = {}
-    described: dict[int, tuple[int, ColumnMetadata]] = {}
+    described: dict[int, tuple[int, ColumnMetadata, str]] = {}
     checked: dict[int, TypedColumn] = {}
     keys: dict[int, TypedColumn] = {}
     records = batch.read(batch.sql.records(), "file")
@@ -46,7 +49,7 @@ def judge(batch: Landed, tables: Mapping[str, TableMetadata], options: Source) -
         for column in table.columns:
             if name := names[column.name]:
                 key = batch.column_id(number, positions[name])
-                described[key] = number, column
+                described[key] = number, column, name
                 typed = TypedColumn(column.type, file.columns[name].has_marks)
                 if column.type.kind is not Kind.TEXT:
                     checked[key] = typed
@@ -54,9 +57,13 @@ def judge(batch: Landed, tables: Mapping[str, TableMetadata], options: Source) -
                     keys[key] = replace(typed, key_part=table.key.index(column.name) + 1)
 
     misfits = batch.read(batch.sql.misfits(checked), "id") if checked else {}
-    for key, (number, column) in described.items():
-        if key in misfits:
-            results[number].findings.append(_misfit_finding(column, misfits[key], options))
+    for number, keys_of_file in groupby(
+        filter(misfits.__contains__, described), lambda key: described[key][0]
+    ):
+        sample = FileSample([batch.files[number].data], batch.files[number].columns, options)
+        results[number].findings += [
+            _misfit_finding(*described[key][1:], misfits[key], sample) for key in keys_of_file
+        ]
     faults = batch.session.read(batch.sql.key_faults(keys)).rows if keys else []
     for row in sorted(faults, key=lambda row: row["rule"] == "key_duplicate"):
         results[row["file"]].findings.append(_key_finding(tables[batch.files[row["file"]].name], row))
@@ -86,14 +93,12 @@ def _header_findings(file: OpenFile, names: Mapping[str, str | None]) -> Iterato
         yield Finding("unexpected_column", header, message="the metadata does not list this column")
 
 
-def _misfit_finding(column: ColumnMetadata, row: Row, options: Source) -> Finding:
+def _misfit_finding(column: ColumnMetadata, name: str, row: Row, sample: FileSample) -> Finding:
     effective = EffectiveColumn(column.name, column.type, "job", Column.model_validate({}))
-    # The reject table's message, less its general advice: the examples allow a more exact one.
-    cause = misfit(effective, (), options, has_marks=False).partition(";")[0]
+    cause = misfit(effective, (), sample.options, has_marks=sample.columns[name].has_marks)
     is_length = column.type.kind is Kind.VARCHAR
-    hint = None if is_length else reject_hint(row["examples"])
-    if hint and "`format`" in hint:
-        hint += " in a job, as `validate` takes only ISO 8601"
+    context = partial(sample.context, name)
+    hint = None if is_length else reject_hint(name, row["examples"], Expected(column.type), context)
     message = f"{column.physical}: {cause}" + (f"; {hint}" if hint else "")
     return _finding("length" if is_length else "type", column.name, row, message)
 

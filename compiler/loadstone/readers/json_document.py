@@ -9,6 +9,7 @@ from typing import Any
 
 from loadstone.errors import ReadError, closest, listing
 from loadstone.names import EACH, SourcePath, parse_path, spell_path
+from loadstone.project.advice import any_setting
 from loadstone.readers.base import MAX_COLUMNS, Head, Reader, Record, Survey
 from loadstone.readers.csv_spool import new_file
 from loadstone.readers.json_cursor import BrokenJsonError, JsonCursor
@@ -84,7 +85,7 @@ class JsonReader(Reader):
             return ()
         return (
             "the document is read as one record; for a row for each element of an array, "
-            f"set `records` to {'one of: ' if paths[1:] else ''}{listing(paths)}",
+            f"set {any_setting('source.records', paths)}",
         )
 
     def _elements(self) -> Iterator[Element]:

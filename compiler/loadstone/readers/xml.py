@@ -7,7 +7,8 @@ from itertools import islice
 
 from lxml import etree
 
-from loadstone.errors import ReadError, listing
+from loadstone.errors import ReadError
+from loadstone.project.advice import any_setting
 from loadstone.readers.base import Head, Reader, Record
 from loadstone.readers.limits import TooLongError
 from loadstone.readers.streams import UNDECODED, Encoding, find_encoding, open_bytes, open_text
@@ -115,7 +116,7 @@ class XmlReader(Reader):
             return ()
         return (
             "the file is read as one record; for a row for each element of a list, "
-            f"set `records` to {'one of: ' if lists[1:] else ''}{listing(lists)}",
+            f"set {any_setting('source.records', lists)}",
         )
 
 

@@ -91,6 +91,6 @@ def _add_runs(overview: Overview, session: Session) -> None:
             if run.rejected or run.flagged:
                 table = TableName.parse(run.reject_table)
                 try:
-                    entry.reasons = read_reasons(session, table, run.job, run.run_id, _MOST_REASONS)
+                    entry.reasons = read_reasons(session, table, entry.job, run.run_id, _MOST_REASONS)
                 except WarehouseError as error:
                     entry.rejects_problem = str(error)

@@ -1,43 +1,92 @@
 """Why a run's rows were rejected: each reason with its count, an example and perhaps a remedy."""
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from dataclasses import replace
 
-from loadstone.dialects.rejects import count_errors, read_rejects
+from loadstone.dialects.rejects import BadRows, count_errors, count_errors_by_file, judged_rows, kept_rows
+from loadstone.facts.context import JobContexts
 from loadstone.names import TableName
-from loadstone.plan.model import RAW
+from loadstone.plan.messages import expected_by
+from loadstone.plan.model import FILE, RAW, Plan
+from loadstone.project.job import Job
 from loadstone.runner.results import Reason
-from loadstone.schema.hints import reject_hint
+from loadstone.schema.hints import Context, reject_hint
+from loadstone.schema.spellings import Marks
 from loadstone.schema.targets import ExistingTable
 from loadstone.warehouses.session import Session
 
-_VALUES_FOR_A_HINT = 20
+_VALUES_FOR_A_HINT = 1_000
+_FILES_WITH_EXAMPLES = 5
 _LONGEST_EXAMPLE = 200
+
+_Errors = Counter[tuple[str | None, str, str]]
 
 
 def read_reasons(
-    session: Session, table: TableName, job: str, run_id: str, most: int | None = None
+    session: Session, table: TableName, job: Job | str, run_id: str, most: int | None = None
 ) -> list[Reason]:
-    """The commonest first."""
-    dialect = session.dialect
-    counts: Counter[tuple[str | None, str, str]] = Counter()
-    for row in session.read(count_errors(dialect, table, job, run_id)).rows:
-        for error in json.loads(row["errors"]):
-            counts[error["column"], error["rule"], error["message"]] += int(row["rows"])
+    """From the reject table, the commonest first."""
+    name = job if isinstance(job, str) else job.name
+    counts: _Errors = Counter()
+    for row in session.read(count_errors(session.dialect, table, name, run_id)).rows:
+        _add(counts, row["errors"], int(row["rows"]))
     existing = ExistingTable(session.warehouse.describe(table) or ())
-    reasons = []
-    for (column, rule, message), rows in sorted(counts.items(), key=lambda item: (-item[1], str(item[0])))[
-        :most
-    ]:
-        values = []
-        if shown := existing.find(RAW if rule == "malformed" else column or ""):
-            entry = json.dumps({"column": column, "rule": rule, "message": message}, ensure_ascii=False)
-            statement = read_rejects(dialect, table, job, run_id, [shown.name], _VALUES_FOR_A_HINT, entry)
-            values = [
-                value for row in session.read(statement).rows for value in row.values() if value is not None
-            ]
-        example = values[0][:_LONGEST_EXAMPLE] if values else None
-        reasons.append(
-            Reason(column, rule, message, rows, example, reject_hint(values) if rule == "type" else None)
+    rows = kept_rows(session.dialect, table, name, run_id, existing)
+    contexts = None if isinstance(job, str) else JobContexts(job, session.warehouse.access.root)
+    return [_explained(reason, session, rows, contexts) for reason in _commonest_first(counts)[:most]]
+
+
+def commonest_reasons(session: Session, plan: Plan, files: Collection[int]) -> dict[int, Reason]:
+    """For each of these files, by its number, from the rows that are judged and not yet written."""
+    counts: dict[int, _Errors] = defaultdict(Counter)
+    for row in session.read(count_errors_by_file(session.dialect, plan)).rows:
+        _add(counts[int(row.get("file_number", 0))], row["errors"], int(row["rows"]))
+    # A check with `on_fail: warn` has rejected nothing.
+    flagging = {column.name for column in plan.schema.columns if column.settings.on_fail == "warn"}
+    contexts, reasons = JobContexts(plan.job, session.warehouse.access.root), {}
+    for position, number in enumerate(files):
+        reasons[number] = min(
+            _commonest_first(counts[number]),
+            key=lambda reason: reason.column in flagging and reason.rule not in ("type", "length", "rule"),
         )
+        if position < _FILES_WITH_EXAMPLES:
+            rows = judged_rows(session.dialect, plan, number)
+            reasons[number] = _explained(reasons[number], session, rows, contexts)
     return reasons
+
+
+def _add(counts: _Errors, errors: str, rows: int) -> None:
+    for error in json.loads(errors):
+        counts[error["column"], error["rule"], error["message"]] += rows
+
+
+def _commonest_first(counts: _Errors) -> list[Reason]:
+    ranked = sorted(counts.items(), key=lambda item: (-item[1], str(item[0])))
+    return [Reason(*error, rows) for error, rows in ranked]
+
+
+def _explained(reason: Reason, session: Session, rows: BadRows, contexts: JobContexts | None) -> Reason:
+    column = RAW if reason.rule == "malformed" else reason.column or ""
+    if rows.text(column) is None:
+        return reason
+    expected = expected_by(reason.message) if reason.rule == "type" else None
+    error = {"column": reason.column, "rule": reason.rule, "message": reason.message}
+    most = _VALUES_FOR_A_HINT if expected else 1
+    found = session.read(rows.first(column, json.dumps(error, ensure_ascii=False), most)).rows
+    if not (values := [row["value"] for row in found]):
+        return reason
+    reason = replace(reason, example=values[0][:_LONGEST_EXAMPLE])
+    if expected is None:
+        return reason
+    hint = reject_hint(
+        column,
+        values,
+        expected,
+        lambda: (
+            contexts.context(column, found[0].get(FILE)) if contexts else Context(Marks(".", None), ("",))
+        ),
+        is_computed=bool(contexts and contexts.is_computed(column)),
+    )
+    return replace(reason, hint=hint)

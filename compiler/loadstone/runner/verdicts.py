@@ -1,15 +1,19 @@
 """Reads the counts of a judged batch, checks that they add up, and decides which files fail."""
 
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from loadstone.errors import JobError
 from loadstone.facts.resolve import spell_failures
+from loadstone.masking import mask
 from loadstone.plan.model import Plan
-from loadstone.runner.results import FileResult
+from loadstone.project.advice import setting
+from loadstone.runner.results import FileResult, Reason
 
 TABLE = "the source"  # stands for the one "file" of a table or query
+_LONGEST_EXAMPLE = 60
 
 
 @dataclass(frozen=True)
@@ -31,11 +35,13 @@ def judge_counts(
     records: int,
     names: Sequence[str],
     failures: Mapping[str, str],
+    reasons: Callable[[Sequence[int]], Mapping[int, Reason]] = lambda _: {},
 ) -> Judged:
+    """`reasons` gives the commonest in each of some files, by their numbers."""
     files = [FileResult(name, failures.get(name)) for name in names]
-    fatal = {}
+    fatal, all_rejected = {}, []
     for row in rows:
-        file = files[int(row.get("file_number", 0))]
+        file = files[number := int(row.get("file_number", 0))]
         file.read, file.withheld = int(row["read"]), int(row["accepted"])
         for name in ("rejected", "filtered", "nulled", "flagged"):
             setattr(file, name, int(row.get(name, 0)))
@@ -43,9 +49,14 @@ def judge_counts(
             raise JobError(f"{file.file}: the verdicts of its {file.read:,} rows do not add up: {dict(row)}")
         if row.get("fatal"):
             fatal[file.file] = (f"line {row['fatal_line']}: " if row.get("fatal_line") else "") + row["fatal"]
-        file.message = fatal.get(file.file) or file.message or _over_threshold(plan, file)
+        file.message = fatal.get(file.file) or file.message
+        if file.message is None:
+            file.message = _over_threshold(plan, file)
+            all_rejected += [number] if file.message and file.rejected == file.read else []
     if (judged := sum(int(row.get("records", row["read"])) for row in rows)) != records:
         raise JobError(f"{records:,} records were read, but {judged:,} were judged")
+    for number, reason in (reasons(sorted(all_rejected)) if all_rejected else {}).items():
+        files[number].message = _led_by(reason, files[number])
     watermark = next((row.get("watermark") for row in rows), None)
     return Judged(files, _failure(plan, files, fatal), watermark)
 
@@ -60,10 +71,28 @@ def _over_threshold(plan: Plan, file: FileResult) -> str | None:
         is_over = round(file.rejected * 100 - limit * file.read, 6) > 0
         return f"{share}, more than rejects.max_percent ({limit:g}%)" if is_over else None
     if file.rejected == file.read:
-        return f"all of its rows were rejected ({file.read:,}); `rejects.max_percent: 100` would allow that"
+        return f"all of its rows were rejected ({file.read:,})"
     if (plan.job.target.deletes_rows or plan.full_refresh) and file.rejected * 2 > file.read:
-        return f"{share}: more than half, in a run that deletes rows. Set rejects.max_percent to allow it"
+        enough = setting("rejects.max_percent", -(-file.rejected * 100 // file.read))
+        return f"{share}: more than half, in a run that deletes rows. Set {enough} to allow it"
     return None
+
+
+def _led_by(reason: Reason, file: FileResult) -> str:
+    """No threshold would load a row of this file, so the message is about the cause."""
+    cause, advice = reason.message, reason.hint
+    if reason.rule == "malformed":
+        cause, _, advice = cause.partition("; ")
+    where = f"{reason.column}: " if reason.column else ""
+    example = mask(reason.example or "")
+    example = example if len(example) <= _LONGEST_EXAMPLE else f"{example[: _LONGEST_EXAMPLE - 3]}..."
+    shown = f" (for example {json.dumps(example, ensure_ascii=False)})" if example else ""
+    share = (
+        f"{file.read:,}" if reason.rows == file.read else f"{file.read:,}, {reason.rows:,} of them for this"
+    )
+    return f"{where}{cause}{shown}, and all of its rows were rejected ({share})" + (
+        f"; {advice}" if advice else ""
+    )
 
 
 def _failure(plan: Plan, files: Sequence[FileResult], fatal: Mapping[str, str]) -> str | None:
