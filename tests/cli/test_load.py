@@ -53,7 +53,7 @@ def test_messages_name_flags(folder, loadstone):
         ("absent.csv --into t", "absent.csv"),
         ("more.csv --into t --mode upsert", "did you mean `merge`?"),
         ("more.csv --into t --mode merge", "--mode merge needs a --key"),
-        ("more.csv --into t --db more.csv", "no DuckDB database"),
+        ("more.csv --into t --db more.csv", "would overwrite more.csv"),
         ("more.csv --into a.b.c.d", "--into"),
         ("more.csv --into t --encoding klingon", "--encoding"),
     ],

@@ -109,3 +109,23 @@ def test_a_job_that_reads_the_whole_project_does_not_load_its_results(site, load
     site.job("source: {files: .}\ntarget: t")
     loadstone("run")
     assert site.run().status == "up_to_date"
+
+
+@pytest.mark.parametrize(
+    ("line", "says"),
+    [
+        ("profile loose.csv --html warehouse.html/../db/w.bin", "a warehouse"),
+        ("profile loose.csv --html hard.html", "job any"),
+        ("profile 'lo*' --html look.html", "taken for an input"),
+        ("load loose.csv --into t --db jobs/w.yml", "a job file"),
+        ("load loose.csv --into t --db any/w.duckdb", "job any"),
+        ("load loose.csv --into t --db prod.bin.wal", "write-ahead log"),
+        ("load loose.csv --into out/x.parquet", "--into: `out/x.parquet` names a file"),
+        ("load s3://bucket/a.csv --into t", "is a URL"),
+        ("profile s3://bucket/a.csv", "is a URL"),
+    ],
+)
+def test_commands_that_need_no_project_harm_no_file(project, loadstone, line, says):
+    before = contents(project.root)
+    assert says in loadstone(line, exits=2).stderr
+    assert contents(project.root) == before

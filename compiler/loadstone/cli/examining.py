@@ -17,7 +17,6 @@ from loadstone.project.job import ReadOptions
 from loadstone.project.output import Output
 from loadstone.quality.intake import Intake
 from loadstone.quality.saving import Saved
-from loadstone.readers.formats import is_data_file
 from loadstone.runner.scratch import write_whole
 
 PAGE = click.Path(dir_okay=False, path_type=Path)
@@ -57,12 +56,6 @@ def print_warnings(shared: Shared, warnings: Sequence[str]) -> None:
         shared.warn(warning)
     if rest := len(warnings[_MOST_WARNINGS:]):
         shared.warn(f"and {rest:,} more, which --json and --html list")
-
-
-def refuse_to_overwrite(page: Path | None, inputs: Sequence[str]) -> None:
-    """A slip such as `--html a.csv b.csv` must lose no data."""
-    if page and page.exists() and (is_data_file(page) or any(map(page.samefile, inputs))):
-        raise StartError(f"--html would overwrite {page}, which holds data: name an .html file")
 
 
 def write_page(shared: Shared, path: Path, page: str) -> None:

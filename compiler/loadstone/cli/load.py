@@ -11,13 +11,16 @@ import click
 from loadstone.cli import terminal
 from loadstone.cli.flags import SOURCE_KEYS, naming_flags
 from loadstone.cli.options import Shared, shared_options
+from loadstone.cli.outputs import check_outputs
 from loadstone.cli.progress import showing_progress
 from loadstone.cli.reading import job_from_flags, with_source_options
 from loadstone.cli.run import force_option, full_refresh_option
 from loadstone.cli.summary import conclude
 from loadstone.dialects.registry import get_dialect
-from loadstone.errors import StartError, listing
+from loadstone.errors import Diagnostic, JobError, Place, ProjectError, StartError, listing
+from loadstone.facts.destinations import WAREHOUSE, is_database
 from loadstone.facts.opening import Opening
+from loadstone.facts.table_names import file_name_mistakes
 from loadstone.project.job import Mode
 from loadstone.project.output import Output
 from loadstone.project.profiles import DEFAULT_DATABASE_FILE, duckdb_name
@@ -78,6 +81,12 @@ def command(
         "rejects": {"max_percent": max_percent},
     }
     job = job_from_flags(sections, output)
+    if mistakes := [
+        Diagnostic(each.message, Place("--into"), each.fix) for each in file_name_mistakes(job, output, root)
+    ]:
+        raise ProjectError(mistakes)
+    if not is_database(database):
+        check_outputs(shared, "--db", [db.expanduser()], inputs={"an input": files}, own_role=WAREHOUSE)
     job = job.model_copy(update={"name": job.target.table.name.lower()})
     root.mkdir(parents=True, exist_ok=True)
     options = RunOptions(full_refresh=full_refresh, force=force)
@@ -91,7 +100,10 @@ def command(
 
 
 def _find(patterns: Sequence[str], root: Path) -> list[str]:
-    found = find_files(Path.cwd(), patterns)
+    try:
+        found = find_files(Path.cwd(), patterns)
+    except JobError as error:
+        raise StartError(str(error)) from None
     if absent := [*found.missing, *found.unmatched]:
         raise StartError(f"no data file matches {listing(absent)}")
     return [os.path.relpath(name, root) for name in found.files]

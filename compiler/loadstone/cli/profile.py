@@ -9,6 +9,7 @@ import click
 from loadstone.cli import examining, terminal
 from loadstone.cli.flags import naming_flags
 from loadstone.cli.options import Shared, shared_options
+from loadstone.cli.outputs import check_page
 from loadstone.cli.terminal import Cell, Coloured, one_line, plural
 from loadstone.errors import LoadstoneError, listing
 from loadstone.facts.resolve import spell_failures
@@ -29,7 +30,7 @@ def command(shared: Shared, paths: Sequence[str], html: Path | None, save: bool,
     """Describe each column of these files, folders or globs. Exits 1 if a file cannot be read."""
     workspace = shared.workspace() if save else None
     profiling = Profiling(examining.intake_of(paths, reading))
-    examining.refuse_to_overwrite(html, profiling.files)
+    check_page(shared, html, workspace, {"an input": paths})
     with examining.counting_files(shared, len(profiling.files)) as advance:
         files = profiling.run(advance)
     for file in files:

@@ -10,6 +10,7 @@ import click
 from loadstone.cli import examining, terminal
 from loadstone.cli.flags import naming_flags
 from loadstone.cli.options import Shared, shared_options
+from loadstone.cli.outputs import check_page
 from loadstone.cli.terminal import Coloured, one_line, plural
 from loadstone.errors import listing
 from loadstone.quality.findings import FileFindings, Finding, rule_totals, worst_first
@@ -44,7 +45,7 @@ def command(
     """Check each file against the metadata of the table that it is named after. Exits 1 on any finding."""
     workspace = shared.workspace() if save else None
     validation = Validation(examining.intake_of(paths, reading), metadata)
-    examining.refuse_to_overwrite(html, validation.files)
+    check_page(shared, html, workspace, {"an input": paths, "metadata": metadata})
     with examining.counting_files(shared, len(validation.files)) as advance:
         files = validation.run(advance)
     for file in files:
