@@ -28,6 +28,7 @@ def root(tmp_path):
         (["in[x]/*.csv"], "in[x]/b.csv"),
         (["**/*.json.gz"], "in[x]/deep/c.json.gz"),
         (["in[x]"], "in[x]/b.csv in[x]/deep/c.json.gz"),
+        (["../*/day9.csv"], "day9.csv"),
         (["../*.csv"], "../outside.csv"),
         (["notes.md", ".hidden.csv"], ".hidden.csv notes.md"),
     ],

@@ -183,6 +183,8 @@ class Search:
         if not stat.S_ISREG(status.st_mode):
             self._obstacles[name] = "a pipe, socket or device, not a file"
             return False
+        if name.startswith("../"):  # A search from above the root may come back down into it.
+            name = os.path.relpath(f"{self.root}/{name}", self.root).replace(os.sep, "/")
         identity = self._identity(name, status)
         if (other := self._names.setdefault(identity, name)) != name:
             self._names[identity], alias = sorted((name, other), key=self._rank)
