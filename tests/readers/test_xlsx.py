@@ -300,6 +300,18 @@ def test_many_merged_cells_far_down_a_table_with_a_margin(reader):
     assert rows(reader(content, merged_cells="fill")) == [(n + 2, [str(n // 2), str(n)]) for n in range(8000)]
 
 
+def test_the_advice_on_sheets_and_merged_cells_works_when_followed(site):
+    book = merged([[None, "area", "n"], [None, "North", 1], [None, None, 2]], "B2:B3")
+    book.active.title = "No #1"
+    book.create_sheet("Notes")
+    book.save(site.root / "a.xlsx")
+    site.job("source: {files: a.xlsx}\ntarget: first\n")
+    advice = [re.search("`source\\.(.+?)`", warning)[1] for warning in site.run().warnings]
+    site.job(f"source: {{files: a.xlsx, {', '.join(advice)}}}\ntarget: t\n")
+    assert site.run().warnings == []
+    assert site.rows("t") == [("North", 1), ("North", 2)]
+
+
 def with_shared_strings(strings):
     entry = f'<Override PartName="/xl/texts.xml" ContentType="{SHARED_STRINGS}"/></Types>'
     parts = {

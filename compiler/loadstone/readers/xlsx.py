@@ -4,7 +4,6 @@ openpyxl tells which formats are dates, and converts those. The rest is read her
 by their usual names, passes long numbers through a double, and keeps a little of every row in memory.
 """
 
-import json
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain, filterfalse, islice, takewhile
@@ -12,6 +11,7 @@ from itertools import chain, filterfalse, islice, takewhile
 from openpyxl.utils.cell import column_index_from_string, get_column_letter, range_boundaries
 
 from loadstone.errors import ReadError, closest, listing
+from loadstone.project.advice import setting
 from loadstone.readers import xlsx_cells
 from loadstone.readers.base import Head, Reader, Record
 from loadstone.readers.rows import SAMPLE_ROWS, Header, Row, find_header, is_blank, sheet_records
@@ -33,7 +33,7 @@ class XlsxReader(Reader):
     def _warnings(self) -> Iterator[str]:
         others = [sheet.name for sheet in self._workbook.sheets if sheet.visible and sheet != self._sheet]
         if others and self.options.worksheet is None:
-            choice = f"`source.worksheet: {json.dumps(self._sheet.name, ensure_ascii=False)}`"
+            choice = setting("source.worksheet", self._sheet.name)
             yield f"read only the first sheet; set {choice} to confirm, or name another: {listing(others)}"
         if self._workbook.lacks_styles:
             yield "the workbook's styles are missing, so any date in it is read as a number"
