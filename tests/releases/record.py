@@ -1,6 +1,7 @@
 """Records a release: `python -m tests.releases.record PATH/TO/bin/loadstone COMMIT`.
 
-Writes tests/releases/COMMIT/, which the tests here then find. Nothing in that folder is edited afterwards.
+The command is that of an editable install of the commit. This writes tests/releases/COMMIT/, which the tests
+here then find. Nothing in that folder is edited afterwards.
 """
 
 import shlex
@@ -32,6 +33,12 @@ def record(command, folder):
         write(folder, {"warehouse.sql": dump(root / WAREHOUSE)})
         restore(folder, root / "again")
         assert contents(root / "again" / WAREHOUSE) == contents(root / WAREHOUSE), "the dump is not faithful"
+        record_interface(command, folder, root / "again")
+
+
+def record_interface(command, folder, project):
+    line = [command.with_name("python"), HERE / "interface.py"]
+    write(folder, {"interface.txt": subprocess.check_output(line, cwd=project, text=True)})
 
 
 if __name__ == "__main__":
