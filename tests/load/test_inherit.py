@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from tests.harness import counts
@@ -157,3 +159,47 @@ def test_a_chain_of_sql_columns_reports_only_the_first_failure_and_stays_small(s
     site.load()
     assert (site.rows("t", "s19"), site.rejects()) == ([(6765,)], [("in/1.csv", 3, "s0:type")])
     assert len(site.compile()) < 100_000
+
+
+def written(site, dialect=None):
+    """The target's columns in the compiled CREATE TABLE, if there is one, and in the INSERT."""
+    pattern = r'(?:CREATE TABLE IF NOT EXISTS|INSERT INTO) \S*"t" \((.*?)\)(?:;|\nSELECT)'
+    lists = re.findall(pattern, site.compile(dialect), re.IGNORECASE | re.DOTALL)
+    return [re.findall(r'"(\w+)"', names.lower()) for names in lists]
+
+
+@pytest.mark.parametrize(("policy", "columns"), [("", ["id", "name"]), (", on_new_column: ignore", ["id"])])
+def test_a_newly_listed_column_is_written_as_compiled(site, policy, columns):
+    site.write({"in/1.csv": "id,name\n1,a\n"})
+    site.job(job("inherit: none\ncolumns: {id: integer}"))
+    site.load()
+    site.write({"in/2.csv": "id,name\n2,b\n"})
+    site.job(job("inherit: none\ncolumns: {id: integer, name: text}", f"{{table: t{policy}}}"))
+    assert written(site) == [columns, columns]
+    site.load()
+    assert (list(site.types("t")), site.rows("t")[1]) == (columns, (2, "b")[: len(columns)])
+
+
+def test_a_listed_column_that_an_inherited_target_lacks_is_not_compiled_as_written(site):
+    site.write({**FILES, "schemas/j.yml": "columns: {id: integer, name: text}"})
+    site.job(job(f"inherit: target\n{LISTED}"))
+    assert written(site, "snowflake") == [["id", "name"]]
+
+
+@pytest.mark.parametrize(
+    ("header", "edit", "columns"),
+    [
+        ("Order Id,Net Amount", ("", ""), ["order_id", "net_amount"]),
+        ("a,a", ("", ""), ["a", "a_0"]),
+        ("Order Id,b", ("order_id:", "number:"), ["number", "b"]),
+        ("Order Id,b", ("  b: bigint\n", ""), ["order_id", "b"]),
+    ],
+)
+def test_compiling_with_no_data_invents_no_columns(site, header, edit, columns):
+    site.write({"in/1.csv": f"{header}\n1,2\n"})
+    site.job(job())
+    site.load()
+    site.command("infer", "j")
+    site.write({"schemas/j.yml": (site.root / "schemas/j.yml").read_text().replace(*edit)})
+    (site.root / "in/1.csv").unlink()
+    assert written(site) == [columns, columns]

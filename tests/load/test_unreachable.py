@@ -54,3 +54,19 @@ def test_a_closed_folder_in_a_project_is_a_mistake(site, monkeypatch, name):
     close_folder(monkeypatch, site.root / name)
     with pytest.raises(ProjectError, match=rf"^{name}\S*: cannot be read: Permission denied$"):
         Project.load(site.root)
+
+
+def test_compiling_needs_no_reachable_files_once_there_is_a_schema_file(site):
+    site.job(JOB)
+    (site.root / "data").symlink_to("gone")
+    with pytest.raises(ProjectError, match="a link to gone"):
+        site.compile()
+    site.write({"schemas/j.yml": "columns: {net_amount: integer}"})
+    assert "net_amount" in site.compile()
+
+
+def test_a_broken_link_to_the_schema_files_is_a_mistake(site):
+    site.job(JOB)
+    (site.root / "schemas").symlink_to("gone")
+    with pytest.raises(ProjectError, match=r"^schemas/j\.yml: cannot be read"):
+        Project.load(site.root)

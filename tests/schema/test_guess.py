@@ -1,17 +1,40 @@
+from dataclasses import replace
+from functools import partial
+from itertools import product
+
 import pytest
 
 from loadstone.datatypes import JsonKind
-from loadstone.facts.guessing import guess_types
+from loadstone.facts.guessing import guess_types, tally
 from loadstone.project.job import ReadOptions
 from loadstone.schema.guess import Sample
-from loadstone.schema.hints import spelling_hint
 from loadstone.schema.matching import HeaderMatcher
 
 GUESSES = [
     (["TRUE", "false"], "boolean"),
     (["yes", "no"], "text"),
     (["0", "1"], "bigint"),
-    (["1.0", "-2", "1e3"], "bigint"),
+    (["1.0", "-2", "1e+05", "1.5e3"], "bigint"),
+    (["+442071234567", "+15550100123"], "text"),
+    (["+442071234567", "-1", "0.5"], "text"),
+    (["+44", "+1", "7"], "text"),
+    (["+5", "-3", "0"], "bigint"),
+    (["+1.5", "+2"], "double"),
+    (["12E3", "45"], "text"),
+    (["1e5"], "text"),
+    (["1e5", "0.25", "1e-07"], "double"),
+    (["1.", "2."], "text"),
+    (["1.", "2.5"], "double"),
+    (["-0", "1"], "text"),
+    (["-0.00", "-0", "1.25"], "double"),
+    (["-007", "1.5"], "text"),
+    (["1.1", "1.10"], "text"),
+    (["1.10", "1.100", "2.5"], "text"),
+    (["1.50", "2.25"], "double"),
+    (["1.50", "2.5", "3", "3.00", "0", "0.0", "0.00", "15", "150"], "double"),
+    (["1234567890123456789", "1"], "bigint"),
+    (["10000000000000000000"], "decimal(38,0)"),
+    (["1234567890123456", "0.125"], "decimal(38,3)"),
     (["1"] * 99 + ["1.5"], "double"),
     (["1"] * 99 + ["02134"], "text"),
     (["0.5", "0"], "double"),
@@ -35,6 +58,38 @@ def test_guesses():
     assert [(values, str(guessed[str(n)])) for n, (values, _) in enumerate(GUESSES)] == GUESSES
 
 
+def test_json_numbers_are_numbers_however_they_are_spelled():
+    numbers = frozenset([JsonKind.NUMBER])
+    samples = {"whole": Sample(["1e5", "-0"], numbers), "fraction": Sample(["1.1", "1.10"], numbers)}
+    assert [*map(str, guess_types(samples, ReadOptions()).values())] == ["bigint", "double"]
+
+
+def test_codes_and_versions_are_found_under_other_marks():
+    samples = {"a": Sample(["1,1", "1,10"]), "b": Sample(["1.100", "11", "1,50"]), "c": Sample(["01,5"])}
+    guessed = guess_types(samples, ReadOptions(decimal=",", thousands="."))
+    assert [*map(str, guessed.values())] == ["text", "double", "text"]
+
+
+WHOLES = ["", "0", "00", "7", "07", "1 000", "1.000", "1.00", *("9" * n for n in (9, 10, 15, 16, 18, 19))]
+ENDS = ["", ".", ".0", ".00", ".05", ",5", ",0", ".1234567", ".30000000000000004", "e3", ".5e-3", " ", "x"]
+DAYS = product(["2023", "2024", "0000"], ["02", "04", "12", "13"], ["00", "28", "29", "30", "31"])
+TIMES = ["00:00", "00:00:00.0", "00:00:01", "23:59:59.1234567", "24:00", "10:60"]
+NEAR_MISSES = [
+    *map("".join, product(["", "-", "+"], WHOLES, ENDS)),
+    *map("-".join, DAYS),
+    *map("".join, product(["2024-01-31"], "T ", TIMES, ["", "Z", "+00:00", "-05:30", "+15:00"])),
+    *("true", " False ", "tRUE", "train", "E", "n/a", "1_0.5", "\u0661.5", "1\n", "inf"),
+]
+
+
+@pytest.mark.parametrize("marks", [{}, {"decimal": ",", "thousands": "."}, {"thousands": " "}])
+def test_stand_ins_count_as_the_values_themselves(marks):
+    samples = {text: Sample([text, None, text]) for text in NEAR_MISSES} | {"all": Sample(NEAR_MISSES)}
+    quick, exact = (tally(samples, ReadOptions(**marks), measures=flag) for flag in (False, True))
+    unmeasured = partial(replace, whole_digits=0, scale=0)
+    assert [text for text in samples if unmeasured(quick[text]) != unmeasured(exact[text])] == []
+
+
 def test_json_strings_are_never_numbers_and_json_numbers_have_no_marks():
     samples = {
         "string": Sample(["12"], frozenset([JsonKind.TEXT])),
@@ -47,26 +102,6 @@ def test_json_strings_are_never_numbers_and_json_numbers_have_no_marks():
         "number": "double",
         "field": "double",
     }
-
-
-@pytest.mark.parametrize(
-    ("values", "says"),
-    [
-        (["31/01/2024"], '"%d/%m/%Y"'),
-        (["01/02/2024"], '"%d/%m/%Y" or "%m/%d/%Y"'),
-        (["31.01.2024 10:00"], "type: timestamp"),
-        (["1,234.5"], 'source.thousands: ","'),
-        (["1.234,5", "7"], 'source.decimal: "," and source.thousands: "."'),
-        (["1,234"], 'or with source.decimal: ","'),
-    ],
-)
-def test_hints_name_the_key_to_set(values, says):
-    assert says in spelling_hint(values)
-
-
-@pytest.mark.parametrize("values", [["Alder"], ["02134"], ["1.5"], ["2023-02-29"], ["10.0.0.1"], ["a1,b2"]])
-def test_ordinary_text_gets_no_hint(values):
-    assert spelling_hint(values) is None
 
 
 def test_headers_become_names():

@@ -2,13 +2,25 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 from loadstone.datatypes import BIGINT, TEXT, DataType
 from loadstone.dialects.spelling import Spelling
 from loadstone.dialects.statement import Statement
 from loadstone.names import TableName
 from loadstone.plan.model import LINE, REJECT_COLUMNS, Plan, Write
+from loadstone.project.job import Target
+from loadstone.schema.model import TableColumn, TargetLayout
 from loadstone.schema.targets import ExistingTable
+
+RETYPING = "This column has had no value, and gets its type now."
+
+
+class Obstacle(NamedTuple):
+    """What can keep a table's columns from changing their type."""
+
+    query: Statement  # it gives a row where that is so
+    reason: str
 
 
 class TableSql:
@@ -41,8 +53,31 @@ class TableSql:
         (definition,) = self.definitions({name: datatype})
         return self.sql.statement("add_column", table=self.sql.table(table), column=definition)
 
+    def drop_column(self, table: TableName, name: str) -> Statement:
+        return self.sql.statement("drop_column", table=self.sql.table(table), column=self.sql.name(name))
+
+    def retype_column(self, table: TableName, column: TableColumn) -> list[Statement]:
+        """For a column that holds only NULL."""
+        name, type_name = self.sql.name(column.name), self.sql.type_name(column.type)
+        return [
+            self.sql.statement(
+                "retype_column", RETYPING, table=self.sql.table(table), column=name, type=type_name
+            )
+        ]
+
+    def retype(self, write: Write) -> list[Statement]:
+        layout = write.layout
+        return [
+            each for name in layout.retyped for each in self.retype_column(layout.table, layout.columns[name])
+        ]
+
+    def retype_obstacle(self, target: Target, layout: TargetLayout) -> Obstacle | None:
+        return None
+
     def create_target(self, plan: Plan, write: Write) -> Statement:
-        return self.create_table(write.target.table, _types(plan), "The target, from the effective schema.")
+        return self.create_table(
+            write.target.table, target_types(plan, write), "The target, from the effective schema."
+        )
 
     def prepare_target(self, plan: Plan, write: Write) -> list[Statement]:
         must_exist = write is plan.writes[0] and plan.job.inherit.startswith("target")
@@ -52,7 +87,8 @@ class TableSql:
 
     def alter_target(self, write: Write) -> list[Statement]:
         layout = write.layout
-        return [self.add_column(layout.table, name, layout.columns[name].type) for name in layout.added]
+        added = [self.add_column(layout.table, name, layout.columns[name].type) for name in layout.added]
+        return [*(self.retype(write) if layout.retyped else ()), *added]
 
     def prepare_rejects(self, plan: Plan) -> list[Statement]:
         if not plan.job.rejects.create:
@@ -82,9 +118,11 @@ def in_rows(items: list[str], width: int = 96) -> list[str]:
     return rows
 
 
-def _types(plan: Plan) -> dict[str, DataType]:
-    return {column.name: column.type for column in plan.schema.columns}
+def target_types(plan: Plan, write: Write) -> dict[str, DataType]:
+    """Only the columns that the table has or gets, so that a script shows none that a run leaves out."""
+    return {column.name: column.type for column in plan.schema.columns if column.name in write.layout.columns}
 
 
 def _reject_types(plan: Plan) -> dict[str, DataType]:
-    return {name: BIGINT if name == LINE else TEXT for name in (*_types(plan), *REJECT_COLUMNS)}
+    names = [*(column.name for column in plan.schema.columns), *REJECT_COLUMNS]
+    return {name: BIGINT if name == LINE else TEXT for name in names}

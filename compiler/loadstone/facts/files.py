@@ -1,10 +1,10 @@
 """The files of one run: their columns under the job's names, and samples of their values."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from loadstone.datatypes import VARIANT, JsonKind
@@ -21,6 +21,8 @@ from loadstone.schema.fields import find_source_column
 from loadstone.schema.guess import SAMPLE_ROWS, Sample
 from loadstone.schema.matching import HeaderMatcher, is_whole_column
 from loadstone.schema.model import SourceColumn
+
+_ROWS_AT_A_TIME = 50  # so that a wide file's cells are still in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -92,13 +94,16 @@ class FileSource(SourceFacts):
             ]
         return self._headers[key]
 
-    def samples(self, names: Sequence[str]) -> dict[str, Sample]:
-        """Each from the first file that has values in that column."""
-        samples = super().samples(names)
+    def samples(self, names: Sequence[str], late: Collection[str] = ()) -> dict[str, Sample]:
+        """Each from the first file that has values in it, with `later` ones up to the sample's size."""
+        samples, rows_left = super().samples(names), SAMPLE_ROWS
         for file in self.files:
-            wanted = [name for name in names if not samples[name].values and name in file.columns]
-            for name, values in _values(file, wanted, SAMPLE_ROWS).items():
-                samples[name] = Sample(values, file.columns[name].kinds)
+            present = [name for name in names if name in file.columns]
+            first = {name: Sample((), file.columns[name].kinds) for name in present if not samples[name]}
+            later = {name: _later(samples[name]) for name in present if samples[name] and rows_left > 0}
+            rows_left -= _fill(first | later, file, SAMPLE_ROWS if first else rows_left)
+            _search({name: sample for name, sample in first.items() if name in late and not sample}, file)
+            samples |= first
         return samples
 
     def documents(self, names: Sequence[str], records: int) -> dict[str, list[str]]:
@@ -111,12 +116,46 @@ class FileSource(SourceFacts):
                     found[name] += values
         return found
 
+    def all_documents(self, name: str) -> Iterator[str]:
+        for file in (file for file in self.files if name in file.columns):
+            position = [*file.columns].index(name)
+            yield from filter(None, (row[position] for row in _rows(file, None)))
 
-def _values(file: DataFile, names: Sequence[str], records: int) -> dict[str, list[str]]:
-    return _columns_of(list(_rows(file, records)), file, names) if names else {}
+
+def _later(sample: Sample) -> Sample:
+    sample.later = sample.later or Sample()
+    return sample.later
 
 
-def _rows(file: DataFile, records: int) -> Iterator[Sequence[str | None]]:
+def _fill(samples: Mapping[str, Sample], file: DataFile, records: int) -> int:
+    """Adds the values of the file's first records to these samples. Gives the number of rows."""
+    count, width, positions = 0, len(file.columns), {name: at for at, name in enumerate(file.columns)}
+    rows = _rows(file, records)
+    while samples and (cells := list(chain.from_iterable(islice(rows, _ROWS_AT_A_TIME)))):
+        count += len(cells) // width
+        for name, sample in samples.items():
+            sample.add(cells[positions[name] :: width])
+    return count
+
+
+def _search(samples: Mapping[str, Sample], file: DataFile) -> None:
+    """Fills these samples from wherever in the file their values are."""
+    found: dict[int, list[str]] = {at: [] for at, name in enumerate(file.columns) if name in samples}
+    wanting = dict(found)
+    for row in _rows(file, None) if samples else ():
+        for position, values in tuple(wanting.items()):
+            if (value := row[position]) is not None:
+                values.append(value)
+                if len(values) == SAMPLE_ROWS:
+                    del wanting[position]
+        if not wanting:
+            break
+    for position, name in enumerate(file.columns):
+        if position in found:
+            samples[name].add(found[position])
+
+
+def _rows(file: DataFile, records: int | None) -> Iterator[Sequence[str | None]]:
     # A file that breaks further down fails when it is loaded, with the cause.
     with suppress(ReadError):
         yield from (

@@ -30,7 +30,7 @@ class ForeseenTables:
 
     def note(self, schema: Schema, dialect: Dialect) -> None:
         for layout in schema.targets:
-            if layout.added or not layout.exists:
+            if layout.added or layout.retyped or not layout.exists:
                 self._tables[layout.table.key] = columns_after(layout, dialect)
 
     def describe(self, session: Session, table: TableName) -> list[TableColumn] | None:
@@ -58,13 +58,13 @@ class ForeseenTables:
 
 def columns_after(layout: TargetLayout, dialect: Dialect) -> list[TableColumn]:
     """The table as the job that writes it will leave it."""
-    columns = list(layout.existing)
-    for name in layout.added if layout.exists else layout.columns:
+    columns = {column.name: column for column in layout.existing}
+    for name in (*layout.retyped, *layout.added) if layout.exists else layout.columns:
         column = layout.columns[name]
         is_plain = column.type.is_text and not dialect.capabilities.keeps_varchar_length
         datatype = TEXT if is_plain else column.type
-        columns.append(TableColumn(column.name, datatype, dialect.sql.type_name(datatype)))
-    return columns
+        columns[column.name] = TableColumn(column.name, datatype, dialect.sql.type_name(datatype))
+    return list(columns.values())
 
 
 def query_columns(

@@ -5,6 +5,7 @@ from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
 
+from loadstone.datatypes import TEXT
 from loadstone.dialects.base import Dialect
 from loadstone.dialects.registry import dialect_of
 from loadstone.dialects.script import Script, compile_script
@@ -22,7 +23,8 @@ from loadstone.plan.planner import make_plan
 from loadstone.project.job import Job
 from loadstone.project.loader import Workspace
 from loadstone.project.output import Output
-from loadstone.readers.discover import find_files
+from loadstone.readers.discover import UnreachableError, find_files
+from loadstone.schema.matching import find_name, listed_name
 from loadstone.schema.model import TableColumn
 from loadstone.warehouses.base import Access
 from loadstone.warehouses.registry import open_warehouse
@@ -76,7 +78,9 @@ class OfflinePlanner(ExitStack):
             tables[job.target.table] = self._elsewhere(job.target.table)
             if tables[job.target.table] is None:
                 raise unknown_source(job, f"the columns of {job.target.table}")
-        schema = resolve(job, source, tables.get, known).schema
+        elif job.inherit.startswith("target") and not tables.get(job.target.table):
+            tables[job.target.table] = _saved_target(job, known)
+        schema = resolve(job, source, tables.get, known, own).schema
         return compile_script(make_plan(workspace.name, job, schema), self._dialect, source.relations)
 
     @staticmethod
@@ -86,11 +90,18 @@ class OfflinePlanner(ExitStack):
 
     def _files(self, job: Job, known: Known) -> SourceFacts:
         root = self._workspace.root
-        if names := find_files(root, job.source.files).files:
+        try:
+            names = find_files(root, job.source.files).files
+        except UnreachableError:
+            # A checkout whose link to the data leads nowhere still compiles, as one with no data does.
+            if not known.columns and job.inherit != "none":
+                raise
+            names = ()
+        if names:
             source = FileSource(job, root, names, known.columns)
             if source.columns or source.failures:
                 return source
-        return AbsentFiles(job, known.columns)
+        return AbsentFiles(job, known.expected)
 
     def _tables(self, job: Job, known: Known) -> SourceFacts:
         if self._is_own and self._local:
@@ -102,7 +113,7 @@ class OfflinePlanner(ExitStack):
             with suppress(JobError, UnsupportedError):
                 return table_source(self._as_local(job), known, self._local).moved_to(job.source.table)
         if described is None:
-            columns = assumed_columns(job, known.columns, "the columns of its source, which is not at hand")
+            columns = assumed_columns(job, known.expected, "the columns of its source, which is not at hand")
             described = [(table, columns) for table in job.source.table or (None,)]
         return TableSource(job, described, known.columns, None)
 
@@ -144,3 +155,13 @@ class OfflinePlanner(ExitStack):
     def _as_local(self, job: Job) -> Job:
         tables = tuple(map(self._local_name, job.source.table))
         return job.model_copy(update={"source": job.source.model_copy(update={"table": tables})})
+
+
+def _saved_target(job: Job, known: Known) -> list[TableColumn]:
+    """The table that a job inherits from, as its schema file describes it. It must have the keys, too."""
+    types = {column.name: column.type for column in known.saved if not column.skip}
+    keys = [listed_name(word) for word in (*job.target.key, *job.target.partition_by)]
+    for word, column in job.columns.items():
+        if (name := find_name(word, types) or find_name(word, keys)) is not None:
+            types[name] = column.type or types.get(name, TEXT)
+    return [TableColumn(name, datatype) for name, datatype in types.items()]

@@ -1,24 +1,29 @@
 """Resolves a job's effective schema from its source and tables. `compile` and `run` share this."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 
 from loadstone.datatypes import DataType
 from loadstone.errors import JobError, listing
 from loadstone.facts.files import FileSource
 from loadstone.facts.guessing import guess_types
 from loadstone.facts.sources import SourceFacts
-from loadstone.names import TableName
+from loadstone.facts.untyped import staying_text
+from loadstone.names import SourcePath, TableName
 from loadstone.plan.pipeline import words_in
 from loadstone.project.job import Job
 from loadstone.project.saved import SavedColumn
 from loadstone.schema.effective import LackedColumnError, SchemaBuilder
 from loadstone.schema.fields import Offer, offered_fields
+from loadstone.schema.guess import Sample
 from loadstone.schema.hints import spelling_hint, totals_hint
 from loadstone.schema.matching import is_whole_column, listed_name
 from loadstone.schema.model import EffectiveColumn, Schema, SourceColumn, TableColumn
-from loadstone.schema.paths import PathNode, find_paths
+from loadstone.schema.paths import PathNode, find_paths, search_paths
+from loadstone.schema.spellings import Marks
 from loadstone.schema.targets import ExistingTable, check_reject_table, lay_out
+from loadstone.warehouses.session import Session
 
 Describe = Callable[[TableName], Sequence[TableColumn] | None]
 
@@ -41,10 +46,24 @@ class Known:
     saved: Sequence[SavedColumn] = ()  # its schema file
     remembered: Sequence[SavedColumn] = ()  # the ledger's record of its last load
     takes_new_paths: bool = False  # as `infer` does; a run gives a column only to those of a schema file
+    # Where each column is read from that has values, although its sample had none.
+    late: Mapping[str, SourcePath] = field(default_factory=dict)
 
     @property
     def columns(self) -> list[SavedColumn]:
         return [*self.saved, *self.remembered]
+
+    @property
+    def expected(self) -> list[SavedColumn]:
+        """Each column once, for a source that is not at hand. The schema file may have renamed one."""
+        names = {column.name for column in self.saved} & {column.name for column in self.remembered}
+        renamed = {_read_from(column) for column in self.saved if column.name not in names}
+        others = (column for column in self.remembered if column.name not in names)
+        return [*self.saved, *(column for column in others if _read_from(column) not in renamed)]
+
+
+def _read_from(column: SavedColumn) -> tuple[object, ...]:
+    return (*column.path, column.kind, column.is_index)
 
 
 @dataclass(frozen=True)
@@ -54,13 +73,18 @@ class Resolved:
     trees: Mapping[str, PathNode]
 
 
-def resolve(job: Job, source: SourceFacts, describe: Describe, known: Known) -> Resolved:
-    """Files that lack a listed column are moved to the source's failures."""
+def resolve(
+    job: Job, source: SourceFacts, describe: Describe, known: Known, session: Session | None = None
+) -> Resolved:
+    """Files that lack a listed column are moved to the source's failures.
+
+    Only a `session` can tell that a table's untyped column is still empty, and so may get a type.
+    """
     if not isinstance(source, FileSource):
-        return _Resolver(job, source, describe, known).resolve()
+        return _resolve(job, source, describe, known, session)
     while source.files:
         try:
-            resolved = _Resolver(job, source, describe, known).resolve()
+            resolved = _resolve(job, source, describe, known, session)
         except LackedColumnError as error:
             source.fail({file.name: _lacks(source, file.name, error.column) for file in source.files})
             continue
@@ -77,34 +101,60 @@ def resolve(job: Job, source: SourceFacts, describe: Describe, known: Known) -> 
     raise NoReadableFileError(source.failures)
 
 
+def _resolve(
+    job: Job, source: SourceFacts, describe: Describe, known: Known, session: Session | None
+) -> Resolved:
+    """Takes the ledger's word for which columns are empty. Only one that is to get a type is worth a look."""
+    tables: list[ExistingTable | None] = []
+    for target in job.targets:
+        columns = describe(target.table)
+        untyped = [
+            column.name for column in known.remembered if session and target.table.key in column.untyped_in
+        ]
+        tables.append(None if columns is None else ExistingTable(columns, untyped))
+    rejects, warnings = describe(job.reject_table), list(job.warnings)
+    while True:
+        resolved = _Resolver(job, source, tables, known).resolve(rejects, warnings)
+        is_settled = True
+        for target, table, layout in zip(job.targets, tables, resolved.schema.targets, strict=True):
+            if session and table and layout.retyped:
+                staying, why = staying_text(session, target, layout)
+                table.untyped.difference_update(staying)
+                warnings += why
+                is_settled &= not staying
+        if is_settled:
+            return resolved
+
+
 def _lacks(source: FileSource, name: str, column: str) -> str:
     file = next(file for file in source.files if file.name == name)
     return str(LackedColumnError(column, [column.name for column in file.columns.values()]))
 
 
 class _Resolver:
-    def __init__(self, job: Job, source: SourceFacts, describe: Describe, known: Known) -> None:
+    def __init__(
+        self, job: Job, source: SourceFacts, tables: Sequence[ExistingTable | None], known: Known
+    ) -> None:
         self._job = job
         self._source = source
-        self._describe = describe
+        self._tables = tables
         self._known = known
         self._trees: dict[str, PathNode] = {}
-        self._warnings: list[str] = list(job.warnings)
+        self._warnings: list[str] = []
 
-    def resolve(self) -> Resolved:
-        job, source, known = self._job, self._source.columns, self._known
-        described = [self._describe(target.table) for target in job.targets]
-        tables = [None if columns is None else ExistingTable(columns) for columns in described]
+    def resolve(self, rejects: Sequence[TableColumn] | None, warnings: Sequence[str]) -> Resolved:
+        job, source, tables, known = self._job, self._source.columns, self._tables, self._known
+        self._warnings += warnings
         offer = offered_fields(
             job,
             source,
             known.saved,
             known.remembered,
             self._sample_trees,
-            lambda samples: guess_types(samples, job.source),
+            self._guess_from,
             takes_new_paths=known.takes_new_paths,
         )
-        builder = SchemaBuilder(job, source, offer, known.saved, tables)
+        builder = SchemaBuilder(job, source, offer, known.saved, known.remembered, tables)
         columns = builder.columns(self._guess)
         layouts = []
         for target, table in zip(job.targets, tables, strict=True):
@@ -114,7 +164,6 @@ class _Resolver:
         differences = self._differences(offer)
         self._warnings += [f"schemas/{job.name}.yml differs: {difference}" for difference in differences]
         self._warn_of_lacked_columns(columns)
-        rejects = self._describe(job.reject_table)
         check_reject_table(job, ExistingTable(rejects or ()), columns)
         schema = Schema(
             columns=tuple(columns),
@@ -123,7 +172,7 @@ class _Resolver:
             explodes=offer.explodes,
             targets=tuple(layouts),
             rejects=None if rejects is None else tuple(rejects),
-            inherited=builder.inherited(columns),
+            inherited=builder.inherited(columns, layouts),
             has_typed_dates=self._source.has_typed_dates,
             warnings=tuple(self._warnings),
         )
@@ -132,20 +181,40 @@ class _Resolver:
     def _sample_trees(self, names: Sequence[str], records: int) -> dict[str, PathNode]:
         documents = self._source.documents(names, records)
         self._trees = {name: find_paths(name, documents[name]) for name in names}
+        for name, tree in self._trees.items():
+            if paths := [path[1:] for path in self._known.late.values() if path[0] == name]:
+                search_paths(tree, paths, self._source.all_documents(name), records)
         return self._trees
 
     def _guess(self, names: Sequence[str]) -> dict[str, DataType]:
-        samples = self._source.samples(names)
+        samples = self._source.samples(names, self._known.late)
+        return self._guess_from({name: sample for name, sample in samples.items() if sample})
+
+    def _guess_from(self, samples: Mapping[str, Sample]) -> dict[str, DataType]:
         guesses = guess_types(samples, self._job.source)
-        for name, datatype in guesses.items():
-            hint = (
-                spelling_hint(samples[name].values) if datatype.is_text and not samples[name].kinds else None
-            )
+        for name in (name for name, datatype in guesses.items() if datatype.is_text):
+            values, options = samples[name].values, self._job.source
+            marks = None if samples[name].kinds else Marks(options.decimal, options.thousands)
+            hint = spelling_hint(values, marks, partial(self._marked_values, name))
             if hint and not self._is_read_under_another_name(name):
-                self._warnings.append(f"`{name}` is loaded as text, as {hint}")
-            if datatype.is_text and not self._drops_rows() and (hint := totals_hint(samples[name].values)):
-                self._warnings.append(f"in `{name}`, {hint}")
+                self._warnings.append(f"`{name}` is loaded as text, and a table keeps its first type; {hint}")
+            if (
+                name in self._source.columns
+                and not self._drops_rows()
+                and (hint := totals_hint(values, name))
+            ):
+                self._warnings.append(hint)
         return guesses
+
+    @cached_property
+    def _marked_samples(self) -> dict[str, Sample]:
+        return self._source.samples(
+            [name for name, column in self._source.columns.items() if column.has_marks]
+        )
+
+    def _marked_values(self, but: str) -> Iterator[str]:
+        samples = self._marked_samples
+        return (value for name in samples if name != but for value in samples[name].values)
 
     def _drops_rows(self) -> bool:
         job = self._job

@@ -1,7 +1,7 @@
 """A job's source, as planning sees it: its columns, and samples of their values."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import zip_longest
 from typing import Self
@@ -28,13 +28,17 @@ class SourceFacts(ABC):
         self.failures: dict[str, str] = {}  # why a file cannot be loaded
         self.warnings: list[str] = []
 
-    def samples(self, names: Sequence[str]) -> dict[str, Sample]:
-        """Values to guess each column's type from."""
-        return {name: Sample(()) for name in names}
+    def samples(self, names: Sequence[str], late: Collection[str] = ()) -> dict[str, Sample]:
+        """Values to guess each column's type from. Those of `late` columns may be anywhere in a file."""
+        return {name: Sample() for name in names}
 
     @abstractmethod
     def documents(self, names: Sequence[str], records: int) -> dict[str, list[str]]:
         """The values of these variant columns in the first records."""
+
+    def all_documents(self, name: str) -> Iterator[str]:
+        """Every value of a variant column, where the source can be read through."""
+        return iter(())
 
 
 def stack(parts: Sequence[tuple[str, Sequence[SourceColumn]]]) -> dict[str, SourceColumn]:

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from loadstone.datatypes import DataType, JsonKind
 from loadstone.names import SourcePath
 
+UNKNOWN = "unknown"
+
 
 @dataclass(frozen=True)
 class SavedColumn:
@@ -18,3 +20,11 @@ class SavedColumn:
     formats: tuple[str, ...] = ()
     skip: bool = False  # known, and left out on purpose
     seen: Mapping[JsonKind, int] = field(default_factory=dict, compare=False)  # counts in the sample
+    is_untyped: bool = False  # it has had no value, and is text only until one comes
+    # Only the ledger keeps these.
+    untyped_in: tuple[str, ...] = ()  # the keys of the tables in which Loadstone made it text for now
+    is_guessed: bool = False
+
+    @property
+    def spelled_type(self) -> str:
+        return UNKNOWN if self.is_untyped else str(self.type)

@@ -1,8 +1,10 @@
 """Reads and writes `schemas/<job>.yml`: the columns that a job inherits."""
 
 import json
+import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
@@ -10,12 +12,12 @@ from typing import Any, Literal
 import yaml
 from pydantic import Field
 
-from loadstone.datatypes import JsonKind
+from loadstone.datatypes import TEXT, DataType, JsonKind
 from loadstone.errors import Diagnostic, JobError, ProjectError, suggest
 from loadstone.names import EACH, normalize, parse_path, spell_path
-from loadstone.project.job import Model, TypeSpelling
+from loadstone.project.job import Model
 from loadstone.project.mistakes import BROKEN, Mistake, collecting
-from loadstone.project.saved import SavedColumn
+from loadstone.project.saved import UNKNOWN, SavedColumn
 from loadstone.project.shapes import Fitting
 from loadstone.project.value_checks import date_pattern_mistakes
 from loadstone.project.yaml_file import LOADER, SUFFIXES, find_yaml, parse_yaml, read_text, shown_path
@@ -30,7 +32,7 @@ _HEADING = "# Written by `loadstone infer`. Edit it and commit it: inferring aga
 class _Entry(Model):
     short_for = "type"
 
-    type: TypeSpelling
+    type: str
     source: str | None = Field(None, alias="from")
     kind: Literal["number", "text", "boolean", "array", "object"] | None = None
     index: bool = False
@@ -49,7 +51,7 @@ def read_schemas(
     root: Path, jobs: Iterable[str], diagnostics: list[Diagnostic]
 ) -> dict[str, tuple[SavedColumn, ...]]:
     saved = {}
-    for job in jobs if (root / "schemas").is_dir() else ():
+    for job in jobs if os.path.lexists(root / "schemas") else ():
         if path := find_yaml(root / "schemas", job):
             with collecting(diagnostics):
                 name = shown_path(path, root)
@@ -74,14 +76,22 @@ def _parse_schema(text: str, name: str) -> tuple[SavedColumn, ...]:
                 Mistake(("columns", column_name), f"`{first}` and `{column_name}` are one column", "keep one")
             )
         if keys["type"]:
-            columns.append(_saved_column(column_name, _Entry.model_validate(keys), mistakes))
+            entry = _Entry.model_validate(keys)
+            is_untyped = entry.type.lower() == UNKNOWN
+            datatype = (
+                TEXT if is_untyped else fitting.fit(DataType, entry.type, ("columns", column_name, "type"))
+            )
+            if datatype is not BROKEN:
+                columns.append(
+                    replace(_saved_column(column_name, datatype, entry, mistakes), is_untyped=is_untyped)
+                )
     diagnostics += [mistake.at(document.origin) for mistake in mistakes]
     if diagnostics:
         raise ProjectError(diagnostics)
     return tuple(columns)
 
 
-def _saved_column(name: str, entry: _Entry, mistakes: list[Mistake]) -> SavedColumn:
+def _saved_column(name: str, datatype: DataType, entry: _Entry, mistakes: list[Mistake]) -> SavedColumn:
     at = ("columns", name)
     try:
         path = (name,) if entry.source is None else parse_path(entry.source)
@@ -101,13 +111,13 @@ def _saved_column(name: str, entry: _Entry, mistakes: list[Mistake]) -> SavedCol
     ]
     seen = {JsonKind(kind): count for kind, count in entry.seen.items() if kind in kinds}
     kind = JsonKind(entry.kind) if entry.kind else None
-    return SavedColumn(name, entry.type, path, kind, entry.index, entry.format, entry.skip, seen)
+    return SavedColumn(name, datatype, path, kind, entry.index, entry.format, entry.skip, seen)
 
 
 def save_schema(
     root: Path, job_name: str, columns: Sequence[SavedColumn], inferred_at: datetime, *, reset: bool
 ) -> Path:
-    """Without `reset`, adds only the columns whose names the file lacks, and keeps its edits and comments."""
+    """Without `reset`, adds only the columns and types that the file lacks. Edits and comments stay."""
     folder = root / "schemas"
     existing = find_yaml(folder, job_name)
     path = existing or folder / f"{job_name}{SUFFIXES[0]}"
@@ -116,11 +126,15 @@ def save_schema(
     text = f"{_HEADING}version: {VERSION}\n"
     if existing and not reset:
         text = read_text(path, name, _MAX_BYTES)
-        known = {normalize(column.name) for column in _parse_schema(text, name)}
-        columns = [column for column in columns if normalize(column.name) not in known]
-        if not columns:
+        kept = _parse_schema(text, name)
+        if not (columns := unsaved(columns, kept)):
             return path
-    text = _with_columns(_with_stamp(text, stamp), [_spell_column(column) for column in columns])
+        known = {normalize(column.name) for column in kept}
+        text = _with_types(text, {normalize(column.name): column for column in columns})
+        columns = [column for column in columns if normalize(column.name) not in known]
+    text = _with_stamp(text, stamp)
+    if columns or not existing or reset:
+        text = _with_columns(text, [_spell_column(column) for column in columns])
     _parse_schema(text, name)
     try:
         # A file that came with CRLF keeps it, so that its diff shows only the new lines.
@@ -132,6 +146,34 @@ def save_schema(
     except OSError as error:
         raise JobError(f"cannot write {name}: {error.strerror}") from None
     return path
+
+
+def unsaved(columns: Sequence[SavedColumn], saved: Sequence[SavedColumn]) -> list[SavedColumn]:
+    """Those that a schema file lacks, or lacks the type of."""
+    known = {normalize(column.name): column for column in saved}
+    return [
+        column
+        for column in columns
+        if (kept := known.get(normalize(column.name))) is None or (kept.is_untyped and not column.is_untyped)
+    ]
+
+
+def _with_types(text: str, columns: Mapping[str, SavedColumn]) -> str:
+    """Puts these columns' types in place of `unknown`, with the kinds that they were guessed from."""
+    _, entries = _top_level(text)[1].get("columns", (None, None))
+    for key, entry in reversed(entries.value if isinstance(entries, yaml.MappingNode) else ()):
+        if column := columns.get(normalize(key.value)):
+            keys = (
+                {}
+                if isinstance(entry, yaml.ScalarNode)
+                else {name.value: value for name, value in entry.value}
+            )
+            spelled, node = _scalar(str(column.type)), keys.get("type", entry)
+            if keys and column.seen and "seen" not in keys:
+                between = ", " if entry.flow_style else "\n" + " " * entry.value[0][0].start_mark.column
+                spelled += f"{between}seen: {_spell_seen(column)}"
+            text = text[: node.start_mark.index] + spelled + text[node.end_mark.index :]
+    return text
 
 
 def _top_level(text: str) -> tuple[Any, dict[str, tuple[Any, Any]]]:
@@ -201,7 +243,7 @@ def _with_flow_entries(text: str, mapping: Any, entries: list[str]) -> str:
 
 
 def _spell_column(column: SavedColumn) -> str:
-    keys = {"type": _scalar(str(column.type))}
+    keys = {"type": _scalar(column.spelled_type)}
     if column.path != (column.name,):
         keys["from"] = _scalar(spell_path(column.path))
     if column.kind:
@@ -213,8 +255,12 @@ def _spell_column(column: SavedColumn) -> str:
     if column.skip:
         keys["skip"] = "true"
     if column.seen:
-        keys["seen"] = _flow({kind.value: str(count) for kind, count in column.seen.items()})
+        keys["seen"] = _spell_seen(column)
     return f"{_scalar(column.name)}: {keys['type'] if len(keys) == 1 else _flow(keys)}"
+
+
+def _spell_seen(column: SavedColumn) -> str:
+    return _flow({kind.value: str(count) for kind, count in column.seen.items()})
 
 
 def _flow(entries: dict[str, str]) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from loadstone.datatypes import TEXT, VARIANT, DataType, Kind
+from loadstone.datatypes import TEXT, VARIANT, DataType, JsonKind, Kind
 from loadstone.dialects.duckdb.cells import BINS, TypedColumn
 from loadstone.errors import JobError, ReadError, StartError, listing
 from loadstone.names import natural_order
@@ -112,12 +112,16 @@ def _profile(batch: Landed) -> dict[int, FileProfile]:
         for number, file in batch.files.items()
         for position, column in enumerate(file.columns.values())
     }
-    tallies = batch.read(batch.sql.tally([key for key in columns if not columns[key].has_marks]), "name")
+    unmarked = [key for key in columns if not columns[key].has_marks]
+    tallies = batch.read(batch.sql.tally(unmarked), "name")
     types = {
         key: _dominant_type(column, tallies.get(key), measures[key]["filled"])
         for key, column in columns.items()
         if key in measures
     }
+    fractional = [key for key, datatype in types.items() if datatype.is_number and not datatype.is_integer]
+    if guessed := [key for key in fractional if _is_untyped_text(columns[key])]:
+        types |= dict.fromkeys(batch.read(batch.sql.twins(guessed, unmarked), "id"), TEXT)
     by_type: dict[DataType, dict[int, TypedColumn]] = defaultdict(dict)
     for key, datatype in types.items():
         ordered_as = TEXT if datatype == VARIANT else datatype
@@ -144,6 +148,10 @@ def _profile(batch: Landed) -> dict[int, FileProfile]:
                 else ColumnProfile(column.header, rows, nulls=rows)
             )
     return profiles
+
+
+def _is_untyped_text(column: SourceColumn) -> bool:
+    return (column.type is None or column.type.is_text) and column.kinds != {JsonKind.NUMBER}
 
 
 def _dominant_type(column: SourceColumn, row: Row | None, filled: int) -> DataType:

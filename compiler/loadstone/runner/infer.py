@@ -15,7 +15,7 @@ from loadstone.names import normalize
 from loadstone.project.job import Flatten, Job
 from loadstone.project.loader import Workspace
 from loadstone.project.saved import SavedColumn
-from loadstone.project.schema_file import save_schema
+from loadstone.project.schema_file import save_schema, unsaved
 from loadstone.runner.looking import looking, open_source, present_files, source_warnings
 from loadstone.schema.paths import PathNode, find_paths
 from loadstone.warehouses.session import Session, local_engine
@@ -25,7 +25,7 @@ from loadstone.warehouses.session import Session, local_engine
 class Inference:
     file: Path
     kept: Sequence[SavedColumn]  # as the file had them
-    added: Sequence[SavedColumn]
+    added: Sequence[SavedColumn]  # or given their type
     trees: Mapping[str, PathNode]
     warnings: Sequence[str]
 
@@ -47,13 +47,15 @@ def infer(workspace: Workspace, job: Job, session: Session, *, reset: bool) -> I
     known = Known(kept, read_records(session, workspace.name, job)[0].columns, takes_new_paths=True)
     check_inherited_target(job, session.warehouse.describe)
     source = open_source(job, workspace.root, present_files(job, workspace.root), known, session)
-    resolved = resolve(job, source, session.warehouse.describe, known)
+    resolved = resolve(job, source, session.warehouse.describe, known, session)
     # The paths of a variant that is not flattened are still worth seeing, to write `from` with.
     others = [name for name, column in source.columns.items() if column.type == VARIANT]
     others = [name for name in others if name not in resolved.trees]
     documents = source.documents(others, (job.flatten or Flatten.model_construct()).sample)
     trees = {**resolved.trees, **{name: find_paths(name, documents[name]) for name in others}}
-    inherited, names = resolved.schema.inherited, {normalize(column.name) for column in kept}
+    inherited = resolved.schema.inherited
     file = save_schema(workspace.root, job.name, inherited, datetime.now(UTC), reset=reset)
-    added = [column for column in inherited if normalize(column.name) not in names]
+    added = unsaved(inherited, kept)
+    names = {normalize(column.name) for column in added}
+    kept = tuple(column for column in kept if normalize(column.name) not in names)
     return Inference(file, kept, added, trees, [*source_warnings(source), *resolved.schema.warnings])

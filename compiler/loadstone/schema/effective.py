@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from loadstone import datatypes
-from loadstone.datatypes import DataType
+from loadstone.datatypes import DataType, JsonKind
 from loadstone.errors import JobError
 from loadstone.project.job import Column, Job
 from loadstone.project.saved import SavedColumn
 from loadstone.schema.fields import Offer, closest_header, find_field
+from loadstone.schema.guess import code_pattern
 from loadstone.schema.matching import find_name, listed_name
-from loadstone.schema.model import EffectiveColumn, Field, SourceColumn, TableColumn, TypeOrigin
+from loadstone.schema.model import EffectiveColumn, Field, SourceColumn, TableColumn, TargetLayout, TypeOrigin
 from loadstone.schema.targets import ExistingTable, new_column_policy
 
 _UNLISTED = Column.model_construct()
@@ -21,7 +22,7 @@ _ON_MISFIT: dict[str, Literal["reject", "null", "fail"]] = {
     "strict": "fail",
 }
 
-ColumnGuesser = Callable[[Sequence[str]], Mapping[str, DataType]]
+ColumnGuesser = Callable[[Sequence[str]], Mapping[str, DataType]]  # leaves out those with no value
 
 
 class LackedColumnError(JobError):
@@ -35,7 +36,7 @@ class _Draft:
     """A column before its listed settings are applied."""
 
     field: Field | None
-    type: DataType | None
+    type: DataType | None  # None until it is guessed, which takes a value
     origin: TypeOrigin
 
 
@@ -46,12 +47,14 @@ class SchemaBuilder:
         source: Mapping[str, SourceColumn],
         offer: Offer,
         saved: Sequence[SavedColumn],
+        remembered: Sequence[SavedColumn],
         tables: Sequence[ExistingTable | None],
     ) -> None:
         self._job = job
         self._source = source
         self._offer = offer
         self._saved = {column.name: column for column in saved}
+        self._guessed = {column.name: column.type for column in remembered if column.is_guessed}
         self._tables = tables
         self._rewritten = {
             listed_name(rule.column)
@@ -69,8 +72,12 @@ class SchemaBuilder:
             raise JobError("the source has no columns; list them under `columns`")
         return [self._column(name, drafts.get(name)) for name in names]
 
-    def inherited(self, columns: Sequence[EffectiveColumn]) -> tuple[SavedColumn, ...]:
+    def inherited(
+        self, columns: Sequence[EffectiveColumn], layouts: Sequence[TargetLayout]
+    ) -> tuple[SavedColumn, ...]:
         """Every name that this run gave, with the source path that it stands for."""
+        untyped = {column.name for column in columns if column.is_untyped}
+        guessed = {column.name for column in columns if column.is_guessed}
         types = {column.name: column.type for column in columns}
         if self._job.inherit == "none":
             types = {column.field.name: column.type for column in columns if column.field}
@@ -82,9 +89,20 @@ class SchemaBuilder:
             datatype = (field.type if is_described else types.get(name, field.type)) or datatypes.TEXT
             skip = self._job.inherit.startswith("target") and name not in self._drafts
             path = (header, *field.path[1:])
-            saved.append(
-                SavedColumn(name, datatype, path, field.kind, field.is_index, skip=skip, seen=field.seen)
+            column = SavedColumn(
+                name,
+                datatype,
+                path,
+                field.kind,
+                field.is_index,
+                skip=skip,
+                seen=field.seen,
+                is_guessed=name in guessed,
             )
+            if name in untyped:
+                tables = tuple(layout.table.key for layout in layouts if name in layout.columns)
+                column = replace(column, is_untyped=True, untyped_in=tables)
+            saved.append(column)
         return tuple(saved)
 
     def _inherit(self) -> dict[str, _Draft]:
@@ -93,7 +111,7 @@ class SchemaBuilder:
         fields = {name: field for name, field in self._offer.fields.items() if name not in self._offer.hidden}
         offered = {name: self._from_source(field) for name, field in fields.items()}
         saved = {
-            name: offered.get(name) or _Draft(None, column.type, "schema file")
+            name: offered.get(name) or self._unoffered(name, column)
             for name, column in self._saved.items()
             if not column.skip and (name in offered or (len(column.path) == 1 and name not in self._source))
         }
@@ -108,6 +126,12 @@ class SchemaBuilder:
         new = {name: draft for name, draft in offered.items() if name not in read and name not in drafts}
         listed = {find_name(word, new) for word in self._job.columns}
         return drafts | {name: draft for name, draft in new.items() if is_added and name not in listed}
+
+    def _unoffered(self, name: str, saved: SavedColumn | None) -> _Draft:
+        if saved and not saved.is_untyped:
+            return _Draft(None, saved.type, "schema file")
+        column = self._in_target(name)
+        return _Draft(None, column.type, "target") if column else _Draft(None, None, "guess")
 
     def _is_taken(self, name: str) -> bool:
         """Whether any target has or gets this column. One that all ignore should reject no row."""
@@ -133,18 +157,28 @@ class SchemaBuilder:
             for name, column in table.columns.items():
                 field = self._offer.fields.get(find_name(name, self._offer.fields) or "")
                 saved = self._saved.get(name)
-                if saved and not saved.skip:
+                if saved and not saved.skip and not saved.is_untyped:
                     drafts.setdefault(name, _Draft(field, saved.type, "schema file"))
+                elif column.name in table.untyped:
+                    drafts.setdefault(
+                        name, self._from_source(field) if field else self._unoffered(name, None)
+                    )
                 else:
                     drafts.setdefault(name, _Draft(field, column.type, "target"))
         return drafts
 
     def _in_target(self, name: str) -> TableColumn | None:
-        return next((column for table in self._tables if table and (column := table.find(name))), None)
+        """The first target's column that has a type."""
+        found = ((table, table.find(name)) for table in self._tables if table)
+        return next((column for table, column in found if column and column.name not in table.untyped), None)
 
     def _with_guesses(self, guess: ColumnGuesser, skip: set[str]) -> dict[str, _Draft]:
         untyped = [name for name, draft in self._drafts.items() if draft.type is None and name not in skip]
-        guesses = guess(untyped) if untyped and self._job.source.infer else {}
+        if not self._job.source.infer:
+            return self._drafts | {
+                name: _Draft(self._drafts[name].field, datatypes.TEXT, "default") for name in untyped
+            }
+        guesses = guess(untyped) if untyped else {}
         return self._drafts | {name: replace(self._drafts[name], type=guesses[name]) for name in guesses}
 
     def _column(self, name: str, draft: _Draft | None) -> EffectiveColumn:
@@ -158,6 +192,11 @@ class SchemaBuilder:
         narrower = in_target if in_target and in_target.narrows(datatype) else None
         is_text_read = field is not None and self._source[field.column].type != datatypes.DOUBLE
         is_inferred = origin != "job" and self._job.inherit.startswith("source")
+        is_untyped = origin == "guess" and draft is not None and draft.type is None
+        is_guessed = not is_untyped and (
+            origin == "guess" or (origin == "target" and self._guessed.get(name) == datatype)
+        )
+        may_be_code = is_guessed and datatype.is_number and field is not None and self._is_spelled(field)
         return EffectiveColumn(
             name,
             datatype,
@@ -168,7 +207,16 @@ class SchemaBuilder:
             on_misfit=self._on_misfit(settings, field, is_listed=word is not None),
             keeps_digits=datatype == datatypes.DOUBLE and is_inferred and is_text_read,
             stored_as=narrower.native if narrower else None,
+            is_guessed=is_guessed,
+            is_untyped=is_untyped,
+            refused=code_pattern(datatype) if may_be_code else None,
         )
+
+    def _is_spelled(self, field: Field) -> bool:
+        """Whether its values are texts as they were written, which the source does not call numbers."""
+        source = self._source[field.column]
+        is_text = (source.type is None or source.type.is_text) and source.kinds != {JsonKind.NUMBER}
+        return is_text and not field.is_nested and field.name not in self._rewritten
 
     def _listed_field(self, word: str, settings: Column, inherited: Field | None) -> Field | None:
         if settings.sql is not None or settings.is_constant:
@@ -188,7 +236,8 @@ class SchemaBuilder:
             return draft.type, draft.origin
         if column := self._in_target(name):
             return column.type, "target"
-        return datatypes.TEXT, "default"
+        is_read = settings.sql is None and settings.source is None and not settings.is_constant
+        return datatypes.TEXT, "guess" if draft and is_read else "default"
 
     def _on_misfit(
         self, settings: Column, field: Field | None, *, is_listed: bool

@@ -41,14 +41,21 @@ def offered_fields(
     if job.flatten is None:
         return Offer(fields, frozenset(hidden))
 
-    from_file = _nested_fields(saved, source, "schema file")
-    known = from_file or _nested_fields(remembered, source, "guess")
+    from_file, from_ledger = (
+        _nested_fields(saved, source, "schema file"),
+        _nested_fields(remembered, source, "guess"),
+    )
+    # A run may have typed what the schema file leaves unknown.
+    learned = {(field.name, field.path): field for field in from_ledger}
+    known = [
+        field if field.type else learned.get((field.name, field.path), field) for field in from_file
+    ] or from_ledger
     columns = _columns_to_flatten(job, job.flatten, fields, known)
     trees = sample_trees(columns, job.flatten.sample)
     explodes = resolve_explodes(job.flatten.explode, trees, known)
     known = [field for field in known if field.column in columns and _suits(field, explodes)]
     taken = [*fields, *by_name, *(column.name for column in remembered)]
-    new = Flattener(explodes, known, taken).new_fields(trees, guess)
+    known, new = Flattener(explodes, known, taken).fields(trees, guess)
     differences: tuple[str, ...] = ()
     if from_file and new and not takes_new_paths:
         paths = listing(dict.fromkeys(spell_path(field.path) for field in new))
@@ -63,7 +70,7 @@ def offered_fields(
 
 
 def _whole_column(column: SourceColumn, saved: SavedColumn | None) -> Field:
-    if saved and is_whole_column(saved):
+    if saved and is_whole_column(saved) and not saved.is_untyped:
         return Field(column.name, (column.name,), saved.type, "schema file", formats=saved.formats)
     return Field(column.name, (column.name,), column.type, "source" if column.type else "guess")
 
@@ -75,8 +82,8 @@ def _nested_fields(
         Field(
             column.name,
             (root, *column.path[1:]),
-            column.type,
-            origin,
+            None if column.is_untyped else column.type,
+            "guess" if column.is_untyped else origin,
             column.kind,
             column.is_index,
             column.seen,

@@ -69,17 +69,20 @@ def _without_each(path: SourcePath) -> tuple[Step, ...]:
 
 
 class Flattener:
-    """Finds the fields that the sample shows and that are not known yet."""
+    """Finds the fields in the sample that are not known yet, and types those that were only null."""
 
     def __init__(self, explodes: Sequence[SourcePath], known: Sequence[Field], taken: Iterable[str]) -> None:
         self._explodes = set(explodes)
-        self._known = {(field.path, field.kind, field.is_index) for field in known}
+        self._known_fields = {field.name: field for field in known}
+        self._known = {(field.path, field.kind, field.is_index) for field in known if field.type}
+        self._untyped = {field.path: field for field in known if field.type is None}
         self._split_by_kind = {field.path for field in known if field.kind}
         self._containers = {field.path[:end] for field in known for end in range(1, len(field.path))}
         self._taken = {*taken, *(field.name for field in known)}
         self._samples: dict[str, Sample] = {}
 
-    def new_fields(self, trees: Mapping[str, PathNode], guess: Guesser) -> list[Field]:
+    def fields(self, trees: Mapping[str, PathNode], guess: Guesser) -> tuple[list[Field], list[Field]]:
+        """The known fields as they stand now, and the new ones."""
         fields = []
         for column, tree in trees.items():
             for field in self._fields(tree, (column,)):
@@ -90,7 +93,12 @@ class Flattener:
                         "Leave it out of flatten.columns, and pick the paths that you need with `from`"
                     )
         guesses = guess(self._samples)
-        return [replace(field, type=guesses.get(field.name, field.type)) for field in fields]
+        found = {field.name: replace(field, type=guesses.get(field.name, field.type)) for field in fields}
+        known = [found.pop(name, field) for name, field in self._known_fields.items()]
+        # A null that has turned out to stand for an object gives way to that object's leaves.
+        return [field for field in known if field.type or field.path not in self._containers], [
+            *found.values()
+        ]
 
     def _fields(self, node: PathNode, path: SourcePath) -> Iterator[Field]:
         if (path, None, False) in self._known:
@@ -99,6 +107,11 @@ class Flattener:
         opened = {JsonKind.OBJECT, JsonKind.ARRAY} if is_exploded else {JsonKind.OBJECT}
         kinds = [kind for kind in JsonKind if kind in node.counts and kind not in opened]
         is_container = is_exploded or JsonKind.OBJECT in node.counts or path in self._containers
+        if is_container:
+            self._containers.add(path)
+        elif untyped := self._untyped.get(path):
+            yield self._typed(untyped, node, kinds)
+            return
         # The column itself has the bare name, so what is directly in it always needs its kind's suffix.
         by_kind = len(kinds) > 1 or is_container or path in self._split_by_kind or len(path) == 1
         for kind in kinds:
@@ -123,13 +136,20 @@ class Flattener:
         )
         if kind and by_kind and not (suffixes and only_scalar_kind):
             suffixes.append(kind.value)
-        name = self._name(path, *suffixes)
-        if kind in (JsonKind.NUMBER, JsonKind.TEXT):
-            self._samples[name] = Sample(node.texts[kind], frozenset([kind]))
-        datatype = _FIXED_TYPES.get(kind, datatypes.TEXT) if kind else datatypes.TEXT
+        field = Field(self._name(path, *suffixes), path, kind=kind if by_kind else None, is_flattened=True)
+        return self._typed(field, node, [kind] if kind else [])
+
+    def _typed(self, field: Field, node: PathNode, kinds: Sequence[JsonKind]) -> Field:
+        """The field, as it takes the values of these kinds. With none, it has no type yet."""
+        if not kinds:
+            return field
+        if len(kinds) > 1:
+            datatype = datatypes.VARIANT if JsonKind.ARRAY in kinds else datatypes.TEXT
+        elif (datatype := _FIXED_TYPES.get(kinds[0], datatypes.TEXT)).is_text:
+            self._samples[field.name] = Sample(node.texts[kinds[0]], frozenset(kinds))
         # Objects are noted too, as an empty one leaves no other trace of being expected here.
-        seen = {one: node.counts[one] for one in (kind, JsonKind.OBJECT) if one and one in node.counts}
-        return Field(name, path, datatype, kind=kind if by_kind else None, seen=seen, is_flattened=True)
+        seen = {kind: node.counts[kind] for kind in (*kinds, JsonKind.OBJECT) if kind in node.counts}
+        return replace(field, type=datatype, seen=seen)
 
     def _name(self, path: SourcePath, *suffixes: str) -> str:
         name = free_name(normalize("_".join([*map(str, _without_each(path)), *suffixes])), self._taken)

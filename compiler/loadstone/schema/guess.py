@@ -1,14 +1,19 @@
 """Chooses a type from counts of what a sample's values convert to."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import cast
 
 from loadstone import datatypes
 from loadstone.datatypes import MAX_PRECISION, DataType, JsonKind
 
 SAMPLE_ROWS = 10_000
 _PERCENT_THAT_MUST_FIT = 95
+
+# Texts that convert to a number, but say more than it does: `007`, `+442071234567`.
+CODE = "[+-]?0[0-9].*|[+][0-9]{7,}"
+# And those that are a measurement only beside fractions: `12E3`, the ordinal `1.`, `-0`.
+CODE_AMONG_WHOLE_NUMBERS = "[0-9]+[eE][0-9]+|[0-9]+[.]|-0"
 
 
 @dataclass(frozen=True)
@@ -21,17 +26,56 @@ class Tally:
     doubles: int = 0
     doubles_losing_digits: int = 0
     fractions: int = 0
-    leading_zeros: int = 0
+    codes: int = 0
+    codes_among_whole_numbers: int = 0
+    pluses: int = 0
+    minuses: int = 0
     dates: int = 0
     timestamps: int = 0
     timestamptzs: int = 0
     whole_digits: int = 0  # the most digits before the point
     scale: int = 0  # the most digits after it
 
+    @property
+    def has_codes(self) -> bool:
+        """Whether a number type would drop what some value says. `+44` is a code, but not beside `-3`."""
+        is_doubtful = self.codes_among_whole_numbers or (self.pluses and not self.minuses)
+        return bool(self.codes or (is_doubtful and not self.fractions))
 
-class Sample(NamedTuple):
-    values: Sequence[str]
-    kinds: frozenset[JsonKind] = frozenset()  # where the values came from JSON
+
+class Sample:
+    """A column's first values. They are kept as one text, as a wide file has millions."""
+
+    def __init__(self, values: Sequence[str | None] = (), kinds: frozenset[JsonKind] = frozenset()) -> None:
+        self.kinds = kinds  # where the values came from JSON
+        self.later: Sample | None = None  # from further files: they choose no type, but may rule numbers out
+        self._parts: list[str] = []
+        self.add(values)
+
+    def __bool__(self) -> bool:
+        return bool(self._parts)
+
+    def add(self, values: Sequence[str | None]) -> None:
+        try:
+            joined = "\0".join(cast(Iterable[str], values))
+        except TypeError:  # Quicker than a look for NULLs first.
+            values = [value for value in values if value is not None]
+            joined = "\0".join(cast(Iterable[str], values))
+        if values:
+            self._parts.append(joined)
+
+    @property
+    def text(self) -> str:
+        """The values, with NUL before and after each."""
+        return "\0".join(["", *self._parts, ""]) if self._parts else "\0"
+
+    @property
+    def values(self) -> list[str]:
+        return self.text.split("\0")[1:-1]
+
+    @property
+    def is_json_numbers(self) -> bool:
+        return self.kinds == {JsonKind.NUMBER}
 
 
 Guesser = Callable[[Mapping[str, Sample]], dict[str, DataType]]
@@ -39,8 +83,9 @@ Guesser = Callable[[Mapping[str, Sample]], dict[str, DataType]]
 
 def guess_type(tally: Tally, kinds: frozenset[JsonKind] = frozenset()) -> DataType:
     """The narrowest type that nearly all values fit. JSON strings are never numbers or booleans."""
-    # JSON says that each of these is a number, so none is a typing mistake to leave behind.
-    percent = 100 if kinds == {JsonKind.NUMBER} else _PERCENT_THAT_MUST_FIT
+    # JSON says that each of these is a number, so none is a code, or a typing mistake to leave behind.
+    is_json_numbers = kinds == {JsonKind.NUMBER}
+    percent = 100 if is_json_numbers else _PERCENT_THAT_MUST_FIT
 
     def most(fitting: int) -> bool:
         return fitting > 0 and fitting * 100 >= tally.values * percent
@@ -49,6 +94,8 @@ def guess_type(tally: Tally, kinds: frozenset[JsonKind] = frozenset()) -> DataTy
         if most(tally.boolean_words):
             return datatypes.BOOLEAN
         if most(tally.doubles):
+            if tally.has_codes and not is_json_numbers:
+                return datatypes.TEXT
             return _number_type(tally, is_whole=most(tally.bigints) and not tally.fractions)
     moments = (
         (tally.dates, datatypes.DATE),
@@ -58,9 +105,13 @@ def guess_type(tally: Tally, kinds: frozenset[JsonKind] = frozenset()) -> DataTy
     return next((datatype for fitting, datatype in moments if most(fitting)), datatypes.TEXT)
 
 
+def code_pattern(datatype: DataType) -> str:
+    """The texts that a guessed number type refuses, as one of them in the sample would have ruled it out."""
+    is_whole = datatype.is_exact_number and not datatype.scale
+    return f"{CODE}|{CODE_AMONG_WHOLE_NUMBERS}" if is_whole else CODE
+
+
 def _number_type(tally: Tally, *, is_whole: bool) -> DataType:
-    if tally.leading_zeros:
-        return datatypes.TEXT
     if is_whole:
         return datatypes.BIGINT
     if not tally.doubles_losing_digits:

@@ -85,6 +85,9 @@ class EffectiveColumn:
     on_misfit: Literal["reject", "null", "fail"] = "reject"
     keeps_digits: bool = False  # a double that refuses a value whose digits it would lose
     stored_as: str | None = None  # the target's narrower native type, which each value must fit too
+    is_guessed: bool = False  # today or by an earlier run
+    is_untyped: bool = False  # it has had no value, and is text only until one comes
+    refused: str | None = None  # a pattern for the texts that convert, but that its guessed type would change
 
     @property
     def is_absent(self) -> bool:
@@ -100,6 +103,8 @@ class TargetLayout:
     columns: Mapping[str, TableColumn]  # by effective name: those that the table has or will have
     added: tuple[str, ...] = ()
     existing: tuple[TableColumn, ...] = ()  # all that the table has now, in its order
+    untyped: tuple[str, ...] = ()  # as `existing` names them: text only as they have had no value
+    retyped: tuple[str, ...] = ()  # by effective name: those of them that get their type now
 
 
 @dataclass(frozen=True)

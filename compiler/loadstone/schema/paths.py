@@ -3,7 +3,9 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import reduce
 
 from loadstone.datatypes import JsonKind
 from loadstone.errors import JobError
@@ -77,3 +79,33 @@ def find_paths(column: str, documents: Iterable[str]) -> PathNode:
         except RecursionError:
             raise JobError(f"column `{column}` nests deeper than the limit of {MAX_NESTING} levels") from None
     return root
+
+
+def search_paths(tree: PathNode, paths: Iterable[SourcePath], documents: Iterable[str], records: int) -> None:
+    """Adds to the tree what stands at these paths, from the first records that have a value there."""
+    wanted = dict.fromkeys(paths, records)
+    for document in documents:
+        try:
+            parsed = _parse(document)
+        except (ValueError, RecursionError):
+            continue
+        for steps in [*wanted]:
+            if values := [value for value in _at(parsed, steps) if value is not None]:
+                node = reduce(PathNode._child, steps, tree)
+                for value in values:
+                    with suppress(RecursionError):
+                        node._add(value, len(steps))
+                wanted[steps] -= 1
+                if not wanted[steps]:
+                    del wanted[steps]
+        if not wanted:
+            break
+
+
+def _at(value: object, steps: SourcePath) -> Iterator[object]:
+    if not steps:
+        yield value
+    elif isinstance(value, dict):
+        yield from _at(value.get(steps[0]), steps[1:])
+    elif isinstance(value, list) and steps[0] == EACH:
+        yield from (found for item in value for found in _at(item, steps[1:]))

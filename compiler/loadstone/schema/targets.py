@@ -1,6 +1,7 @@
 """Holds the effective schema against the tables that it is written to."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from loadstone.datatypes import TEXT, VARIANT
 from loadstone.errors import JobError, listing
@@ -13,18 +14,25 @@ from loadstone.schema.model import EffectiveColumn, TableColumn, TargetLayout
 class ExistingTable:
     """A table's columns, by the names that a job knows them by."""
 
-    def __init__(self, columns: Sequence[TableColumn]) -> None:
+    def __init__(self, columns: Sequence[TableColumn], untyped: Iterable[str] = ()) -> None:
+        """`untyped` names the columns that Loadstone made text, as they had no value."""
         self.columns: dict[str, TableColumn] = {}
         for column in columns:
             self.columns[free_name(listed_name(column.name) or "column", self.columns)] = column
         self._by_normal_form = {normalize(name): column for name, column in reversed(self.columns.items())}
+        # One that a person has altered since is theirs.
+        self.untyped = {
+            column.name
+            for column in filter(None, map(self.columns.get, untyped))
+            if column.type == TEXT and not column.is_narrower and not column.default
+        }
 
     def find(self, name: str) -> TableColumn | None:
         return self.columns.get(name) or self._by_normal_form.get(name)
 
 
 def new_column_policy(job: Job, target: Target) -> str:
-    return target.on_new_column or ("add" if job.inherit.startswith("source") else "ignore")
+    return target.on_new_column or ("ignore" if job.inherit.startswith("target") else "add")
 
 
 def lay_out(
@@ -40,11 +48,15 @@ def lay_out(
         return TargetLayout(target.table, exists=False, columns=fresh), []
     present: dict[str, TableColumn] = {}
     lacking: list[EffectiveColumn] = []
+    retyped: list[str] = []
     names = {column.name for column in columns}
     for column in columns:
         found = table.find(column.name)
         # `id` may stand for the table's `_id`, but not where the job has an `_id` too.
         if found and (column.name in table.columns or listed_name(found.name) not in names):
+            if found.name in table.untyped and not column.type.is_text:
+                found = TableColumn(found.name, column.type, is_partition=found.is_partition)
+                retyped.append(column.name)
             _check_fit(target, column, found)
             present[column.name] = found
         elif not column.is_absent and not (column.listed_as and job.inherit.startswith("target")):
@@ -54,14 +66,15 @@ def lay_out(
     if new and policy == "fail":
         raise JobError(f"{target.table} lacks the source's columns {new}, and on_new_column is `fail`")
     existing = tuple(table.columns.values())
+    untyped = tuple(column.name for column in existing if column.name in table.untyped)
+    layout = TargetLayout(target.table, True, present, (), existing, untyped, tuple(retyped))
     if policy == "add":
-        present |= {column.name: TableColumn(column.name, column.type) for column in lacking}
-        added = tuple(column.name for column in lacking)
-        return TargetLayout(target.table, True, present, added, existing), []
+        added = {column.name: TableColumn(column.name, column.type) for column in lacking}
+        return replace(layout, columns=present | added, added=tuple(added)), []
     warning = (
         f"{target.table} lacks the columns {new}, so they are not loaded; `on_new_column: add` adds them"
     )
-    return TargetLayout(target.table, True, present, (), existing), [warning] if new else []
+    return layout, [warning] if new else []
 
 
 def check_reject_table(job: Job, table: ExistingTable, columns: Sequence[EffectiveColumn]) -> None:

@@ -84,6 +84,13 @@ class CellSql:
         cells = self._sql.render("cell_candidates", counted=self._counted, unmarked=[*unmarked], nines=nines)
         return Statement(tally_query(self._options.decimal, self._options.thousands, cells))
 
+    def twins(self, ids: Sequence[int], unmarked: Sequence[int]) -> Statement:
+        """Those of these columns in which a number type would make two values one."""
+        decimal = self._sql.quote(self._options.decimal)
+        return self._sql.statement(
+            "cell_twins", counted=self._counted, ids=ids, unmarked=[*unmarked], decimal=decimal
+        )
+
     def ranges(self, datatype: DataType, columns: Mapping[int, TypedColumn]) -> Statement:
         """For these columns of one type: the lowest and highest value, and the counts in equal bins."""
         position = "EPOCH(value)" if datatype.is_temporal else "value" if datatype.is_number else "NULL"

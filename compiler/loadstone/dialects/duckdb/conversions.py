@@ -46,6 +46,12 @@ class DuckDbConversions(Conversions):
                 return when(fits, converted)
         return super()._convert(value, conversion)
 
+    def unless_spelled(self, value: Node, pattern: str, converted: Node, datatype: DataType) -> Node:
+        if not datatype.is_exact_number:
+            return super().unless_spelled(value, pattern, converted, datatype)
+        quick = (self._is_canonical(value, datatype), self.try_cast(value, datatype))
+        return case(quick, (negate(self.functions.matches(value, pattern)), converted))
+
     def exact_number(self, value: Node, datatype: DataType) -> Node:
         converted = self.try_cast(value, datatype)
         is_plain = self.functions.matches(value, plain_number_shape(datatype.scale))

@@ -6,8 +6,8 @@ from loadstone.dialects.duckdb.functions import DuckDbFunctions, DuckDbSpelling
 from loadstone.dialects.duckdb.judge import DuckDbJudge
 from loadstone.dialects.duckdb.landing import DuckDbLanding
 from loadstone.dialects.duckdb.row_steps import DuckDbRowSteps
+from loadstone.dialects.duckdb.tables import DuckDbTables
 from loadstone.dialects.ledger import LedgerSql
-from loadstone.dialects.tables import TableSql
 from loadstone.dialects.transpiler import Transpiler
 
 _sql = DuckDbSpelling()
@@ -26,7 +26,7 @@ DIALECT = Dialect(
     conversions=DuckDbConversions(_functions),
     row_steps=DuckDbRowSteps(_functions),
     transpiler=Transpiler("duckdb", _sql),
-    ledger=LedgerSql(TableSql(_sql)),
+    ledger=LedgerSql(DuckDbTables(_sql)),
     landing=DuckDbLanding,
     judge=DuckDbJudge,
 )

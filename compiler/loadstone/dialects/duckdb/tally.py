@@ -7,7 +7,7 @@ from loadstone import datatypes
 from loadstone.dialects.duckdb.dialect import DIALECT
 from loadstone.dialects.trees import Node, raw
 from loadstone.plan.operations import Convert
-from loadstone.schema.guess import Tally
+from loadstone.schema.guess import CODE, CODE_AMONG_WHOLE_NUMBERS, Tally
 
 
 @lru_cache(maxsize=8)
@@ -33,6 +33,10 @@ def tally_query(decimal: str, thousands: str | None, cells: str | None = None) -
         bigint=converted("number", datatypes.BIGINT),
         double=converted("number", datatypes.DOUBLE),
         exact_double=converted("number", datatypes.DOUBLE, keeps_digits=True),
+        is_code=sql.print(DIALECT.functions.matches(raw("number"), CODE)),
+        is_code_among_whole_numbers=sql.print(
+            DIALECT.functions.matches(raw("number"), CODE_AMONG_WHOLE_NUMBERS)
+        ),
         date=converted("text", datatypes.DATE),
         timestamp=converted("text", datatypes.TIMESTAMP),
         timestamptz=converted("text", datatypes.TIMESTAMPTZ),

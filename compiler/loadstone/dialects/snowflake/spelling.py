@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import ClassVar
 
-from loadstone.datatypes import VARIANT, DataType, Kind
+from loadstone.datatypes import TEXT, VARIANT, DataType, Kind
 from loadstone.dialects.ledger import SCHEMA, ledger_table
 from loadstone.dialects.spelling import Spelling
 from loadstone.dialects.statement import Statement
-from loadstone.dialects.tables import TableSql, in_rows
+from loadstone.dialects.tables import RETYPING, TableSql, in_rows
 from loadstone.dialects.trees import Node, call
 from loadstone.names import TableName
+from loadstone.plan.model import Write
 from loadstone.plan.operations import Constant
 
 
@@ -62,6 +63,27 @@ class SnowflakeTables(TableSql):
             return statement
         # Work tables and the ledger compare text exactly, whatever collation the database gives new tables.
         return replace(statement, sql=f"{statement.sql} DEFAULT_DDL_COLLATION = ''")
+
+    def retype(self, write: Write) -> list[Statement]:
+        """Snowflake turns no text column into another type, so each is dropped and added again."""
+        layout, table = write.layout, write.layout.table
+        new = {layout.columns[name].name: layout.columns[name].type for name in layout.retyped}
+        names = [column.name for column in layout.existing]
+        moved = names[min(map(names.index, new)) :]
+        if not set(moved) <= set(layout.untyped):  # Else all that follow go too, which keeps their order.
+            moved = [name for name in moved if name in new]
+        statements = [
+            statement
+            for name in moved
+            for statement in (
+                self.drop_column(table, name),
+                self.add_column(table, name, new.get(name, TEXT)),
+            )
+        ]
+        if len(names) == 1:  # A table's last column cannot be dropped.
+            spare = f"{names[0]}_spare"
+            statements = [self.add_column(table, spare, TEXT), *statements, self.drop_column(table, spare)]
+        return [replace(statements[0], comment=RETYPING), *statements[1:]]
 
     def definitions(self, columns: Mapping[str, DataType], *, is_compact: bool = False) -> list[str]:
         lines = super().definitions(columns)

@@ -62,7 +62,9 @@ def _index(plan: Plan, write: Write, sql: Spelling) -> str:
     long = [column.name for column in plan.schema.columns if sql.type_name(column.type) == MAX_TEXT]
     if given is None:
         # A columnstore could not take a text column that a later file brings.
-        return "HEAP" if long or new_column_policy(plan.job, write.target) == "add" else _COLUMNSTORE
+        is_listed_only = plan.job.inherit == "none" and write.target.on_new_column is None
+        may_widen = new_column_policy(plan.job, write.target) == "add" and not is_listed_only
+        return "HEAP" if long or may_widen else _COLUMNSTORE
     match = _INDEX.fullmatch(given.strip())
     if match is None:
         raise UnsupportedError(f"`{given}` is no index", "use heap, columnstore or clustered(column)")

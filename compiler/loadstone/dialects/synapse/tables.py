@@ -10,9 +10,10 @@ from loadstone.dialects.statement import RUN_ID, Statement
 from loadstone.dialects.synapse.layout import UNORDERED, refuse_what_columnstore_cannot_hold, table_options
 from loadstone.dialects.synapse.natives import MARK
 from loadstone.dialects.synapse.syntax import BINARY, MAX_TEXT
-from loadstone.dialects.tables import TableSql, in_rows
+from loadstone.dialects.tables import RETYPING, TableSql, in_rows, target_types
 from loadstone.names import TableName
 from loadstone.plan.model import Plan, Write
+from loadstone.schema.model import TableColumn
 
 
 class TsqlTables(TableSql):
@@ -48,6 +49,13 @@ class TsqlTables(TableSql):
         column = self._definition(table, name, datatype)
         return self.sql.statement("add_column", table=self.sql.table(table), column=column)
 
+    def retype_column(self, table: TableName, column: TableColumn) -> list[Statement]:
+        if column.type.kind is not Kind.VARIANT:
+            return super().retype_column(table, column)
+        # Only a new column can be given the default that marks it.
+        dropped = replace(self.drop_column(table, column.name), comment=RETYPING)
+        return [dropped, self.add_column(table, column.name, column.type)]
+
     def _definition(self, table: TableName, name: str, datatype: DataType) -> str:
         type_name = self.sql.type_name(datatype)
         definition = f"{self.sql.name(name)} {type_name}"
@@ -64,7 +72,7 @@ class SynapseTables(TsqlTables):
     options = UNORDERED
 
     def create_target(self, plan: Plan, write: Write) -> Statement:
-        types = {column.name: column.type for column in plan.schema.columns}
+        types = target_types(plan, write)
         comment = "The target, from the effective schema."
         options = table_options(plan, write, self.sql)
         return self.create_table(write.target.table, types, comment, options=options)
