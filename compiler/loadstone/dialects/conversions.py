@@ -52,6 +52,7 @@ class Conversions(ABC):
             conversion.keeps_digits,
             conversion.stored_as,
             conversion.is_json,
+            conversion.refused,
         )
         return self.sql.stenciled(
             key, lambda value: self.convert(value, conversion), self.sql.column(conversion.value)
@@ -59,6 +60,8 @@ class Conversions(ABC):
 
     def convert(self, value: Node, conversion: Convert) -> Node:
         converted = self._convert(value, conversion)
+        if conversion.refused:
+            converted = self.unless_spelled(value, conversion.refused, converted, conversion.type)
         return (
             self.narrowed(converted, conversion.type, conversion.stored_as)
             if conversion.stored_as
@@ -79,6 +82,10 @@ class Conversions(ABC):
             return self.variant(value)
         readings = [self._moment(value, datatype, pattern) for pattern in conversion.formats or (ISO,)]
         return call("COALESCE", *readings) if len(readings) > 1 else readings[0]
+
+    def unless_spelled(self, value: Node, pattern: str, converted: Node, datatype: DataType) -> Node:
+        """`converted`, where the text does not match. No number matches as an engine would print it."""
+        return when(negate(self.functions.matches(value, pattern)), converted)
 
     def _moment(self, value: Node, datatype: DataType, pattern: str) -> Node:
         if pattern == ISO:

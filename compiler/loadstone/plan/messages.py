@@ -50,6 +50,8 @@ def _own_misfit(
         cause = f"not a whole number that fits {datatype}"
     else:
         cause = _EXPECTED.get(datatype.kind, f"not a number that fits {datatype} without rounding")
+    if column.refused:
+        cause += ", or a code that the guessed type would change"
     if datatype.is_number and has_marks and (source.decimal != "." or source.thousands):
         return f"{cause}, where numbers look like 1{source.thousands or ''}234{source.decimal}5"
     return cause

@@ -67,6 +67,7 @@ class Convert:
     stored_as: str | None = None
     place: Place | None = None
     is_json: bool = False  # a hint: the text is a JSON number, boolean or document, whichever the type takes
+    refused: str | None = None  # a pattern for texts that give NULL, although they would convert
 
 
 @dataclass(frozen=True)

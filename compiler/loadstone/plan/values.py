@@ -271,7 +271,9 @@ class ValuePlanner:
         if formats and has_typed_dates and ISO not in formats:
             formats = (*formats, ISO)
         is_json = self._pipeline.sifted.get(text, False)
-        return Convert(text, column.type, formats, column.keeps_digits, column.stored_as, place, is_json)
+        return Convert(
+            text, column.type, formats, column.keeps_digits, column.stored_as, place, is_json, column.refused
+        )
 
     @staticmethod
     def _formats(column: EffectiveColumn) -> tuple[str, ...]:

@@ -16,6 +16,7 @@ from sqlglot import Dialect
 
 from loadstone.datatypes import DOUBLE, ISO, DataType, Kind
 from loadstone.project.advice import as_yaml, setting
+from loadstone.schema.guess import code_pattern
 from loadstone.schema.spellings import Marks, as_listed, fits, keeps, moments_of, narrowest_kind, number_under
 
 _EXAMINED = 200
@@ -67,6 +68,7 @@ def reject_hint(
         hints.append(_format_hint(texts, datatype.kind, expected.formats or (ISO,)))
     elif datatype.is_number and not expected.is_narrowed:
         hints += [_marks_hint(name, texts, datatype, context), _digits_hint(texts, expected)]
+        hints.append(_code_hint(texts, datatype))
     if is_computed:
         hints.append(_sql_hint(texts, datatype))
     if words := [value for value in distinct if _NULL_WORD.fullmatch(value)]:
@@ -107,6 +109,17 @@ def spelling_hint(
     whole = [marks for marks in _MARKS if misfits and all(number_under(t, marks) is not None for t in texts)]
     harmless, rereading = _by_keys(whole, current, marked)
     return _choose_reading(misfits, harmless | rereading, None)
+
+
+def _code_hint(texts: Sequence[str], datatype: DataType) -> str | None:
+    """A value such as `007` fits the type, so it was rejected only because that was guessed."""
+    for text in filter(re.compile(code_pattern(datatype)).fullmatch, texts):
+        if (number := number_under(text, _PLAIN)) is not None and fits(number, datatype):
+            return (
+                f"if `{text}` is the number {number:f}, give the column {setting('type', str(datatype))}, "
+                "or if it is a code, alter the table's column to text"
+            )
+    return None
 
 
 def _null_hint(name: str, words: Sequence[str], context: Context) -> str:
