@@ -29,6 +29,7 @@ def root(tmp_path):
         (["**/*.json.gz"], "in[x]/deep/c.json.gz"),
         (["in[x]"], "in[x]/b.csv in[x]/deep/c.json.gz"),
         (["../*/day9.csv"], "day9.csv"),
+        (["*/deep/../*.csv"], "in[x]/b.csv"),
         (["../*.csv"], "../outside.csv"),
         (["notes.md", ".hidden.csv"], ".hidden.csv notes.md"),
     ],

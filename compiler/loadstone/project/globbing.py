@@ -109,7 +109,9 @@ class Search:
         """The names on the way from the root."""
         # After a link, `..` does not lead back to where the link is.
         above, dots, below = pattern.rpartition("../")
-        if above.endswith("/") and not _WILDCARD.search(above) and "\0" not in above:
+        if above.endswith("/") and "\0" not in above:
+            if _WILDCARD.search(above) and not os.path.exists(self.root / above):  # noqa: PTH110
+                return (*self._steps(above), "..", *Path(below).parts)
             pattern = f"{os.path.realpath(self.root / above / dots)}/{below}"
         relative = os.path.relpath(os.path.join(self.root, pattern), self.root)  # noqa: PTH118 - quicker
         return () if relative == "." else tuple(relative.split(os.sep))  # noqa: PTH206
@@ -183,7 +185,7 @@ class Search:
         if not stat.S_ISREG(status.st_mode):
             self._obstacles[name] = "a pipe, socket or device, not a file"
             return False
-        if name.startswith("../"):  # A search from above the root may come back down into it.
+        if "../" in name:  # A search from above the root may come back down into it.
             name = os.path.relpath(f"{self.root}/{name}", self.root).replace(os.sep, "/")
         identity = self._identity(name, status)
         if (other := self._names.setdefault(identity, name)) != name:

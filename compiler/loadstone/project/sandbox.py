@@ -14,12 +14,9 @@ from jinja2.compiler import CodeGenerator, Frame
 from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.utils import Namespace, generate_lorem_ipsum
-from jinja2.visitor import NodeTransformer
 
 from loadstone.project.render_limits import MOST_DIGITS, MOST_SIZE, Limits, too_large, too_many_digits
 
-# Names that no template can spell.
-_CHECKED, _WRITTEN, _TICK = "limit checked", "limit written", "limit tick"
 _LONG_INPUT = 10_000
 _FORMAT_FIELD = re.compile(r"%(?:\([^)]*\))?([-+ #.*\d]*)|\{[^{}:]*(?::([^}]*))?")
 
@@ -80,31 +77,30 @@ _METHOD_GROWTH: dict[str, Callable[..., int]] = {
 }
 
 
-class _Watching(NodeTransformer):
-    """Puts a check where Jinja's sandbox has no hook: in loops, output, `~`, lists and mappings."""
+def _checking(visit: Callable[..., None]) -> Callable[..., None]:
+    def checking(generator: CodeGenerator, node: nodes.Expr, frame: Frame) -> None:
+        is_value = getattr(node, "ctx", "load") == "load"  # and not the names in `for a, b in ...`
+        generator.write("environment.limits.checked(" if is_value else "(")
+        visit(generator, node, frame)
+        generator.write(")")
 
-    def generic_visit(self, node: nodes.Node, *args: Any, **kwargs: Any) -> nodes.Node:
-        node = super().generic_visit(node, *args, **kwargs)
-        if isinstance(node, nodes.For):
-            node.body.insert(0, nodes.ExprStmt(_through(_TICK, nodes.Const(None, lineno=node.lineno))))
-            node.body[0].lineno = node.lineno
-            node.test = _through(_TICK, node.test) if isinstance(node.test, nodes.Expr) else None
-        elif isinstance(node, nodes.Output):
-            node.nodes = [_through(_WRITTEN, child) for child in node.nodes]
-        elif isinstance(node, nodes.Concat | nodes.List | nodes.Dict) or (
-            isinstance(node, nodes.Tuple) and node.ctx == "load"
-        ):
-            return _through(_CHECKED, node)
-        return node
-
-
-def _through(name: str, node: nodes.Expr) -> nodes.Filter:
-    return nodes.Filter(node, name, [], [], None, None, lineno=node.lineno)
+    return checking
 
 
 class _Generator(CodeGenerator):
-    def visit_Template(self, node: nodes.Template, frame: Frame | None = None) -> None:
-        super().visit_Template(_Watching().visit(node).set_environment(self.environment), frame)
+    """Puts a check where Jinja's sandbox has no hook: in loops, `~`, and literal lists and mappings."""
+
+    visit_Concat = _checking(CodeGenerator.visit_Concat)
+    visit_List = _checking(CodeGenerator.visit_List)
+    visit_Dict = _checking(CodeGenerator.visit_Dict)
+    visit_Tuple = _checking(CodeGenerator.visit_Tuple)
+
+    def visit_For(self, node: nodes.For, frame: Frame) -> None:
+        # Making an empty list is a check, and so a look at the clock.
+        tick = nodes.List([], lineno=node.lineno)
+        node.body.insert(0, nodes.ExprStmt(tick, lineno=node.lineno))
+        node.test = node.test and nodes.Or(tick, node.test, lineno=node.lineno)
+        super().visit_For(node, frame)
 
 
 class _Namespace(Namespace):
@@ -119,14 +115,12 @@ class Sandbox(ImmutableSandboxedEnvironment):
     def __init__(self, limits: Limits, filters: Mapping[str, Callable[..., Any]]) -> None:
         # The optimizer would compute constants while it compiles, and swallow their errors.
         super().__init__(undefined=StrictUndefined, keep_trailing_newline=True, optimized=False)
-        self._limits = limits
+        self.limits = limits
         self.concat = lambda pieces: "".join(limits.each(pieces))  # type: ignore[method-assign]
         self.filters = {name: self._limited(name, each) for name, each in {**self.filters, **filters}.items()}
         self.tests = {name: self._limited(name, test) for name, test in self.tests.items()}
-        # A filter that takes the context is never computed at compile time.
-        self.filters[_CHECKED] = pass_context(lambda _, value: limits.checked(value))
-        self.filters[_WRITTEN] = pass_context(lambda _, value: limits.written(value))
-        self.filters[_TICK] = pass_context(lambda _, value: limits.checked(value, 0))
+        # As it takes the context, no output is computed at compile time either.
+        self.finalize = pass_context(lambda _, value: limits.written(value))
         self.globals["lipsum"] = lambda *args, **options: self._watched(
             generate_lorem_ipsum, *args, **options
         )
@@ -134,11 +128,11 @@ class Sandbox(ImmutableSandboxedEnvironment):
 
     def compile(self, *args: Any, **options: Any) -> Any:
         # This takes no longer than a file's size allows, and a wide job has thousands of strings.
-        with self._limits.paused():
+        with self.limits.paused():
             return super().compile(*args, **options)
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
-        size, known = self._limits.size, None
+        size, known = self.limits.size, None
         if isinstance(left, int) and isinstance(right, int):
             if operator == "**" and abs(left) > 1 and right > MOST_DIGITS / math.log10(abs(left)):
                 raise too_many_digits()
@@ -150,7 +144,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
             self._foresee(_formatted, left, *(right if isinstance(right, tuple) else [right]))
         elif operator == "+" and isinstance(left, list | tuple):
             known = size(left) + size(right)
-        return self._limits.checked(super().call_binop(context, operator, left, right), known)
+        return self.limits.checked(super().call_binop(context, operator, left, right), known)
 
     def call(self, context: Context, function: Any, /, *args: Any, **options: Any) -> Any:
         # The sandbox hands out `str.format` in a wrapper.
@@ -160,11 +154,11 @@ class Sandbox(ImmutableSandboxedEnvironment):
             args = tuple(map(_listed, args))
             named = {name: value for name, value in options.items() if not name.startswith("_")}
             self._foresee(growth, owner, *args, **named)
-        with self._limits.deeper():
-            return self._limits.checked(super().call(context, function, *args, **options))
+        with self.limits.deeper():
+            return self.limits.checked(super().call(context, function, *args, **options))
 
     def _limited(self, name: str, function: Any) -> Callable[..., Any]:
-        limits, growth = self._limits, _FILTER_GROWTH.get(name)
+        limits, growth = self.limits, _FILTER_GROWTH.get(name)
         at = int(hasattr(function, "jinja_pass_arg"))  # where the value is among the arguments
 
         @wraps(function)
@@ -187,14 +181,14 @@ class Sandbox(ImmutableSandboxedEnvironment):
     def _foresee(self, growth: Callable[..., int], /, *args: Any, **options: Any) -> None:
         # Wrong arguments get their error from the call itself.
         with suppress(TypeError, ValueError):
-            if growth(self._limits.size, *args, **options) > MOST_SIZE:
+            if growth(self.limits.size, *args, **options) > MOST_SIZE:
                 raise too_large()
 
     def _watched(self, function: Callable[..., Any], /, *args: Any, **options: Any) -> Any:
         """Looks at the clock at each call inside one of Jinja's own loops, as that of `wordwrap`."""
         if sys.getprofile() is not None:
             return function(*args, **options)
-        sys.setprofile(lambda *_: self._limits.tick())
+        sys.setprofile(lambda *_: self.limits.tick())
         try:
             return function(*args, **options)
         finally:
