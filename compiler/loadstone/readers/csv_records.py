@@ -10,9 +10,9 @@ from loadstone.readers.base import Record
 from loadstone.readers.csv_layout import Layout
 from loadstone.readers.csv_lines import CTRL_Z, JOINTS, without_joint
 from loadstone.readers.csv_split import Piece
+from loadstone.readers.likeness import may_be_header
 from loadstone.readers.rows import SAMPLE_ROWS, Row, cell_cleaner, is_blank, usual_width
 from loadstone.readers.streams import UNDECODED, printable
-from loadstone.readers.titles import may_be_header
 
 _INVISIBLE = " \t\r\n" + CTRL_Z
 
@@ -97,10 +97,10 @@ def check_some_record_fits(pieces: Iterable[Piece], layout: Layout, options: Rea
     if width < columns and "short_records" in given and not is_header_in_doubt:
         return
     example = next(piece for piece, cells in misfits if len(cells) == width)
-    names = f"the header on line {layout.header.line} has" if options.header else "`columns` lists"
+    names = f"the header on line {layout.header.line} has" if options.header else "the list of `columns` has"
     message = (
-        f"{names} {csv_advice.count_fields(columns)}, but no record has: line {example.line} has {width}; "
-        + maker.remedy(example.text, width)
+        f"{names} {csv_advice.count_fields(columns)}, but no record does "
+        f"(line {example.line} has {width}); " + maker.remedy(example.text, width)
     )
     if is_header_in_doubt:
         first = misfits[0][0].line

@@ -3,14 +3,15 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import takewhile
 
 from loadstone.errors import ReadError
 from loadstone.project.job import ReadOptions
 from loadstone.readers.csv_lines import BOM, CTRL_Z
 from loadstone.readers.csv_syntax import Syntax
+from loadstone.readers.likeness import count_words, has_word_above_figures, looks_like_record
 from loadstone.readers.rows import Row, Table, spelling, without_copies
-from loadstone.readers.titles import count_words, has_word_above_figures, looks_like_record
 
 _MOST_LINES = 10
 _LONGEST_SOUGHT = 60
@@ -25,6 +26,10 @@ class _TopLine:
     is_likely: bool  # a record would hardly equal it, so it is known as it is spelled
     rare_cell: str  # the one to search for
 
+    @cached_property
+    def letters(self) -> set[str]:
+        return {letter.lower() for letter in set("".join(self.cells)) if letter.isascii()}
+
 
 class Repeats:
     """A line counts as repeated only where no record could say the same."""
@@ -38,7 +43,7 @@ class Repeats:
             # Below a header in another order, the columns are others.
             names = _in_any_order(header.cells)
             records = [*takewhile(lambda row: not _has_names(row.cells, names), records)]
-        text = "\n".join("\n".join(row.cells) for row in records).lower()
+        values = {cell.strip(" ").lower() for row in records for cell in row.cells}
         width = max((len(row.cells) for row in (header, *records) if row), default=0)
         self._lines: list[_TopLine] = []
         for row in filter(None, (header, *others)):
@@ -48,7 +53,7 @@ class Repeats:
                 is_likely = is_sure or (count_words(row) > 1 and not looks_like_record(row, records, options))
             else:
                 is_likely = is_sure or (len(cells) == 1 < width and row not in table.skipped)
-            rare = min(filter(None, cells), key=lambda c: (not c.isascii(), c.lower() in text, -len(c)))
+            rare = min(filter(None, cells), key=lambda c: (not c.isascii(), c.lower() in values, -len(c)))
             self._lines.append(_TopLine(row.line, cells, row is header, is_sure, is_likely, rare))
         self.knows_header = any(top.is_header and top.is_likely for top in self._lines)
         # A quick test for nearly every record: the first cell of a repeat, in lower case, is among these.
@@ -79,7 +84,7 @@ class Repeats:
         found = [*_find_all(block, BOM.encode())] if BOM.encode()[:1] in block else []
         found += _find_all(block, CTRL_Z.encode())
         # Looking for one byte is many times as quick as changing the case of all.
-        present = [top for top in self._lines if top.is_likely and _has_letters_of(top.cells, block)]
+        present = [top for top in self._lines if top.is_likely and _has_all(top.letters, block)]
         lowered = block.lower() if present else b""
         for top in present:
             found += (match.start() for match in _whole_cell(top.rare_cell, syntax).finditer(lowered))
@@ -106,8 +111,7 @@ def _find_all(block: bytes, mark: bytes) -> Iterator[int]:
         yield position
 
 
-def _has_letters_of(cells: Sequence[str], block: bytes) -> bool:
-    letters = set("".join(cells).encode("ascii", "ignore").decode().lower())
+def _has_all(letters: set[str], block: bytes) -> bool:
     return all(ord(letter) in block or ord(letter.upper()) in block for letter in letters)
 
 

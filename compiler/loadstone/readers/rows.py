@@ -8,8 +8,9 @@ from itertools import islice
 from loadstone.errors import ReadError
 from loadstone.project.job import ReadOptions
 from loadstone.readers.base import MAX_COLUMNS, FileColumn, Head, Record
-from loadstone.readers.titles import Row as Row
-from loadstone.readers.titles import count_titles, header_doubts, reach
+from loadstone.readers.likeness import Row as Row
+from loadstone.readers.likeness import reach
+from loadstone.readers.titles import count_titles, header_doubts
 
 SAMPLE_ROWS = 30
 

@@ -1,33 +1,19 @@
 """Tells the titles above a table from its header, by the shape of the first rows."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from loadstone.errors import ReadError
 from loadstone.project.job import ReadOptions
-
-# A number, an amount, a date or a time: what a column holds, and is seldom called.
-_FIGURE = re.compile(r"[\s(+$€£-]*\.?\d[\d\s.,:/%)+TZ€-]*")
-_YEAR = re.compile(r" *(19|20)\d\d *")
-_NO_VALUE = re.compile(r" *(#?n/?a|nan|null|none|\\N|[-?.]*) *", re.IGNORECASE)
-# The parts of a value that differ from record to record, in a code, an address or a flag.
-_VARYING = re.compile(r"\d+|[^\s@]+(?=@)|(?<=@)\S+|(?<=://)\S+|^(?:true|false|yes|no)$", re.IGNORECASE)
-
-
-class Row(NamedTuple):
-    line: int
-    cells: Sequence[str]  # an empty cell is ""
-    lines: int = 1  # the physical lines that it takes
-
-
-def reach(row: Row) -> int:
-    """The position, from 1, of the last cell that is filled."""
-    position = len(row.cells)
-    while position and not row.cells[position - 1].strip(" "):
-        position -= 1
-    return position
+from loadstone.readers.likeness import (
+    FIGURE,
+    Row,
+    filled_cells,
+    has_word_above_figures,
+    looks_like_record,
+    may_be_header,
+    reach,
+)
 
 
 def count_titles(rows: Sequence[Row], options: ReadOptions) -> int:
@@ -80,7 +66,7 @@ def header_doubts(header: Row, records: Sequence[Row], options: ReadOptions) -> 
         return
     units = [first.cells[at].strip(" ") for at in _columns_of_figures(records[1:]) if at < len(first.cells)]
     has_units = any(unit and unit not in (options.null_values or ()) for unit in units)
-    if has_units and (len(units) > 1 or len(_filled(first)) < len(first.cells)):
+    if has_units and (len(units) > 1 or len(filled_cells(first)) < len(first.cells)):
         yield (
             f"line {first.line} has words where the rows below have figures; if it holds units, set "
             f"`source.offset: {first.line + first.lines - header.line - header.lines}`, "
@@ -88,71 +74,17 @@ def header_doubts(header: Row, records: Sequence[Row], options: ReadOptions) -> 
         )
 
 
-def looks_like_record(row: Row, records: Sequence[Row], options: ReadOptions) -> bool:
-    """Whether some cell is like those below it, and none is a word above figures."""
-    if not records:
-        return not may_be_header(row)
-    if has_word_above_figures(row, records, options):
-        return False
-    return any(_is_like(cell, values) for cell, values in _cells_above_values(row, records, options))
-
-
-def has_word_above_figures(row: Row, records: Sequence[Row], options: ReadOptions) -> bool:
-    """The surest sign that a row is not one of these records."""
-    columns = _cells_above_values(row, records, options)
-    return any(not _FIGURE.fullmatch(cell) and _are_mostly_figures(values) for cell, values in columns)
-
-
-def may_be_header(row: Row) -> bool:
-    """Years are the only figures that commonly name columns."""
-    return all(_YEAR.fullmatch(cell) or not _FIGURE.fullmatch(cell) for cell in row.cells)
-
-
-def count_words(row: Row) -> int:
-    return sum(not _FIGURE.fullmatch(cell) for cell in _filled(row))
-
-
-def _cells_above_values(
-    row: Row, records: Sequence[Row], options: ReadOptions
-) -> Iterator[tuple[str, list[str]]]:
-    """Each cell that has a value, with the values in its column."""
-    nulls = options.null_values or ()
-    for at, cell in enumerate(row.cells):
-        column = (cell, *(record.cells[at] for record in records if at < len(record.cells)))
-        texts = [text.strip(" ") for text in column]
-        if texts[0] not in nulls and not _NO_VALUE.fullmatch(texts[0]):
-            yield (
-                texts[0],
-                [text for text in texts[1:] if text not in nulls and not _NO_VALUE.fullmatch(text)],
-            )
-
-
-def _are_mostly_figures(values: Sequence[str]) -> bool:
-    return 2 * sum(1 for value in values if _FIGURE.fullmatch(value)) > len(values)
-
-
-def _is_like(cell: str, values: Sequence[str]) -> bool:
-    if _YEAR.fullmatch(cell):
-        return any(values) and all(map(_YEAR.fullmatch, values))
-    if _FIGURE.fullmatch(cell):
-        return _are_mostly_figures(values)
-    pattern = _VARYING.sub("0", cell)
-    if pattern == cell:
-        return values.count(cell) >= max(2, len(values) / 2)
-    return 2 * sum(_VARYING.sub("0", value) == pattern for value in values) > len(values)
-
-
 def _columns_of_figures(rows: Sequence[Row]) -> list[int]:
     """The positions where every filled cell is a figure, among the rows as wide as the first."""
     alike = (row.cells for row in rows if len(row.cells) == len(rows[0].cells))
     columns = ([cell for cell in column if cell.strip(" ")] for column in zip(*alike, strict=True))
-    return [at for at, cells in enumerate(columns) if cells and all(map(_FIGURE.fullmatch, cells))]
+    return [at for at, cells in enumerate(columns) if cells and all(map(FIGURE.fullmatch, cells))]
 
 
 def _count_marked_titles(rows: Sequence[Row]) -> int:
     """Comments, labels or phrases that happen to split like the table, then names above figures."""
     start = next((at for at, row in enumerate(rows) if not _is_marked_as_title(row)), 0)
-    if not start or _has_figure(rows[start]) or len(_filled(rows[start])) < max(2, reach(rows[0])):
+    if not start or _has_figure(rows[start]) or len(filled_cells(rows[start])) < max(2, reach(rows[0])):
         return 0
     is_spaced = any(cell.startswith(" ") for cell in rows[start].cells)
     return start if not is_spaced and _columns_of_figures(rows[start + 1 :]) else 0
@@ -164,12 +96,8 @@ def _is_marked_as_title(row: Row) -> bool:
     return first.endswith(":") or (first.startswith("#") and _is_prose(row)) or is_cut_phrase
 
 
-def _filled(row: Row) -> list[str]:
-    return [cell for cell in row.cells if cell.strip(" ")]
-
-
 def _has_figure(row: Row) -> bool:
-    return any(map(_FIGURE.fullmatch, row.cells))
+    return any(map(FIGURE.fullmatch, row.cells))
 
 
 def _has_gap_above(rows: Sequence[Row], position: int) -> bool:
@@ -182,7 +110,7 @@ def _table_start(rows: Sequence[Row]) -> int:
     width = max(counts, key=lambda width: (counts[width] > 1, counts[width] * width))
     table_reach = max(reach(row) for row in rows if len(row.cells) == width)
     for position, row in enumerate(rows):
-        is_padded = reach(row) < table_reach and len(_filled(row)) <= max(1, table_reach // 2)
+        is_padded = reach(row) < table_reach and len(filled_cells(row)) <= max(1, table_reach // 2)
         if (len(row.cells) == width or reach(row) == table_reach) and not is_padded:
             return position
     return 0
@@ -219,7 +147,7 @@ def _is_row_of_names(row: Row, record: Row) -> bool:
         text = "".join(record.cells)
         has_other_separator = any(0 < row.cells[0].count(mark) == text.count(mark) for mark in ",;|\t")
         return has_other_separator or not (_is_prose(row) or may_be_header(record))
-    return len(_filled(row)) > max(1, len(row.cells) // 2)
+    return len(filled_cells(row)) > max(1, len(row.cells) // 2)
 
 
 def _is_header_below_titles(rows: Sequence[Row], start: int) -> bool:
@@ -229,7 +157,9 @@ def _is_header_below_titles(rows: Sequence[Row], start: int) -> bool:
     if _has_gap_above(rows, start):
         return True
     first = rows[0]
-    is_row_of_names = len(_filled(first)) == len(first.cells) > 1 and not any(" " in c for c in first.cells)
+    is_row_of_names = len(filled_cells(first)) == len(first.cells) > 1 and not any(
+        " " in c for c in first.cells
+    )
     could_be_header = (is_row_of_names and not _has_figure(first)) or _heads_own_rows(rows, start)
     return not could_be_header and any(map(_has_figure, below))
 
@@ -237,7 +167,7 @@ def _is_header_below_titles(rows: Sequence[Row], start: int) -> bool:
 def _heads_own_rows(rows: Sequence[Row], start: int) -> bool:
     """Whether the first row has several names, and rows below that fit it."""
     first, other = rows[0], rows[start]
-    if len(_filled(first)) < 2 or _has_figure(first):
+    if len(filled_cells(first)) < 2 or _has_figure(first):
         return False
     alike = sum(len(row.cells) == len(first.cells) and reach(row) <= reach(first) for row in rows[1:])
     is_record = _has_figure(rows[1]) or _has_figure(other) or len(other.cells) < len(first.cells)
@@ -248,8 +178,8 @@ def _is_header_above_ragged_rows(rows: Sequence[Row], start: int) -> bool:
     """Whether the rows that are wider or narrower than the first are records, whatever their number."""
     if _has_gap_above(rows, start):
         return False
-    is_phrase = len(_filled(rows[0])) == 1 and _is_prose(rows[0])
-    return _heads_own_rows(rows, start) or (not is_phrase and bool(_FIGURE.fullmatch(rows[start].cells[0])))
+    is_phrase = len(filled_cells(rows[0])) == 1 and _is_prose(rows[0])
+    return _heads_own_rows(rows, start) or (not is_phrase and bool(FIGURE.fullmatch(rows[start].cells[0])))
 
 
 def _count_titles_as_wide_as_table(rows: Sequence[Row]) -> int:
@@ -266,4 +196,4 @@ def _count_titles_as_wide_as_table(rows: Sequence[Row]) -> int:
 
 
 def _is_prose(row: Row) -> bool:
-    return " " in row.cells[0].strip(" ") and not _FIGURE.fullmatch(row.cells[0])
+    return " " in row.cells[0].strip(" ") and not FIGURE.fullmatch(row.cells[0])
