@@ -2,6 +2,7 @@
 
 import gzip
 import random
+from pathlib import Path
 
 import duckdb
 import pytest
@@ -284,6 +285,14 @@ def test_a_mostly_damaged_file_is_left_to_python_and_no_copy_stays(reader_of, tm
     reader = reader_of(gzip.compress(b"id,note\n" + b'1,"a\nb"\n' * 600))
     assert reader.survey(tmp_path / "scratch") is None
     assert list((tmp_path / "scratch").iterdir()) == []
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_disk_is_no_fault_of_the_file(reader_of, tmp_path, monkeypatch):
+    (tmp_path / "copy.csv").symlink_to("/dev/full")
+    monkeypatch.setattr(csv_survey, "new_file", lambda *_: tmp_path / "copy.csv")
+    with pytest.raises(OSError, match="No space left"):
+        reader_of(b"id,note\n1,a\n\n2,b\n").survey(tmp_path)
 
 
 def test_a_truncated_gzip_is_refused(reader_of, tmp_path):

@@ -41,12 +41,9 @@ def survey_file(
     """None where the scan cannot read this dialect, or the file is empty, mostly damaged or mostly blank."""
     if not _scan_can_read(layout, options):
         return None
-    try:
-        plain = _as_plain_utf8(path, layout, scratch)
-        with ExitStack() as files:
-            survey = _Surveyor(plain, layout, options, scratch, files, closely=closely).survey()
-    except OSError as error:
-        raise ReadError(f"a working copy cannot be made in {scratch}: {error.strerror}") from error
+    plain = _as_plain_utf8(path, layout, scratch)
+    with ExitStack() as files:
+        survey = _Surveyor(plain, layout, options, scratch, files, closely=closely).survey()
     if plain != path and (survey is None or survey.path != plain):
         plain.unlink()
     return survey
