@@ -68,7 +68,7 @@ def _print(found: Inference, *, is_first: bool) -> None:
     if not found.added:
         terminal.say(f"{file} is up to date: the source has nothing new.")
         return
-    rows = ([column.name, str(column.type), spell_path(column.path)] for column in found.added)
+    rows = ([column.name, column.spelled_type, spell_path(column.path)] for column in found.added)
     terminal.print_table(["column", "type", "from"], rows)
     added = plural(len(found.added), "column")
     terminal.say(
