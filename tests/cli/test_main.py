@@ -143,7 +143,8 @@ MOMENTS = {
     "the first import": "on_import('click')",
     "a command's imports": "on_import('pydantic')",
     "an import during its work": "on_import('jinja2')",
-    "a finalizer": "on_import('jinja2', Doomed)",
+    "a native import": "on_import('_duckdb', lambda: sys.setprofile(in_enum))",
+    "a finalizer": "sys.addaudithook(lambda event, args: event == 'os.scandir' and in_jobs(args[0]))",
     "an exit hook": "on_import('click', lambda: atexit.register(send))",
 }
 SIGNALLING = """
@@ -153,6 +154,14 @@ def send():
     signal.raise_signal({number})
 class Doomed:
     def __del__(self):
+        send()
+def in_jobs(folder):
+    if str(folder).endswith("jobs"):
+        Doomed()
+        time.sleep(5)
+def in_enum(frame, *_):
+    if frame.f_code.co_filename.endswith("enum.py") and frame.f_back.f_code.co_name.startswith("_call_with"):
+        sys.setprofile(None)
         send()
 def on_import(name, act=send):
     def hook(event, args):
@@ -169,5 +178,7 @@ main()
 @pytest.mark.parametrize(("moment", "number"), list(zip(MOMENTS, cycle([signal.SIGINT, signal.SIGTERM]))))
 def test_a_signal_at_any_moment_exits_1_with_no_traceback(shop, moment, number):
     script = SIGNALLING.format(number=int(number), moment=MOMENTS[moment])
-    done = subprocess.run([sys.executable, "-c", script, "ls"], cwd=shop.root, capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-c", script, "run"], cwd=shop.root, capture_output=True, text=True
+    )
     assert (done.returncode, done.stderr) == (1, "error: interrupted\n")

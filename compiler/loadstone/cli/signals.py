@@ -5,6 +5,8 @@ import atexit
 import os
 import signal
 import sys
+import time
+from types import FrameType
 
 _MAIN_THREAD = _thread.get_ident()
 
@@ -36,16 +38,29 @@ def was_interrupted() -> bool:
     return _was_interrupted
 
 
-def _interrupt(*_: object) -> None:
+def _interrupt(_: int, frame: FrameType | None) -> None:
     global _was_interrupted
     _was_interrupted = True
-    if _is_working:
+    if not _is_working:
+        # There is nothing to undo, and an exception could land in an import or an exit hook, which print it.
+        try:
+            os.write(2, b"error: interrupted\n")
+        finally:
+            os._exit(1)
+    while frame and "importlib._bootstrap" not in frame.f_code.co_filename:
+        frame = frame.f_back
+    if frame is None:
         raise KeyboardInterrupt
-    # There is nothing to undo, and an exception could land in an import or an exit hook, which print it.
-    try:
-        os.write(2, b"error: interrupted\n")
-    finally:
-        os._exit(1)
+    # An exception while DuckDB's native module is being imported aborts the process.
+    _thread.start_new_thread(_signal_again, ())
+
+
+def _signal_again() -> None:
+    time.sleep(0.01)
+    if sys.platform == "win32":
+        _thread.interrupt_main(signal.SIGTERM)
+    else:
+        signal.pthread_kill(_MAIN_THREAD, signal.SIGTERM)  # This also ends a wait.
 
 
 def _raise_again(lost: "sys.UnraisableHookArgs") -> None:
@@ -53,8 +68,7 @@ def _raise_again(lost: "sys.UnraisableHookArgs") -> None:
     if lost.exc_type is not KeyboardInterrupt:
         sys.__unraisablehook__(lost)
     elif _thread.get_ident() == _MAIN_THREAD:
-        # From another thread, or it would land in this hook.
-        _thread.start_new_thread(_thread.interrupt_main, (signal.SIGTERM,))
+        _thread.start_new_thread(_signal_again, ())
 
 
 def _ignore() -> None:

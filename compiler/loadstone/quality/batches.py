@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
@@ -17,6 +18,7 @@ from loadstone.project.job import Job
 from loadstone.quality.intake import Intake, OpenFile
 from loadstone.readers.base import FileColumn
 from loadstone.runner.landing import LocalFiles
+from loadstone.runner.looking import interruptibly
 from loadstone.schema.model import Schema
 from loadstone.warehouses.base import Warehouse
 from loadstone.warehouses.session import Session, local_engine
@@ -82,9 +84,9 @@ def _examine_batch(
     source.files = [_by_position(number, file.data) for number, file in enumerate(files)]
     try:
         with TemporaryDirectory(dir=scratch) as folder:
-            LocalFiles(plan, source, Path(folder)).scan(session, [])
+            interruptibly(session, partial(LocalFiles(plan, source, Path(folder)).scan, session, []))
         readable = {number: file for number, file in enumerate(files) if file.name not in source.failures}
-        found = examiner(Landed(session, sql, readable, width))
+        found = interruptibly(session, partial(examiner, Landed(session, sql, readable, width)))
     except WarehouseError as error:
         if len(files) == 1:
             return [(files[0], error)]
