@@ -160,7 +160,7 @@ def test_a_missing_connector_or_account_says_what_to_do(connector, session, monk
     with pytest.raises(StartError, match="needs `account`"):
         login(connector, session, account=None)
     monkeypatch.setitem(sys.modules, "snowflake.connector", None)
-    with pytest.raises(StartError, match=r"pip install 'loadstone\[snowflake\]'"):
+    with pytest.raises(StartError, match=r"pip install '\.\[snowflake\]'"):
         login(connector, session)
 
 

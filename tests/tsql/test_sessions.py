@@ -174,7 +174,7 @@ def test_a_missing_privilege_says_what_to_grant(sql, error, grant):
 
 def test_a_missing_driver_says_what_to_install(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "mssql_python", None)
-    with pytest.raises(StartError, match=r"loadstone\[azuresql\]"):
+    with pytest.raises(StartError, match=r"pip install '\.\[azuresql\]'"):
         Site(tmp_path, OUTPUT | {"type": "sqlserver"}).sql("SELECT 1")
 
 

@@ -19,7 +19,7 @@ def import_driver(module: str, extra: str) -> ModuleType:
     except ImportError as error:
         raise StartError(
             f"this output needs {module}, which cannot be imported ({error}). "
-            f"Install it with: pip install 'loadstone[{extra}]'"
+            f"In a clone of Loadstone, install it with: pip install '.[{extra}]'"
         ) from error
 
 
