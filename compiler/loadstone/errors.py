@@ -1,5 +1,6 @@
 """Diagnostics, and the errors that decide a command's exit code."""
 
+import errno
 from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -71,6 +72,18 @@ class WarehouseError(JobError):
 
 class OutOfMemoryError(WarehouseError):
     """The engine reached its memory limit."""
+
+
+def is_disk_full(error: OSError) -> bool:
+    return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+def local_failure(error: OSError, scratch: object) -> str:
+    """For an error that is no fault of a source. One from writing an open file does not name it."""
+    if is_disk_full(error):
+        place = error.filename or scratch
+        return f"there is no room to write in {place}: {error.strerror}. Free some, and run again"
+    return f"cannot use {error.filename or 'a local file'}: {error.strerror or error}"
 
 
 def closest(word: str, choices: Iterable[str]) -> str | None:

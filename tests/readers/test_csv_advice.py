@@ -57,6 +57,8 @@ def advice_in(result):
         ("id,v\n1,a\\,b\n2,c\\,d\n", "", "", "escapechar", COMMAS),
         ('id,v\n1,"a\\"b"\n', "", "", "escapechar", [(1, 'a"b')]),
         ('id,v\n1,"a""b"\n', "doublequote: false", "", "doublequote", [(1, 'a"b')]),
+        ("id,v\n1,é\n".encode("cp1252"), "", "", "encoding", [(1, "é")]),
+        ("id,v\n1,é\n".encode("cp1252"), "encoding: utf-8", "", "encoding", [(1, "é")]),
     ],
 )
 def test_following_the_advice_loads_the_file(site, text, source, job, key, rows):

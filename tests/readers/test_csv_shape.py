@@ -206,6 +206,12 @@ def test_a_final_ctrl_z_is_no_data(site, end, pack):
     [
         ("id,city\x1a", {}, "id/city"),
         ("id,city~1,Bern\x1a", {"lineterminator": "~"}, "id/city 1/Bern"),
+        ("id,city\n1,Genève\x1a".encode("cp1252"), {}, "id/city 1/Genève"),
+        *(
+            ("id,city\n1,Bern".encode(name) + end, {}, "id/city 1/Bern")
+            for name in ("utf-16", "utf-16-le", "utf-16-be")
+            for end in (b"\x1a", "\x1a".encode(name)[-2:])
+        ),
     ],
 )
 def test_a_final_ctrl_z_in_any_dialect(read, data, options, expected):

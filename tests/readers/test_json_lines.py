@@ -57,7 +57,7 @@ def test_lines_are_physical_and_late_keys_are_columns(reader):
         (b"null", "null, not a JSON object"),
         (b'{"b": 1, "b": 2}', "`b` occurs more than once"),
         (b'{"b": ["\\ud800"]}', "surrogate"),
-        (b'{"b": "\xff"}', "`encoding`"),
+        (b'{"b": "\xff"}', "`source.encoding"),
     ],
 )
 def test_a_bad_line_is_one_malformed_record(reader, line, says):

@@ -40,15 +40,12 @@ class JsonReader(Reader):
         head, bare = self._census
         if bare or not is_worth_scanning(self.path, self.options):
             return None
-        try:
-            copy = new_file(scratch, ".jsonl")
-            with copy.open("w", encoding="utf-8", newline="\n") as lines:
-                for count, (position, text, _) in enumerate(self._elements(), 1):
-                    if position != count or UNDECODED in text:
-                        return None
-                    lines.write(unindented(text) + "\n")
-        except OSError as error:
-            raise ReadError(f"a working copy cannot be made in {scratch}: {error.strerror}") from error
+        copy = new_file(scratch, ".jsonl")
+        with copy.open("w", encoding="utf-8", newline="\n") as lines:
+            for count, (position, text, _) in enumerate(self._elements(), 1):
+                if position != count or UNDECODED in text:
+                    return None
+                lines.write(unindented(text) + "\n")
         from loadstone.readers.json_lines_census import take_census
         from loadstone.readers.json_lines_survey import survey_file
 

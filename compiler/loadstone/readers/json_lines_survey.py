@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import BinaryIO
 
 from loadstone.datatypes import VARIANT
-from loadstone.errors import ReadError
 from loadstone.readers.base import NUMBER_GUARDS, JsonLinesScan, Record, Survey
 from loadstone.readers.csv_spool import Spool, new_file
 from loadstone.readers.json_lines_census import BLOCK_BYTES, Census
@@ -28,13 +27,10 @@ def survey_file(path: Path, census: Census, encoding: Encoding, scratch: Path) -
         return Survey(scan, path, 1, census.lines)
 
     records: Spool[Record] = Spool(scratch)
-    try:
-        copy_path = new_file(scratch, ".jsonl")
-        with copy_path.open("wb") as copy:
-            for record in as_records(_mend(path, census, encoding, copy), census.columns, None):
-                records.append(record, sum(len(text or "") + 16 for text in (record.raw, *record.values)))
-    except OSError as error:
-        raise ReadError(f"a working copy cannot be made in {scratch}: {error.strerror}") from error
+    copy_path = new_file(scratch, ".jsonl")
+    with copy_path.open("wb") as copy:
+        for record in as_records(_mend(path, census, encoding, copy), census.columns, None):
+            records.append(record, sum(len(text or "") + 16 for text in (record.raw, *record.values)))
     return Survey(scan, copy_path, 1, census.lines, records if census.odd_lines else ())
 
 

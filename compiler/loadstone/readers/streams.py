@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, TextIO, cast
 
-from loadstone.errors import ReadError
+from loadstone.errors import ReadError, is_disk_full
 
 SAMPLE_BYTES = 64 * 1024
 _GZIP_MAGIC = b"\x1f\x8b"
@@ -19,7 +19,16 @@ _DETECTED = "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 utf-32-le u
 # Stands for bytes that do not decode. It is a lone surrogate, so no decoded text holds it.
 UNDECODED = "\udcff"
 _MARK_UNDECODED = "loadstone.mark"
-codecs.register_error(_MARK_UNDECODED, lambda error: (UNDECODED, cast(UnicodeDecodeError, error).end))
+_CTRL_Z = b"\x1a"
+
+
+def _mark_undecoded(error: UnicodeError) -> tuple[str, int]:
+    """`copy` ends even UTF-16 with a Ctrl-Z of one byte."""
+    fault = cast(UnicodeDecodeError, error)
+    return _CTRL_Z.decode() if fault.object[fault.start : fault.end] == _CTRL_Z else UNDECODED, fault.end
+
+
+codecs.register_error(_MARK_UNDECODED, _mark_undecoded)
 
 
 @dataclass(frozen=True)
@@ -35,7 +44,7 @@ class Encoding:
     def problem(self) -> str:
         """What to say about a record that holds `UNDECODED`."""
         name, other = ("UTF-8", "windows-1252") if self.is_utf8 else (self.name, "utf-8")
-        return f"the text is not valid {name}; set `encoding` to the file's own, such as {other}"
+        return f"the text is not valid {name}; if it is {other}, set `source.encoding: {other}`"
 
 
 @contextmanager
@@ -52,6 +61,8 @@ def open_bytes(path: Path) -> Iterator[BinaryIO]:
     except (gzip.BadGzipFile, zlib.error) as error:
         raise ReadError(f"the gzip file is damaged ({error}); fetch it again") from error
     except OSError as error:
+        if is_disk_full(error) or error.filename not in (None, str(path)):
+            raise  # The block was writing a working copy.
         raise ReadError(f"the file cannot be read: {error.strerror or error}") from error
 
 
@@ -67,18 +78,19 @@ def open_text(path: Path, encoding: Encoding) -> Iterator[TextIO]:
         try:
             yield text
         except UnicodeError as error:
-            raise ReadError(f"the file is not {encoding.name} ({error}); check `encoding`") from error
+            raise ReadError(f"the file is not {encoding.name} ({error}); check `source.encoding`") from error
 
 
 def find_encoding(path: Path, stated: str | None) -> Encoding:
-    """The `encoding` that the job states, or else the one that the start of the file is in."""
+    """The `source.encoding` that the job states, or else the one that the start of the file is in."""
     if stated:
         return Encoding(_codec_name(stated))
     with open_bytes(path) as stream:
         sample = stream.read(SAMPLE_BYTES)
-    name = _codec_name(_detect(sample))
+    name = _codec_name(_detect(sample.rstrip(_CTRL_Z) or sample))
     if name == "cp1252":
-        return Encoding(name, ("read as Windows-1252, as it is not UTF-8; set `encoding` to confirm",))
+        warning = "read as Windows-1252, as it is not UTF-8; set `source.encoding: windows-1252` to confirm"
+        return Encoding(name, (warning,))
     return Encoding(name)
 
 
@@ -97,7 +109,9 @@ def _codec_name(spelling: str) -> str:
         "".encode(spelling)  # Also refuses codecs that are not for text, such as base64.
         name = codecs.lookup(spelling).name
     except (LookupError, ValueError) as error:
-        raise ReadError(f"`encoding: {spelling}` is unknown; try utf-8, utf-16 or windows-1252") from error
+        raise ReadError(
+            f"`source.encoding: {spelling}` is unknown; try utf-8, utf-16 or windows-1252"
+        ) from error
     return "utf-8-sig" if name == "utf-8" else name
 
 
@@ -112,7 +126,9 @@ def _detect(sample: bytes) -> str:
 
     name = chardet.detect(sample, include_encodings=_DETECTED.split(), compat_names=False)["encoding"]
     if name is None:
-        raise ReadError("the file is binary, not text; check `format`, or set `encoding` if it is text")
+        raise ReadError(
+            "the file is binary, not text; check `source.format`, or set `source.encoding` if it is text"
+        )
     return "utf-8" if name == "ascii" else name
 
 
