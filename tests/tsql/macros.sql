@@ -18,6 +18,7 @@ CREATE MACRO t_charindex(part, x) AS strpos(x, part);
 CREATE MACRO t_trim(x) AS trim(x, ' ');
 CREATE MACRO t_rtrim(x) AS rtrim(x, ' ');
 CREATE MACRO t_isnull(a, b) AS coalesce(a, b);
+CREATE MACRO t_hashbytes(algorithm, x) AS CASE algorithm WHEN 'SHA2_256' THEN upper(sha256(x)) END;
 CREATE MACRO t_nchar(code) AS chr(code);
 CREATE MACRO t_sysutcdatetime() AS now()::TIMESTAMP;
 CREATE MACRO t_switchoffset(x, zone) AS x;

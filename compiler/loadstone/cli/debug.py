@@ -16,7 +16,7 @@ from loadstone.cli.terminal import Coloured, plural
 from loadstone.dialects.preflight import refusals
 from loadstone.dialects.registry import dialect_of
 from loadstone.errors import LoadstoneError, ProjectError, StartError
-from loadstone.facts.records import has_ledger
+from loadstone.facts.ledger import inspect_ledger
 from loadstone.masking import mask_all
 from loadstone.project.loader import Workspace
 from loadstone.project.profiles import IN_MEMORY
@@ -75,14 +75,16 @@ def _print_facts(shared: Shared, facts: dict[str, Any], settings: dict[str, Any]
 def _connect(workspace: Workspace, settings: dict[str, Any]) -> Check:
     try:
         with looking(workspace) as session:
-            has_runs = has_ledger(session)
+            ledger = inspect_ledger(session)
     except LoadstoneError as error:
         return Check("connection", "failed", str(error))
+    if ledger.damage:
+        return Check("connection", "failed", str(ledger.damage))
     if settings.get("path") == IN_MEMORY:
         return Check("connection", "passed", "the database is in memory, so a run keeps nothing")
     if "path" in settings and not Path(settings["path"]).exists():
         return Check("connection", "passed", "the first run will create the file")
-    return Check("connection", "passed", None if has_runs else "nothing has been loaded there yet")
+    return Check("connection", "passed", None if ledger.format else "nothing has been loaded there yet")
 
 
 def _selftest(shared: Shared, workspace: Workspace) -> list[Check]:

@@ -26,8 +26,9 @@ def command(shared: Shared, jobs: tuple[str, ...], limit: int) -> None:
     workspace, shared = shared.workspace(), replace(shared, select=(*jobs, *shared.select))
     # With no selection, jobs that have since left the project are listed too.
     names = set(shared.selected(workspace)) if shared.select or shared.exclude else None
+    names = names and {each for name in names for each in (name, *workspace.jobs[name].previous_names)}
     with looking(workspace) as session:
-        runs = [run for run in read_history(session, workspace.name) if names is None or run.job in names]
+        runs = [run for run in read_history(session, workspace) if names is None or run.job in names]
     run_ids = list(dict.fromkeys(run.run_id for run in runs))
     shown = set(run_ids[:limit])
     runs = [run for run in runs if run.run_id in shown]

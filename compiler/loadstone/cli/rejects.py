@@ -41,12 +41,13 @@ def command(shared: Shared, name: str, run_id: str | None, export: Path | None) 
             raise StartError(f"cannot export to {export}\n  fix: end its name with {' or '.join(SUFFIXES)}")
         check_outputs(shared, "the export", [export], workspace)
     with looking(workspace) as session:
-        runs = read_history(session, workspace.name, job.name)
+        runs = read_history(session, workspace, job)
         run = _choose(runs, job.name, run_id)
         table = TableName.parse(run.reject_table)
         rows = _count_kept(session, table, run)
-        reasons = read_reasons(session, table, job, run.run_id) if rows else []
-        cut = export_rejects(session, table, job.name, run.run_id, rows, export) if export else 0
+        as_run = job.model_copy(update={"name": run.job})  # It may have had another name.
+        reasons = read_reasons(session, table, as_run, run.run_id) if rows else []
+        cut = export_rejects(session, table, run.job, run.run_id, rows, export) if export else 0
     if shared.as_json:
         terminal.print_json(run.as_json() | {"table": str(table), "reasons": [*map(asdict, reasons)]})
     elif not (shared.quiet and export):

@@ -20,7 +20,9 @@ full_refresh_option = click.option(
     "--full-refresh", is_flag=True, help="Replace each target's rows, from all of its files."
 )
 force_option = click.option(
-    "--force", is_flag=True, help="Allow a full refresh that drops rows of a lost file or of another job."
+    "--force",
+    is_flag=True,
+    help="Allow a full refresh that loses rows, or an append that the ledger cannot vouch for.",
 )
 threads_option = click.option(
     "--threads",

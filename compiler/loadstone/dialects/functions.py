@@ -83,6 +83,10 @@ class Functions(ABC):
             return value if length is None else call("LEFT", value, number(length))
         return call("SUBSTRING", value, number(start + 1), *([] if length is None else [number(length)]))
 
+    def digest(self, value: Node) -> Node:
+        """A text's SHA-256, in hexadecimal."""
+        return call("SHA2", value, number(256))
+
     def identity(self, value: Node, datatype: DataType) -> list[Node]:
         """Expressions that are all equal only for identical values: letter case and trailing spaces count."""
         return [value]

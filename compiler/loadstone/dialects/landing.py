@@ -63,6 +63,7 @@ class LandingSql(ABC):
         self.expressions = expressions
         self.sql = expressions.sql
         self.functions = expressions.functions
+        self.arrived = self.work_table("arrived")
         self.landed = self.work_table("landed")
         self.judged = self.work_table("judged")
         self.winners = self.work_table("winners")
@@ -96,15 +97,18 @@ class LandingSql(ABC):
 
     def clean(self) -> list[Statement]:
         tables = [self.winners] if self.plan.picks_winners else []
-        return [self.drop(table) for table in (*tables, self.judged, self.landed)]
+        tables += [self.judged, self.landed, *([self.arrived] if self.plan.landing.watermark else [])]
+        return [*map(self.drop, tables)]
 
     def land_tables(self, relations: Sequence[Relation]) -> list[Statement]:
+        """Fills `landed` or, under a watermark, `arrived`."""
         job, query = self.plan.job, Query("", "")
         with self.expressions.refusing_at(job.place("source", "query")):
             sources = [source_of(relation, job, self.expressions.transpiler) for relation in relations]
             selects = map(self._read, relations, (source.select for source in sources))
             query = Query(sources[0].ctes, "\nUNION ALL\n".join(map(self.sql.print, selects)))
-        return [self.create(self.landed, query, "Read the source as text, so that it is judged like a file.")]
+        table = self.arrived if self.plan.landing.watermark else self.landed
+        return [self.create(table, query, "Read the source as text, so that it is judged like a file.")]
 
     def _read(self, relation: Relation, source: str) -> Node:
         landing, alias = self.plan.landing, self.sql.alias
@@ -122,7 +126,8 @@ class LandingSql(ABC):
             columns.append(alias(self.sql.text(spell_lacks(lacks)), LACKS))
         where = None
         if landing.watermark:
-            value, where = self._watermark(relation.columns[landing.watermark.column])
+            value, last = self.watermark(relation)
+            where = trees.any_of(trees.is_null(self.sql.placeholder("watermark")), binary(value, ">=", last))
             columns.append(alias(value, WATERMARK))
         return select(columns or [alias(trees.number(1), "_row")], source, where)
 
@@ -135,14 +140,17 @@ class LandingSql(ABC):
             return trees.case((is_null_value, NULL), default=text)
         return text
 
-    def _watermark(self, column: TableColumn) -> tuple[Node, Node]:
+    def watermark(self, relation: Relation) -> tuple[Node, Node]:
+        """A row's value, and the highest that the last run read."""
         watermark = self.plan.landing.watermark
         assert watermark is not None
-        value, type_name = self.sql.column(column.name), column.native or self.sql.type_name(column.type)
+        column = relation.columns[watermark.column]
+        value, type_name = self.sql.column(column.name), self._type_in_cast(column)
         if watermark.convert:
             conversion = watermark.convert
             value = self.expressions.conversions.convert(self.functions.trim(value), conversion)
             type_name = self.sql.type_name(conversion.type)
-        last = self.sql.placeholder("watermark")
-        is_newer = binary(value, ">=" if watermark.inclusive else ">", trees.cast(last, type_name))
-        return value, trees.any_of(trees.is_null(last), is_newer)
+        return value, trees.cast(self.sql.placeholder("watermark"), type_name)
+
+    def _type_in_cast(self, column: TableColumn) -> str:
+        return column.native or self.sql.type_name(column.type)

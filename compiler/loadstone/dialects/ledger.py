@@ -1,41 +1,70 @@
 """The `_loadstone` schema: its tables, and every statement that reads or writes them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from loadstone.datatypes import BIGINT, DOUBLE, INTEGER, TEXT, TIMESTAMP, DataType, varchar
 from loadstone.dialects import trees
+from loadstone.dialects.spelling import Query
 from loadstone.dialects.statement import Statement
 from loadstone.dialects.tables import TableSql, in_rows
-from loadstone.dialects.trees import Node, all_of, binary, call, number, select
+from loadstone.dialects.trees import STAR, Node, all_of, binary, call, number, select
 from loadstone.names import TableName
 
-LEDGER_FORMAT = 1
+LEDGER_FORMAT = 2
 REJECTS_FORMAT = 1
 SCHEMA = "_loadstone"
 COUNTS = ("read", "loaded", "rejected", "filtered", "superseded", "withheld", "nulled", "flagged")
 
-_NAME = varchar(400)
+Columns = dict[str, DataType]
+
+_NAME, _PATH = varchar(400), varchar(4000)
 _OWNER = {"project": _NAME, "job": _NAME, "table_name": _NAME, "version": BIGINT, "run_id": _NAME}
-TABLES: dict[str, dict[str, DataType]] = {
-    # Each commit to a target raises its version. Records up to `cleared_version` no longer count.
-    "targets": {"table_name": _NAME, "version": BIGINT, "cleared_version": BIGINT},
-    "loads": _OWNER | {"job_hash": _NAME, "watermark_column": _NAME, "watermark": TEXT, "column_paths": TEXT},
-    "files": _OWNER | {"path": varchar(4000), "content_hash": _NAME, "stamp": _NAME},
-    "runs": {
-        "run_id": _NAME,
-        "project": _NAME,
-        "job": _NAME,
-        "status": _NAME,
-        "started_at": TIMESTAMP,
-        "seconds": DOUBLE,
-        **dict.fromkeys(COUNTS, BIGINT),
-        "message": TEXT,
-        "reject_table": _NAME,
-        "reject_format": INTEGER,
+# What each format adds. A released one never changes, and an added column is NULL in the rows before it.
+_ADDED: dict[int, dict[str, Columns]] = {
+    1: {
+        # Each commit to a target raises its version. Records up to `cleared_version` no longer count.
+        "targets": {"table_name": _NAME, "version": BIGINT, "cleared_version": BIGINT},
+        "loads": _OWNER
+        | {"job_hash": _NAME, "watermark_column": _NAME, "watermark": TEXT, "column_paths": TEXT},
+        "files": _OWNER | {"path": _PATH, "content_hash": _NAME, "stamp": _NAME},
+        "runs": {
+            "run_id": _NAME,
+            "project": _NAME,
+            "job": _NAME,
+            "status": _NAME,
+            "started_at": TIMESTAMP,
+            "seconds": DOUBLE,
+            **dict.fromkeys(COUNTS, BIGINT),
+            "message": TEXT,
+            "reject_table": _NAME,
+            "reject_format": INTEGER,
+        },
+        "format": {"version": INTEGER},
     },
-    "format": {"version": INTEGER},
+    2: {
+        "loads": {"rules_hash": _NAME, "total_files": BIGINT, "total_rows": BIGINT, "boundary_columns": TEXT},
+        "files": {"location": _PATH},
+        "runs": {"made_rejects": INTEGER},
+        "boundary": _OWNER | {"fingerprint": _NAME, "copies": BIGINT},
+        "post_sql": _OWNER | {"attempt": INTEGER, "done": TEXT, "message": TEXT},
+    },
 }
+# The tables that hold a job's record. A row in `loads` makes the others count, so it is written last.
+OWNED = ("files", "boundary", "post_sql", "loads")
+
+
+def tables_of(version: int) -> dict[str, Columns]:
+    """The ledger in one of its formats."""
+    tables: dict[str, Columns] = {}
+    for step in range(1, version + 1):
+        for name, columns in _ADDED[step].items():
+            tables[name] = tables.get(name, {}) | columns
+    tables["format"] = tables.pop("format")
+    return tables
+
+
+TABLES = tables_of(LEDGER_FORMAT)
 
 
 def ledger_table(name: str) -> TableName:
@@ -71,6 +100,27 @@ class LedgerSql:
             ]
         return self._creation
 
+    def raise_format(self) -> Statement:
+        version = self.sql.column("version")
+        return self._update(
+            "format", "version", number(LEDGER_FORMAT), binary(version, "<", number(LEDGER_FORMAT))
+        )
+
+    def inherit(self, heir: Owner, former: Owner) -> list[Statement]:
+        """Copies a record to a job's new name. What has been copied is not copied again."""
+        sql, statements = self.sql, []
+        for name in OWNED:
+            names = {"project": sql.text(heir.project), "job": sql.text(heir.job)}
+            values = (names.get(column) or sql.column(column, "former") for column in TABLES[name])
+            is_same = binary(sql.column("version", "heir"), "=", sql.column("version", "former"))
+            copy = select(
+                [number(1)], f"{self._table(name)} AS heir", all_of(self.is_of(heir, "heir"), is_same)
+            )
+            is_wanted = all_of(self.is_of(former, "former"), trees.negate(trees.exists(copy)))
+            query = select(values, f"{self._table(name)} AS former", is_wanted)
+            statements.append(self.insert_query(name, query, f"Carry over the record of {former.job}."))
+        return statements
+
     def register(self, table: TableName) -> Statement | None:
         values = {"table_name": self.sql.text(table.key), "version": number(0), "cleared_version": number(0)}
         return self.insert_once("targets", values, self._is("table_name", table.key))
@@ -82,6 +132,13 @@ class LedgerSql:
         comment = "The target could not be created, so its record stands."
         return self._update_target(table, "cleared_version", self.sql.placeholder("cleared_version"), comment)
 
+    def mend(self, table: TableName) -> Statement | None:
+        version = self.sql.placeholder("version")
+        is_behind = all_of(
+            self._is("table_name", table.key), binary(self.sql.column("version"), "<", version)
+        )
+        return self._update("targets", "version", version, is_behind, "The ledger had lost this version.")
+
     def claim(self, table: TableName) -> Statement:
         comment = (
             "Changes no row if another run has committed since this one began; then this one rolls back."
@@ -91,16 +148,24 @@ class LedgerSql:
         )
 
     def forget_files(self, owner: Owner) -> Statement:
-        where = self.sql.print(self._is_of(owner))
+        where = self.sql.print(self.is_of(owner))
         return self.sql.statement(
             "delete", "This run has read every file anew.", table=self._table("files"), where=where
         )
 
+    def forget_boundary(self, owner: Owner) -> Statement | None:
+        is_earlier = binary(self.sql.column("version"), "<", self.sql.placeholder("new_version"))
+        where = self.sql.print(all_of(self.is_of(owner), is_earlier))
+        return self.sql.statement("delete", table=self._table("boundary"), where=where)
+
     def record_files(self, owner: Owner) -> Statement:
-        return self.insert_rows("files", self._owned(owner), "Record each file, with the rows that it gave.")
+        return self.insert_rows("files", self.owned(owner), "Record each file, with the rows that it gave.")
 
     def record_load(self, owner: Owner) -> Statement:
-        return self.insert_rows("loads", self._owned(owner), "Record what the next run must know.")
+        return self.insert_rows("loads", self.owned(owner), "Record what the next run must know.")
+
+    def record_post_sql(self, owner: Owner, comment: str) -> Statement:
+        return self.insert_rows("post_sql", self.owned(owner), comment)
 
     def record_run(self, project: str, job: str, rejects: TableName) -> Statement:
         texts = {"project": project, "job": job, "reject_table": str(rejects)}
@@ -119,25 +184,62 @@ class LedgerSql:
     def read_target(self, table: TableName) -> Statement:
         return self._read("targets", ["version", "cleared_version"], self._is("table_name", table.key))
 
-    def read_files(self, owner: Owner) -> Statement:
-        return self._read("files", ["version", "path", "content_hash", "stamp"], self._is_of(owner))
+    def read_files(self, owner: Owner, ledger_format: int) -> Statement:
+        columns = [name for name in tables_of(ledger_format)["files"] if name not in _OWNER]
+        return self._read("files", ["version", *columns], self._are_files_of(owner))
 
-    def read_writers(self, table: TableName) -> Statement:
+    def _are_files_of(self, owner: Owner) -> Node:
+        return self.is_of(owner)
+
+    def read_writers(self, table: TableName, source: str = "loads") -> Statement:
         """The last version that each job committed to a table."""
         owners = [self.sql.column("project"), self.sql.column("job")]
         version = self.sql.alias(call("MAX", self.sql.column("version")), "version")
         return self.sql.selection(
-            select([*owners, version], self._table("loads"), self._is("table_name", table.key), owners)
+            select([*owners, version], self._table(source), self._is("table_name", table.key), owners)
         )
 
-    def read_load(self, owner: Owner, version: int) -> Statement:
-        where = all_of(self._is_of(owner), binary(self.sql.column("version"), "=", number(version)))
-        return self._read("loads", ["job_hash", "watermark_column", "watermark", "column_paths"], where)
+    def read_holders(self, table: TableName, versions: Iterable[int]) -> Statement:
+        """Whose records hold these commits. After a rename, two do."""
+        is_wanted = trees.is_in(self.sql.column("version"), map(number, versions))
+        where = all_of(self._is("table_name", table.key), is_wanted)
+        return self._read("loads", ["project", "job", "version"], where)
+
+    def read_tables(self, project: str, job: str) -> Statement:
+        """Those that a job has ever loaded."""
+        where = all_of(self._is("project", project), self._is("job", job))
+        return self.sql.selection(
+            select([self.sql.column("table_name")], self._table("loads"), where, distinct=True)
+        )
+
+    def read_commit(self, table: str, owner: Owner, version: int) -> Statement:
+        """With all the columns that this ledger's format has."""
+        where = all_of(self.is_of(owner), binary(self.sql.column("version"), "=", number(version)))
+        return self.sql.selection(select([STAR], self._table(table), where))
 
     def read_runs(self, project: str, *, job: str | None = None, run_id: str | None = None) -> Statement:
         wanted = {"project": project, "job": job, "run_id": run_id}
         conditions = (self._is(name, value) for name, value in wanted.items() if value is not None)
-        return self._read("runs", list(TABLES["runs"]), all_of(*conditions))
+        return self._read("runs", list(_ADDED[1]["runs"]), all_of(*conditions))
+
+    def read_post_sql(self, project: str) -> Statement:
+        return self._read(
+            "post_sql", ["run_id", "job", "version", "attempt", "message"], self._is("project", project)
+        )
+
+    def summarize_runs(self, ledger_format: int, **wanted: str) -> Statement:
+        """Of the runs with these values: the most that one `loaded`, and whether one `made_rejects`."""
+        column = self.sql.column
+        made = number(1) if ledger_format == 1 else call("COALESCE", column("made_rejects"), number(1))
+        values = {"loaded": call("MAX", column("loaded")), "made_rejects": call("MAX", made)}
+        where = all_of(*map(self._is, wanted, wanted.values()))
+        columns = (self.sql.alias(value, name) for name, value in values.items())
+        return self.sql.selection(select(columns, self._table("runs"), where))
+
+    def insert_query(self, table: str, query: Node, comment: str) -> Statement:
+        columns = in_rows([*map(self.sql.name, TABLES[table])])
+        rows = Query("", self.sql.print(query))
+        return self.sql.statement("insert", comment, table=self._table(table), columns=columns, query=rows)
 
     def insert_rows(self, table: str, constants: Mapping[str, Node], comment: str) -> Statement:
         return insert_rows(self.tables, ledger_table(table), TABLES[table], constants, comment)
@@ -153,33 +255,37 @@ class LedgerSql:
 
     def _update_target(self, table: TableName, column: str, value: Node, comment: str) -> Statement:
         is_unmoved = binary(self.sql.column("version"), "=", self.sql.placeholder("version"))
+        where = all_of(self._is("table_name", table.key), is_unmoved)
+        return self._update("targets", column, value, where, comment)
+
+    def _update(self, table: str, column: str, value: Node, where: Node, comment: str = "") -> Statement:
         return self.sql.statement(
             "update",
             comment,
-            table=self._table("targets"),
+            table=self._table(table),
             column=self.sql.name(column),
             value=self.sql.print(value),
-            where=self.sql.print(all_of(self._is("table_name", table.key), is_unmoved)),
+            where=self.sql.print(where),
         )
 
     def _read(self, table: str, columns: list[str], where: Node | None) -> Statement:
         return self.sql.selection(select(map(self.sql.column, columns), self._table(table), where))
 
-    def _owned(self, owner: Owner) -> dict[str, Node]:
+    def owned(self, owner: Owner) -> dict[str, Node]:
         texts = {"project": owner.project, "job": owner.job, "table_name": owner.table.key}
         return {name: self.sql.text(text) for name, text in texts.items()} | {
             "version": self.sql.placeholder("new_version")
         }
 
-    def _is_of(self, owner: Owner) -> Node:
+    def is_of(self, owner: Owner, alias: str | None = None) -> Node:
         return all_of(
-            self._is("project", owner.project),
-            self._is("job", owner.job),
-            self._is("table_name", owner.table.key),
+            self._is("project", owner.project, alias),
+            self._is("job", owner.job, alias),
+            self._is("table_name", owner.table.key, alias),
         )
 
-    def _is(self, column: str, value: str) -> Node:
-        return binary(self.sql.column(column), "=", self.sql.text(value))
+    def _is(self, column: str, value: str, alias: str | None = None) -> Node:
+        return binary(self.sql.column(column, alias), "=", self.sql.text(value))
 
     def _table(self, name: str) -> str:
         return self.sql.table(ledger_table(name))

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from loadstone.dialects.base import Dialect
+from loadstone.dialects.boundary import BoundaryScript, BoundarySql
 from loadstone.dialects.expressions import Expressions
 from loadstone.dialects.landing import Relation
-from loadstone.dialects.ledger import Owner
+from loadstone.dialects.ledger import LedgerSql, Owner
 from loadstone.dialects.spelling import finish
 from loadstone.dialects.statement import Statement, as_comment, as_text
 from loadstone.dialects.stepwise import IntentScript, LockSql, intent_script
@@ -28,7 +29,14 @@ class TargetScript:
     changes: TargetWrites
     forget_files: list[Statement]
     record_files: Statement | None
+    record_boundary: list[Statement]
+    owe_post_sql: Statement | None
     record_load: Statement
+
+    @property
+    def records(self) -> list[Statement]:
+        recorded = [self.record_files, *self.record_boundary, self.owe_post_sql, self.record_load]
+        return [*self.forget_files, *filter(None, recorded)]
 
 
 @dataclass(frozen=True)
@@ -38,6 +46,7 @@ class Script:
     pre_sql: list[Statement]
     land: list[Statement]
     judge: list[Statement]
+    count_ties: Statement | None  # under a watermark
     count_landed: Statement
     count: Statement
     winners: list[Statement]
@@ -93,28 +102,40 @@ class Script:
 
     def _sections(self, *, alters: bool) -> list[tuple[str, list[Statement]]]:
         prepare = [statement for _, statement in self.prepare(alters=alters)]
+        ledger, job = self.dialect.ledger, self.plan.job
+        settle = [settle_post_sql(ledger, self.plan.project, job)] if self.post_sql else []
         return [
             ("pre_sql", self.pre_sql),
+            (_LEDGER, ledger.create() if self.lands_from_ledger else []),
             ("Land", self.land),
             ("Judge", self.judge),
-            ("Count", [self.count_landed, self.count, *self.winners]),
+            ("Count", [*filter(None, [self.count_ties]), self.count_landed, self.count, *self.winners]),
             *(self._stepwise(self.intent, prepare) if self.intent else self._transaction(prepare)),
             ("Clean up", self.clean),
-            ("post_sql", self.post_sql),
+            ("post_sql", [*self.post_sql, *settle]),
         ]
+
+    @property
+    def lands_from_ledger(self) -> bool:
+        return self.plan.landing.watermark is not None
+
+    @property
+    def create_ledger(self) -> list[Statement]:
+        """Before the first write, unless landing needed it."""
+        return [] if self.lands_from_ledger else self.dialect.ledger.create()
 
     def _transaction(self, prepare: list[Statement]) -> list[tuple[str, list[Statement]]]:
         write = [target.claim for target in self.targets] + [self.write_rejects]
         record: list[Statement] = []
         for target in self.targets:
             write += [*filter(None, [target.changes.count]), *target.changes.clear, *target.changes.write]
-            record += [*target.forget_files, *filter(None, [target.record_files]), target.record_load]
+            record += target.records
         if self.dialect.capabilities.transactional_ddl:
             prepare.insert(0, self.begin)
         else:
             write.insert(0, self.begin)
         return [
-            (_LEDGER, self.dialect.ledger.create()),
+            (_LEDGER, self.create_ledger),
             ("Prepare", prepare),
             ("Write", write),
             ("Record and commit", [*record, self.record_run, self.commit]),
@@ -124,21 +145,21 @@ class Script:
         lock = LockSql(self.dialect.sql)
         counts: list[Statement | None] = []
         write: list[Statement] = []
-        record: list[Statement | None] = []
+        record: list[Statement] = []
         for target in self.targets:
             changes, audit = target.changes, target.changes.audit
             assert audit is not None
             counts += dict.fromkeys([changes.count, audit.size, audit.kept])
             write += [*changes.clear, *changes.write, audit.held]
             record += [target.forget] if self.plan.full_refresh else []
-            record += [*target.forget_files, target.record_files, target.record_load, target.claim]
+            record += [*target.records, target.claim]
         return [
             ("Lock", [lock.take()]),
-            (_LEDGER, self.dialect.ledger.create()),
+            (_LEDGER, self.create_ledger),
             ("Prepare", [*intent.read_versions, *prepare]),
             ("Record the intent", [*filter(None, counts), intent.record]),
             ("Write, one table at a time", [*write, self.write_rejects, intent.count_rejects]),
-            ("Record", [*filter(None, record), self.record_run, intent.drop, lock.release()]),
+            ("Record", [*record, self.record_run, intent.drop, lock.release()]),
         ]
 
 
@@ -153,16 +174,19 @@ def compile_script(plan: Plan, dialect: Dialect, relations: Sequence[Relation] =
     expressions = dialect.expressions(job.place())
     judge, landing = dialect.judge(plan, expressions, dialect.row_steps), dialect.landing(plan, expressions)
     writes = dialect.writes(judge, landing)
+    land = landing.land_files() if plan.reads_files else landing.land_tables(relations)
+    boundary = BoundarySql(landing, dialect.ledger, relations).script() if plan.landing.watermark else None
     targets = []
     for position, write in enumerate(plan.writes):
         with expressions.refusing_at(job.place("target", position)):
-            targets.append(_target_script(plan, dialect, writes, write))
+            targets.append(_target_script(plan, dialect, writes, write, boundary))
     script = Script(
         plan=plan,
         dialect=dialect,
         pre_sql=hook_statements(job, "pre_sql", expressions),
-        land=landing.land_files() if plan.reads_files else landing.land_tables(relations),
+        land=[*land, *([boundary.land] if boundary else [])],
         judge=[*dialect.row_steps.setup(plan), *landing.judge(judge.query(landing.landed))],
+        count_ties=boundary.count if boundary else None,
         count_landed=landing.count_landed(),
         count=judge.counts(landing.judged),
         winners=writes.winners(),
@@ -182,10 +206,13 @@ def compile_script(plan: Plan, dialect: Dialect, relations: Sequence[Relation] =
     return script
 
 
-def _target_script(plan: Plan, dialect: Dialect, writes: WriteSql, write: Write) -> TargetScript:
+def _target_script(
+    plan: Plan, dialect: Dialect, writes: WriteSql, write: Write, boundary: BoundaryScript | None
+) -> TargetScript:
     ledger, table = dialect.ledger, write.target.table
     owner = Owner(plan.project, plan.job.name, table)
     reads_all = plan.reads_files and (plan.job.reads_all_files or plan.full_refresh)
+    is_first, owed = write is plan.writes[0], "post_sql is owed from here on, until it has run."
     return TargetScript(
         register=ledger.register(table),
         forget=ledger.clear(table, "Only where the target is created or fully refreshed: clear its record."),
@@ -195,8 +222,14 @@ def _target_script(plan: Plan, dialect: Dialect, writes: WriteSql, write: Write)
         changes=writes.target(write),
         forget_files=[ledger.forget_files(owner)] if reads_all else [],
         record_files=ledger.record_files(owner) if plan.reads_files else None,
+        record_boundary=boundary.record if boundary and is_first else [],
+        owe_post_sql=ledger.record_post_sql(owner, owed) if plan.job.post_sql and is_first else None,
         record_load=ledger.record_load(owner),
     )
+
+
+def settle_post_sql(ledger: LedgerSql, project: str, job: Job) -> Statement:
+    return ledger.record_post_sql(Owner(project, job.name, job.target.table), "Record how post_sql ended.")
 
 
 def hook_statements(job: Job, key: str, expressions: Expressions) -> list[Statement]:

@@ -42,8 +42,8 @@ class Statement:
         values: Mapping[str, Value],
         rows: Sequence[Mapping[str, Value]] = (),
     ) -> str:
-        if not rows:
-            return _fill(self._once(), quote, values)
+        if not rows or _REPEAT not in self.sql:
+            return _fill(self._once(), quote, {**values, **(rows[0] if rows else {})})
         head, row, separator, tail = self.sql.split(_REPEAT)
         body = separator.join(_fill(row, quote, {**values, **own}) for own in rows)
         return _fill(head, quote, values) + body + _fill(tail, quote, values)

@@ -128,8 +128,9 @@ Step = Derive | Open | Pick | Explode | Split
 @dataclass(frozen=True)
 class Watermark:
     column: str  # a source column's name
-    inclusive: bool
-    convert: Convert | None = None  # where the source holds it as text, which would sort 10 before 9
+    convert: Convert | None  # where the source holds it as text, which would sort 10 before 9
+    identity: tuple[str, ...]  # the source columns that tell the rows at one value apart
+    last_identity: tuple[str, ...]  # those that did so in the last run
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from loadstone.datatypes import DataType
 from loadstone.errors import Diagnostic, Place, suggest
-from loadstone.names import free_name
+from loadstone.names import free_name, normalize
 from loadstone.plan.model import PROBLEM, RESERVED, Derive, Step
 from loadstone.plan.operations import (
     AsText,
@@ -23,6 +23,15 @@ from loadstone.plan.operations import (
 from loadstone.project.job import Job, Sql
 from loadstone.project.source_names import SOURCE_COLUMN
 from loadstone.project.user_sql import column_words, parse_each
+
+_VOLATILE = (
+    *(exp.CurrentDate, exp.CurrentTime, exp.CurrentTimestamp, exp.CurrentTimestampLTZ, exp.Localtimestamp),
+    *(exp.Rand, exp.Uuid),
+)
+_VOLATILE_CALLS = {
+    *("now", "get_current_timestamp", "transaction_timestamp", "getutcdate", "sysutcdatetime"),
+    *("uuidv4", "uuidv7", "nextval"),
+}
 
 Effect = Literal["reject", "warn", "null", "fail"]
 
@@ -116,3 +125,27 @@ def parsed(text: Sql, job: Job) -> Iterator[exp.Expr]:
 
 def words_in(text: Sql | None, job: Job) -> list[str]:
     return [] if text is None else [word for tree in parsed(text, job) for word in column_words(tree)]
+
+
+def unsteady_columns(job: Job) -> set[str]:
+    """The names that a job's query gives to values that may differ each time that one row is read.
+
+    A job that matches keys loses nothing by taking such a row for new, so it leaves out only those that say
+    nothing about the row.
+    """
+    names: set[str] = set()
+    for tree in parsed(job.source.query, job) if job.source.query else ():
+        is_union = tree.find(exp.SetOperation) is not None
+        for alias in reversed(list(tree.find_all(exp.Alias))):  # A subquery's come before their users.
+            calls = {call.name.lower() for call in alias.find_all(exp.Anonymous)}
+            is_volatile = bool(alias.find(*_VOLATILE) or calls & _VOLATILE_CALLS)
+            if alias.find(exp.Column, exp.AggFunc, exp.Window):
+                inputs = {normalize(column.name) for column in alias.find_all(exp.Column)}
+                varies = is_volatile or alias.find(exp.Window) or inputs & names
+                is_unsteady = bool(varies) and not job.target.matches_keys
+            else:
+                # A variable may have filled a constant. In a union, a constant tells the parts apart.
+                is_unsteady = is_volatile or not is_union
+            if is_unsteady:
+                names.add(normalize(alias.alias))
+    return names

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from loadstone.datatypes import Kind
 from loadstone.errors import ProjectError, suggest
+from loadstone.names import normalize
 from loadstone.plan.checks import CheckPlanner
 from loadstone.plan.model import RESERVED, Landing, Order, Plan, PlannedColumn, Watermark, Write
 from loadstone.plan.operations import Convert
-from loadstone.plan.pipeline import Pipeline, words_in
+from loadstone.plan.pipeline import Pipeline, unsteady_columns, words_in
 from loadstone.plan.values import ValuePlanner
 from loadstone.project.job import Job, split_order
 from loadstone.project.name_checks import KEY_WITHOUT_ELEMENT
@@ -46,9 +47,7 @@ class _Planner:
             for position, layout in enumerate(self._schema.targets)
         )
         marks_lacking = any(column.lacked_as for column in columns)
-        landing = Landing(
-            values.texts, values.typed, marks_lacking, self._watermark(inclusive=target.matches_keys)
-        )
+        landing = Landing(values.texts, values.typed, marks_lacking, self._watermark())
         if pipeline.mistakes:
             raise ProjectError(pipeline.mistakes)
         return Plan(
@@ -162,7 +161,7 @@ class _Planner:
             )
         return Write(target, layout, written, partition_by, where)
 
-    def _watermark(self, *, inclusive: bool) -> Watermark | None:
+    def _watermark(self) -> Watermark | None:
         word = self._job.source.watermark
         if word is None:
             return None
@@ -173,12 +172,15 @@ class _Planner:
             place = self._job.place("source", "watermark")
             self._pipeline.mistake(f"the source has no column `{word}`", place, suggest(word.lower(), source))
             return None
-        own_type = source[name].type
+        own_type, convert = source[name].type, None
         for column in columns.values():
             is_its_value = column.field and not column.field.is_nested and column.field.column == name
             if is_its_value and own_type and own_type.is_text and not column.type.is_text:
-                return Watermark(name, inclusive, Convert(name, column.type, column.settings.format))
-        return Watermark(name, inclusive)
+                convert = convert or Convert(name, column.type, column.settings.format)
+        read = sorted({*self._values.texts, *self._values.typed} - {name})
+        unsteady = unsteady_columns(self._job)
+        identity = tuple(column for column in read if normalize(source[column].header) not in unsteady)
+        return Watermark(name, convert, identity, identity)
 
 
 def _target_column(word: str, layout: TargetLayout) -> str | None:

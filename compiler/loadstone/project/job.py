@@ -186,6 +186,7 @@ class JobSettings(Model):
     description: str = ""
     tags: tuple[str, ...] = ()
     depends_on: tuple[str, ...] = ()
+    previous_names: tuple[str, ...] = ()
     source: Source
     inherit: Inherit = "source"
     flatten: Flatten | None = None
@@ -217,6 +218,7 @@ class Job(JobSettings):
     name: str
     origin: Annotated[Origin, PlainValidator(lambda value: value)] = Field(exclude=True)
     sql_dialect: str = "duckdb"  # sqlglot's name for the dialect that this job's own SQL is written in
+    previous_projects: tuple[str, ...] = ()  # its project's `previous_names`
     warnings: tuple[str, ...] = ()
     # By entry of `source.files`, the reading keys that a Load action sets for that source alone.
     file_options: dict[str, dict[str, Any]] = Field(default_factory=dict)

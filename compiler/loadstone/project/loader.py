@@ -1,12 +1,12 @@
 """Loads a project's files into a `Workspace`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from loadstone.errors import Diagnostic, ProjectError
-from loadstone.project.drafts import DraftReader
+from loadstone.project.drafts import Draft, DraftReader
 from loadstone.project.graph import Graph, Node
 from loadstone.project.job import Job
 from loadstone.project.job_maker import JobMaker
@@ -51,7 +51,11 @@ def load_project(
     maker = JobMaker(project, output, diagnostics)
     maker.renderer.load_macros(root, diagnostics)
     drafts = DraftReader(root, project, maker.renderer, diagnostics).read_all()
-    jobs = maker.make_all(drafts)
+    jobs = {
+        name: _with_previous_names(job, drafts[name], project.previous_names)
+        for name, job in maker.make_all(drafts).items()
+    }
+    diagnostics += _names_in_use(jobs)
     saved = read_schemas(root, drafts, diagnostics)
     for job in (job for job in jobs.values() if job.name not in saved):
         diagnostics += [mistake.at(job.origin) for mistake in element_key_mistakes(job)]
@@ -76,3 +80,26 @@ def load_project(
         raise ProjectError(in_file_order(diagnostics))
     ordered = {name: jobs[name] for name in graph.order}
     return Workspace(root, project.name, project.target_path, output, ordered, saved, graph)
+
+
+def _with_previous_names(job: Job, draft: Draft, projects: tuple[str, ...]) -> Job:
+    """Under `for_each`, each table's job had the family's previous name."""
+    table = job.name.removeprefix(draft.family) if draft.family else ""
+    names = tuple(name + table for name in job.previous_names)
+    return (
+        job.model_copy(update={"previous_names": names, "previous_projects": projects})
+        if names or projects
+        else job
+    )
+
+
+def _names_in_use(jobs: Mapping[str, Job]) -> Iterator[Diagnostic]:
+    """Two jobs that shared one record would each take the other's files for loaded."""
+    for job in jobs.values():
+        for position, name in enumerate(job.previous_names):
+            tables = {target.table.key for target in job.targets}
+            if name != job.name and name in jobs and any(t.table.key in tables for t in jobs[name].targets):
+                message = f"`{name}` is no previous name: that job still loads the same table"
+                yield Diagnostic(
+                    message, job.place("previous_names", position), "remove the name, or that job"
+                )

@@ -24,6 +24,7 @@ _RENDERED_LATER = ("vars", "defaults")
 
 class ProjectKeys(Model):
     name: str
+    previous_names: tuple[str, ...] = ()
     vars: dict[str, Any] = Field(default_factory=dict)
     defaults: dict[str, Any] = Field(default_factory=dict)
     profile: str | None = None
@@ -42,6 +43,7 @@ class ProjectFile:
     variables: dict[str, Any]
     defaults: Map
     origin: Origin
+    previous_names: tuple[str, ...] = ()
 
 
 def read_project_file(root: Path, overrides: dict[str, Any], diagnostics: list[Diagnostic]) -> ProjectFile:
@@ -76,7 +78,15 @@ def read_project_file(root: Path, overrides: dict[str, Any], diagnostics: list[D
     origin = document.origin
     diagnostics.extend(mistake.at(origin) for mistake in mistakes)
     return ProjectFile(
-        keys.name, keys.profile, grammar, keys.sources, target_path, variables, defaults, origin
+        keys.name,
+        keys.profile,
+        grammar,
+        keys.sources,
+        target_path,
+        variables,
+        defaults,
+        origin,
+        keys.previous_names,
     )
 
 

@@ -1,7 +1,7 @@
 """Gathers what the project's page shows. Whatever cannot be had is said, and the rest is still shown."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from loadstone.dialects.registry import get_dialect
 from loadstone.errors import LoadstoneError, WarehouseError
@@ -66,7 +66,7 @@ def gather(workspace: Workspace, names: Sequence[str]) -> Overview:
     overview = Overview(workspace.name, output.type, jobs)
     try:
         with looking(workspace) as session:
-            _add_runs(overview, session)
+            _add_runs(overview, workspace, session)
     except LoadstoneError as error:
         overview.problem = str(error)
     is_at_hand = overview.problem is None and get_dialect(output.type).capabilities.scans_local_files
@@ -81,16 +81,22 @@ def gather(workspace: Workspace, names: Sequence[str]) -> Overview:
     return overview
 
 
-def _add_runs(overview: Overview, session: Session) -> None:
-    overview.runs = [run for run in read_history(session, overview.name) if run.job in overview.jobs]
-    for run in overview.runs:
-        entry = overview.jobs[run.job]
+def _add_runs(overview: Overview, workspace: Workspace, session: Session) -> None:
+    entries = {
+        name: entry for entry in overview.jobs.values() for name in entry.job.previous_names
+    } | overview.jobs
+    for recorded in read_history(session, workspace):
+        if (entry := entries.get(recorded.job)) is None:
+            continue
+        run = replace(recorded, job=entry.job.name)
+        overview.runs.append(run)
         entry.last_run = entry.last_run or run
         if entry.last_load is None and run.status not in ("up_to_date", "skipped"):
             entry.last_load = run
             if run.rejected or run.flagged:
                 table = TableName.parse(run.reject_table)
                 try:
-                    entry.reasons = read_reasons(session, table, entry.job, run.run_id, _MOST_REASONS)
+                    as_run = entry.job.model_copy(update={"name": recorded.job})
+                    entry.reasons = read_reasons(session, table, as_run, run.run_id, _MOST_REASONS)
                 except WarehouseError as error:
                     entry.rejects_problem = str(error)

@@ -1,14 +1,17 @@
 """Prepares the tables, then writes rejects, targets and ledger in one transaction."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 
-from loadstone.dialects.script import Script, TargetScript
+from loadstone.dialects.script import Script
+from loadstone.dialects.statement import Statement, Value
 from loadstone.errors import JobError, LoadstoneError
+from loadstone.facts.untyped import check_still_untyped
 from loadstone.names import TableName
 from loadstone.project.job import Job
 from loadstone.runner.entries import Entry
+from loadstone.runner.hooks import Debt
 from loadstone.runner.intents import Intent
 from loadstone.runner.journal import Journal
 from loadstone.runner.results import FileResult
@@ -23,6 +26,7 @@ class Committer:
         self.judged = judged
         self.journal = journal
         self.loaded: dict[int, int] = {}  # by file number
+        self.taken: dict[int, int] = {}  # by target
         self.is_unfinished = False  # a later run will finish the writes, from this one's work tables
 
     @staticmethod
@@ -39,7 +43,7 @@ class Committer:
         """For a job that has failed: its targets stay as they are."""
         script = self.script
         with self.session.warehouse.writing():
-            self.session.execute_all(script.dialect.ledger.create())
+            self.session.execute_all(script.create_ledger)
             with self.transaction(
                 lambda: self.session.execute_all([*script.create_rejects, *script.alter_rejects])
             ):
@@ -69,14 +73,15 @@ class Committer:
     def _write(self, entries: Sequence[Entry]) -> None:
         script, session = self.script, self.session
         with session.warehouse.writing():
-            session.execute_all(script.dialect.ledger.create())
+            session.execute_all(script.create_ledger)
             with self.transaction(lambda: self.prepare(entries)):
                 self.claim(entries)
                 self.write_rejects()
                 for position, entry in enumerate(entries):
                     self.write_target(position, entry)
-                for target, entry in zip(script.targets, entries, strict=True):
-                    self.record(target, entry)
+                for position, entry in enumerate(entries):
+                    for statement, rows in self.records(position, entry):
+                        session.insert(statement, rows)
                 self.journal.record(script.record_run, self.settled())
 
     def pick_winners(self) -> None:
@@ -85,12 +90,15 @@ class Committer:
         self.session.execute_all(self.script.winners)
 
     def prepare(self, entries: Sequence[Entry]) -> None:
+        check_still_untyped(self.session, self.script.plan)
         is_new = [not layout.exists for layout in self.script.plan.schema.targets]
         for position, statement in self.script.prepare(forgets=is_new):
             self.session.execute(statement, version=entries[position].record.version)
 
     def claim(self, entries: Sequence[Entry]) -> None:
         for target, entry, write in zip(self.script.targets, entries, self.script.plan.writes, strict=True):
+            if entry.record.damage and (mend := self.script.dialect.ledger.mend(write.target.table)):
+                self.session.execute(mend, version=entry.record.version)
             if self.script.plan.full_refresh:
                 self.session.execute(target.forget, version=entry.record.version)
             if not self.session.execute(target.claim, version=entry.record.version).changed:
@@ -116,7 +124,8 @@ class Committer:
             rows = self.session.execute(changes.count, files_in_target=skipped).rows
             expected = {int(row.get("file_number", 0)): int(row["loaded"]) for row in rows}
         self.loaded = expected | self.loaded if position == 0 or target.mode == "append" else self.loaded
-        return sum(expected.values())
+        self.taken[position] = sum(expected.values())
+        return self.taken[position]
 
     def write_target(self, position: int, entry: Entry) -> None:
         changes, target = self.script.targets[position].changes, self.script.plan.writes[position].target
@@ -127,12 +136,17 @@ class Committer:
         if written < total or (written > total and target.mode != "merge"):
             raise JobError(f"{total:,} rows were to be loaded, but {target.table} took {written:,}")
 
-    def record(self, target: TargetScript, entry: Entry) -> None:
-        version = entry.record.version + 1
-        self.session.execute_all(target.forget_files)
-        if target.record_files:
-            self.session.insert(target.record_files, entry.files, new_version=version)
-        self.session.insert(target.record_load, [entry.load], new_version=version)
+    def records(self, position: int, entry: Entry) -> list[tuple[Statement, list[dict[str, Value]]]]:
+        """The statements that record a commit to one target, each with its rows."""
+        target, version, before = self.script.targets[position], entry.record.version, entry.load.total_rows
+        load = replace(entry.load, total_rows=None if before is None else before + self.taken[position])
+        rows: dict[Statement | None, Sequence[Mapping[str, Value]]] = {
+            target.record_files: entry.files,
+            target.owe_post_sql: [Debt(version + 1).row()],
+            target.record_load: [asdict(load)],
+        }
+        versions = {"version": version, "new_version": version + 1, "run_id": self.session.values["run_id"]}
+        return [(each, [{**row, **versions} for row in rows.get(each, [{}])]) for each in target.records]
 
     def settled(self) -> list[FileResult]:
         """The files' counts as they stand once the commit is through."""

@@ -4,18 +4,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from loadstone.dialects.statement import Value
-from loadstone.facts.records import TargetRecord, encode_columns
+from loadstone.facts.records import Load, TargetRecord, encode_columns
 from loadstone.plan.model import Plan
+from loadstone.runner.fingerprints import JobHashes
 from loadstone.runner.selection import Selection
 from loadstone.runner.verdicts import Judged
-from loadstone.runner.watermarks import watermark_column
+from loadstone.runner.watermarks import boundary_columns, watermark_column
 
 
 @dataclass(frozen=True)
 class Entry:
     record: TargetRecord  # as it was when the run began
     files: Sequence[Mapping[str, Value]]
-    load: Mapping[str, Value]
+    load: Load  # with the rows before this commit
     files_in_target: frozenset[int]  # read for another target; this one has them already
 
 
@@ -24,7 +25,7 @@ def ledger_entries(
     records: Sequence[TargetRecord],
     selection: Selection | None,
     judged: Judged,
-    job_hash: str,
+    hashes: JobHashes,
     watermark: str | None,
 ) -> list[Entry]:
     job, inherited = plan.job, plan.schema.inherited
@@ -35,12 +36,17 @@ def ledger_entries(
     for position, record in enumerate(records):
         # Names that today's files lack are kept, so that no suffix is ever given to another column.
         columns = [*inherited, *(column for column in record.columns if column.name not in names)]
-        load = {
-            "job_hash": job_hash,
-            "watermark_column": watermark_column(job),
-            "watermark": watermark,
-            "column_paths": encode_columns(columns),
-        }
+        kept = () if plan.full_refresh or job.reads_all_files else record.files
+        load = Load(
+            job_hash=hashes.job,
+            rules_hash=hashes.rules,
+            watermark_column=watermark_column(job),
+            watermark=watermark,
+            boundary_columns=boundary_columns(plan) if position == 0 else None,
+            column_paths=encode_columns(columns),
+            total_files=len({*kept, *loaded}) if selection else 0,
+            total_rows=0 if plan.full_refresh or job.target.deletes_rows else record.load.total_rows,
+        )
         held = selection.in_target[position] if selection and job.target.mode == "append" else set()
         numbers = frozenset(number for number, file in enumerate(judged.files) if file.file in held)
         entries.append(Entry(record, files, load, numbers))

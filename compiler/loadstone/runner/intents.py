@@ -15,7 +15,7 @@ from loadstone.runner.write_lock import WriteLock, stepwise_warehouse
 from loadstone.warehouses.session import Session
 
 _WORK_TABLE = re.compile(
-    r".+_(landed|judged|winners|intent)_(([0-9]{8}_[0-9]{6})_[0-9a-f]{8})(_[0-9a-f]{8})?"
+    r".+_(arrived|landed|judged|winners|intent)_(([0-9]{8}_[0-9]{6})_[0-9a-f]{8})(_[0-9a-f]{8})?"
 )
 _KEPT_FOR = timedelta(days=7)  # by when the run that made a work table is surely over
 

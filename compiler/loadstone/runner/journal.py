@@ -16,8 +16,9 @@ _LONGEST_MESSAGE = 2_000
 class Journal:
     def __init__(self, session: Session, job: str) -> None:
         self.result = JobResult(job)
+        self.makes_rejects = False  # this run creates the reject table, if it writes at all
         self._session = session
-        self._started_at = datetime.now(UTC).replace(tzinfo=None)
+        self.started_at = datetime.now(UTC)
         self._start = time.monotonic()
 
     def fail(self, message: str) -> None:
@@ -37,9 +38,8 @@ class Journal:
         result.total(files)
         failures = {file.file: file.message for file in files if file.message}
         result.message = spell_failures(failures) if failures else None
-        result.status = (
-            "warning" if failures or result.rejected or result.nulled or result.flagged else "success"
-        )
+        if failures or result.rejected or result.nulled or result.flagged:
+            result.status = "warning"
         return result
 
     def record(self, statement: Statement, files: Sequence[FileResult] | None = None) -> None:
@@ -48,12 +48,25 @@ class Journal:
 
     def row(self, files: Sequence[FileResult] | None = None) -> dict[str, Value]:
         result = self.result if files is None else self.settled(files)
-        message = (
-            result.message and result.message.encode(errors="backslashreplace").decode()[:_LONGEST_MESSAGE]
+        return run_row(
+            replace(result, seconds=self.seconds), self.started_at, made_rejects=self.makes_rejects
         )
-        row: dict[str, Value] = {"status": result.status, "message": message, **result.counts()}
-        return row | {"started_at": self._started_at.isoformat(" "), "seconds": round(self.seconds, 3)}
 
     @property
     def seconds(self) -> float:
         return time.monotonic() - self._start
+
+
+def run_row(result: JobResult, started_at: datetime, *, made_rejects: bool = False) -> dict[str, Value]:
+    return {
+        "status": result.status,
+        "message": result.message and storable(result.message),
+        **result.counts(),
+        "started_at": started_at.replace(tzinfo=None).isoformat(" "),
+        "seconds": round(result.seconds, 3),
+        "made_rejects": int(made_rejects),
+    }
+
+
+def storable(message: str) -> str:
+    return message.encode(errors="backslashreplace").decode()[:_LONGEST_MESSAGE]

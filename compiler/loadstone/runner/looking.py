@@ -35,13 +35,14 @@ def looking(workspace: Workspace) -> Iterator[Session]:
 def interruptibly(session: Session, work: Callable[[], _Result]) -> _Result:
     """Works on another thread, as a driver may not notice Ctrl-C during a long statement."""
     with ThreadPoolExecutor(1) as pool:
-        future = pool.submit(work)
+        future = pool.submit(session.stop.breaking()(work))
         try:
             return future.result()
         except KeyboardInterrupt:
             session.stop.set()
             while not wait([future], _SECONDS_BETWEEN_INTERRUPTS).done:
                 session.warehouse.interrupt()
+                session.stop.break_off()
             raise
 
 

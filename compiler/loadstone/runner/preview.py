@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
 from loadstone.dialects.preview import first_judged
 from loadstone.dialects.script import compile_script
-from loadstone.errors import ReadError
+from loadstone.errors import JobError, ReadError
 from loadstone.facts.files import FileSource
 from loadstone.facts.online import check_inherited_target
 from loadstone.facts.records import read_records
@@ -18,8 +19,10 @@ from loadstone.plan.model import ERRORS, FATAL, FILE_NUMBER, FILTERED, LINE, NUL
 from loadstone.plan.planner import make_plan
 from loadstone.project.job import Job
 from loadstone.project.loader import Workspace
+from loadstone.runner.fingerprints import JobHashes
 from loadstone.runner.landing import land_and_judge
 from loadstone.runner.looking import open_source, present_files, source_warnings
+from loadstone.runner.selection import select_files
 from loadstone.schema.model import Schema
 from loadstone.warehouses.session import Session
 
@@ -43,14 +46,17 @@ class Preview:
 
 def plan_preview(workspace: Workspace, job: Job, session: Session) -> tuple[Plan, SourceFacts]:
     """As the next run would plan it. Where that has no new file to read, with all of them."""
-    record = read_records(session, workspace.name, job)[0]
-    known = Known(workspace.saved.get(job.name, ()), record.columns)
+    records, saved = read_records(session, workspace.name, job), workspace.saved.get(job.name, ())
+    known = Known(saved, next((record.columns for record in records if record.columns), ()))
     check_inherited_target(job, session.warehouse.describe)
     names = present_files(job, workspace.root)
-    new = [] if job.reads_all_files else [name for name in names if name not in record.files]
+    new: list[str] = []
+    with suppress(JobError):  # A path that is missing fails a run, but the other files can be shown.
+        new = select_files(job, workspace.root, records, JobHashes(job, saved)).names if names else []
     source = open_source(job, workspace.root, new or names, known, session)
-    schema = resolve(job, source, session.warehouse.describe, known).schema
-    return make_plan(workspace.name, job, schema), source
+    schema = resolve(job, source, session.warehouse.describe, known, session).schema
+    plan = make_plan(workspace.name, job, schema)
+    return replace(plan, landing=replace(plan.landing, watermark=None)), source
 
 
 def preview(plan: Plan, source: SourceFacts, session: Session, limit: int) -> Preview:
@@ -65,7 +71,6 @@ def preview(plan: Plan, source: SourceFacts, session: Session, limit: int) -> Pr
         bounded = job.model_copy(update={"source": options})
         source = FileSource(bounded, access.root, _first_files(source, limit), plan.schema.inherited)
     script = compile_script(plan, session.dialect, relations)
-    session.values["watermark"] = None
     try:
         land_and_judge(session, script, source, access.scratch)
         rows = session.read(first_judged(plan, session.dialect, limit)).rows

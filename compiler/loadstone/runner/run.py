@@ -1,19 +1,21 @@
 """One run of a project: refuses what it can before starting, runs the jobs, and writes what happened."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from loadstone.dialects.preflight import refusals
 from loadstone.dialects.registry import get_dialect
 from loadstone.errors import Diagnostic, ProjectError
+from loadstone.facts.foreseen import ForeseenTables
 from loadstone.facts.opening import Opening
-from loadstone.facts.records import has_ledger
 from loadstone.project.loader import Workspace
-from loadstone.runner.job_run import RunOptions
+from loadstone.runner.job_run import RunOptions, RunScope
 from loadstone.runner.manifest import MANIFEST_FILE, manifest
 from loadstone.runner.results import RESULTS_FILE, RunResults
 from loadstone.runner.scheduler import Progress, Scheduler
-from loadstone.runner.scratch import new_run_id, scratch_folder, write_json, write_whole
+from loadstone.runner.scratch import new_run_id, scratch_folder, write_json
+from loadstone.runner.upkeep import open_ledger
+from loadstone.stopping import Stop
 from loadstone.warehouses.base import Access
 from loadstone.warehouses.registry import open_warehouse
 from loadstone.warehouses.session import Session
@@ -29,22 +31,27 @@ def run_jobs(
     """The results, and any faults in Loadstone itself. `opening` is kept for `retry`."""
     _refuse_early(workspace, names, options)
     run_id, target = new_run_id(), workspace.target_path
+    access = Access(workspace.output, workspace.root, run_id)
     if options.dry_run:
-        with open_warehouse(Access(workspace.output, workspace.root, run_id, read_only=True)) as warehouse:
-            scheduler = Scheduler(workspace, warehouse, options, target, progress)
-            return RunResults(run_id, scheduler.run(names)), scheduler.faults
+        return _schedule(workspace, names, options, progress, replace(access, read_only=True))
     with scratch_folder(target / "tmp", run_id) as scratch:
-        with open_warehouse(Access(workspace.output, workspace.root, run_id, scratch)) as warehouse:
-            has_ledger(Session(warehouse))
-            scheduler = Scheduler(workspace, warehouse, options, scratch, progress)
-            results = RunResults(run_id, scheduler.run(names))
-        for result in results.results:
-            if result.sql and result.status != "up_to_date":
-                write_whole(target / "run" / f"{result.job}.sql", result.sql, scratch)
+        access = replace(access, scratch=scratch, replaces_stub=options.full_refresh and options.force)
+        results, faults = _schedule(workspace, names, options, progress, access)
         document = results.as_json() | {"args": opening.as_json() | asdict(options)}
         write_json(target / MANIFEST_FILE, manifest(workspace), scratch)
         write_json(target / RESULTS_FILE, document, scratch)
-    return results, scheduler.faults
+    return results, faults
+
+
+def _schedule(
+    workspace: Workspace, names: Sequence[str], options: RunOptions, progress: Progress, access: Access
+) -> tuple[RunResults, list[Exception]]:
+    with open_warehouse(access) as warehouse:
+        ledger = open_ledger(Session(warehouse), mends=options.force)
+        scratch = access.scratch or workspace.target_path
+        scope = RunScope(workspace, options, scratch, ForeseenTables(workspace), Stop(), ledger)
+        scheduler = Scheduler(scope, warehouse, progress)
+        return RunResults(access.run_id, scheduler.run(names)), scheduler.faults
 
 
 def _refuse_early(workspace: Workspace, names: Sequence[str], options: RunOptions) -> None:

@@ -1,22 +1,23 @@
 """Runs jobs in dependency order, on as many threads as asked."""
 
-import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from pathlib import Path
+from contextlib import suppress
+from datetime import UTC, datetime
 from queue import Empty, SimpleQueue
 
 from loadstone.errors import LoadstoneError
-from loadstone.facts.foreseen import ForeseenTables
 from loadstone.masking import mask
 from loadstone.project.job import Job
-from loadstone.project.loader import Workspace
-from loadstone.runner.job_run import JobRun, RunOptions
+from loadstone.runner.hooks import changes_settings
+from loadstone.runner.job_run import JobRun, RunScope
 from loadstone.runner.results import JobResult
+from loadstone.runner.upkeep import record_results
+from loadstone.stopping import noted_interrupts
 from loadstone.warehouses.base import Warehouse
 from loadstone.warehouses.session import Session
 
-_SECONDS_BETWEEN_INTERRUPTS = 0.1
+_SECONDS_BETWEEN_LOOKS = 0.1
 
 
 class Progress:
@@ -30,22 +31,16 @@ class Progress:
 
 
 class Scheduler:
-    def __init__(
-        self,
-        workspace: Workspace,
-        warehouse: Warehouse,
-        options: RunOptions,
-        scratch: Path,
-        progress: Progress,
-    ) -> None:
-        self._workspace = workspace
+    def __init__(self, scope: RunScope, warehouse: Warehouse, progress: Progress) -> None:
+        self._scope = scope
+        self._workspace = scope.workspace
+        self._options = scope.options
+        self._stop = scope.stop
         self._warehouse = warehouse
-        self._options = options
-        self._scratch = scratch
         self._progress = progress
-        self._threads = options.threads or workspace.output.threads
-        self._foreseen = ForeseenTables(workspace)
-        self._stop = threading.Event()
+        self._threads = scope.options.threads or scope.workspace.output.threads
+        self._started: dict[str, datetime] = {}
+        self._recorded: set[str] = set()
         self._sessions = [warehouse]
         self._idle: SimpleQueue[Warehouse] = SimpleQueue()
         self._idle.put(warehouse)
@@ -58,18 +53,32 @@ class Scheduler:
         self._progress.begin(names)
         waiting, running = list(names), dict[Future[JobResult], Job]()
         try:
-            with ThreadPoolExecutor(self._threads) as pool:
+            with noted_interrupts() as interrupts, ThreadPoolExecutor(self._threads) as pool:
                 while waiting or running:
-                    try:
-                        self._start_ready(waiting, running, lambda job: pool.submit(self._run_job, job))
-                        self._collect(running)
-                    except KeyboardInterrupt:
+                    if interrupts:
                         self._stop.set()
                         self._skips |= dict.fromkeys(waiting, "the run was interrupted")
+                    self._start_ready(waiting, running, lambda job: pool.submit(self._run_job, job))
+                    self._collect(running)
         finally:
             for session in self._sessions[1:]:
                 session.close()
-        return [self._results.get(name) or JobResult(name, "failed", "interrupted") for name in names]
+        results = [self._results.get(name) or JobResult(name, "failed", "interrupted") for name in names]
+        with suppress(KeyboardInterrupt):
+            self._record(self._warehouse, results)
+        return results
+
+    def _record(self, warehouse: Warehouse, results: Sequence[JobResult]) -> None:
+        """Lists the jobs that could not list themselves, or an earlier run would pass for their last."""
+        now, workspace = datetime.now(UTC), self._workspace
+        unlisted = [
+            (each, self._started.get(each.job, now)) for each in results if each.job not in self._recorded
+        ]
+        if unlisted and not self._options.dry_run:
+            with suppress(LoadstoneError), Session(warehouse, self._stop).unstopped() as session:
+                warehouse.revive()
+                record_results(session, workspace.name, workspace.jobs, unlisted)
+                self._recorded.update(result.job for result in results)
 
     def _start_ready(
         self,
@@ -86,21 +95,26 @@ class Scheduler:
                 waiting.remove(name)
                 self._finish(JobResult(name, "skipped", self._skips[name]))
                 continue
-            if len(running) >= self._threads:
+            if len(running) >= self._threads or any(map(self._runs_alone, running.values())):
                 return
             if name not in blocked and busy.isdisjoint(_tables(job)):
+                if running and self._runs_alone(job):
+                    return
                 waiting.remove(name)
                 running[start(job)] = job
             # A job that waits holds its place, so that jobs sharing a table keep their order.
             blocked.update(graph.descendants(name))
             busy.update(_tables(job))
 
+    def _runs_alone(self, job: Job) -> bool:
+        return self._warehouse.shares_settings and changes_settings(job, self._warehouse.dialect)
+
     def _collect(self, running: dict[Future[JobResult], Job]) -> None:
         if self._stop.is_set():
             for session in self._sessions:
                 session.interrupt()
-        timeout = _SECONDS_BETWEEN_INTERRUPTS if self._stop.is_set() else None
-        for future in wait(running, timeout, FIRST_COMPLETED).done:
+            self._stop.break_off()
+        for future in wait(running, _SECONDS_BETWEEN_LOOKS, FIRST_COMPLETED).done:
             result = future.result()
             self._finish(result)
             del running[future]
@@ -117,35 +131,43 @@ class Scheduler:
         self._progress.done(result)
 
     def _run_job(self, job: Job) -> JobResult:
+        self._started[job.name] = datetime.now(UTC)
         try:
             warehouse = self._take_session()
         except LoadstoneError as error:
             return JobResult(job.name, "failed", str(error))
+        is_used = True
         try:
-            session = Session(warehouse, self._stop)
-            return JobRun(
-                self._workspace,
-                job,
-                session,
-                self._options,
-                self._scratch,
-                lambda step: self._progress.step(job.name, step),
-                self._foreseen,
-            ).run()
+            job_run = JobRun(self._scope, job, warehouse, lambda step: self._progress.step(job.name, step))
+            result = job_run.run()
+            is_used = job_run.is_session_used
+            self._recorded.update([job.name] if job_run.is_recorded else [])
         except Exception as error:  # One job's fault must not stop the others.
             self.faults.append(error)
             message = mask(f"an unexpected {type(error).__name__}: {error}. --debug shows where it arose")
-            return JobResult(job.name, "failed", message)
-        finally:
-            self._idle.put(warehouse)
+            result = JobResult(job.name, "failed", message)
+        if is_used:
+            with suppress(LoadstoneError):  # The next job tries again.
+                warehouse.reconnect()
+        if not self._stop.is_set():
+            self._record(warehouse, [result])
+        self._idle.put(warehouse)
+        return result
 
     def _take_session(self) -> Warehouse:
+        """A sound one, with Loadstone's settings."""
         try:
-            return self._idle.get_nowait()
+            session = self._idle.get_nowait()
         except Empty:
             session = self._warehouse.another_session()
             self._sessions.append(session)
             return session
+        try:
+            session.revive()
+        except LoadstoneError:
+            self._idle.put(session)
+            raise
+        return session
 
 
 def _tables(job: Job) -> set[str]:

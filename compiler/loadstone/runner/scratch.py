@@ -12,6 +12,7 @@ from pathlib import Path
 from loadstone.errors import StartError
 
 _LOCK = "lock"
+_RUN_IDS = f"{'[0-9]' * 8}_{'[0-9]' * 6}_*"
 
 
 def new_run_id() -> str:
@@ -24,7 +25,7 @@ def scratch_folder(parent: Path, run_id: str) -> Iterator[Path]:
     """Also removes what killed runs left in `parent`."""
     folder = parent / run_id
     try:
-        for other in parent.glob("*"):
+        for other in parent.glob(_RUN_IDS):
             with suppress(sqlite3.OperationalError), _lock(other):
                 shutil.rmtree(other, ignore_errors=True)
         folder.mkdir(parents=True)

@@ -1,98 +1,43 @@
 """Each file once: which of a job's files this run reads."""
 
-import hashlib
-import json
 from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from loadstone.errors import JobError, listing
-from loadstone.facts.records import TargetRecord, encode_columns
+from loadstone.facts.records import TargetRecord
+from loadstone.names import natural_order
 from loadstone.project.job import Job
-from loadstone.project.saved import SavedColumn
 from loadstone.readers.discover import find_files
-
-
-class Fingerprints:
-    """Files' stamps, taken before they are read, and their hashes, each computed at most once."""
-
-    def __init__(self, root: Path, names: Sequence[str], records: Sequence[TargetRecord]) -> None:
-        self._root = root
-        self.stamps = {name: self._stamp(name) for name in names}
-        self._hashes = {
-            name: record.files[name].content_hash
-            for record in records
-            for name in names
-            if (name, self.stamps[name]) in record.stamps
-        }
-        self._hashing: Future[None] | None = None
-
-    def _stamp(self, name: str) -> str:
-        try:
-            status = (self._root / name).stat()
-        except OSError:
-            return "gone"
-        # The change time catches an edit that puts the modification time back.
-        return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
-
-    def hash(self, name: str) -> str:
-        if self._hashing:
-            self._hashing.result()
-        return self._hash(name)
-
-    def _hash(self, name: str) -> str:
-        if name not in self._hashes:
-            try:
-                with (self._root / name).open("rb") as file:
-                    self._hashes[name] = f"blake2b:{hashlib.file_digest(file, 'blake2b').hexdigest()[:64]}"
-            except OSError:
-                return "unreadable"  # The reader fails this file, and gives the cause.
-        return self._hashes[name]
-
-    def hash_meanwhile(self, names: Sequence[str]) -> None:
-        def hash_all() -> None:
-            for name in names:
-                self._hash(name)
-
-        pool = ThreadPoolExecutor(1)
-        self._hashing = pool.submit(hash_all)
-        pool.shutdown(wait=False)
-
-    def rows(self, names: Sequence[str]) -> list[dict[str, str]]:
-        """These files, as the ledger records them."""
-        return [{"path": name, "content_hash": self.hash(name), "stamp": self.stamps[name]} for name in names]
-
-    def has_changed(self, name: str) -> bool:
-        self.hash(name)
-        return self._stamp(name) != self.stamps[name]
+from loadstone.runner.fingerprints import Fingerprints, JobHashes, after_moves
 
 
 @dataclass
 class Selection:
     fingerprints: Fingerprints
+    records: list[TargetRecord]  # with each file under today's name
     names: list[str] = field(default_factory=list)
+    changed: list[str] = field(default_factory=list)  # since they were loaded
     in_target: list[set[str]] = field(default_factory=list)  # for each target: those of `names` that it has
-    touched: list[str] = field(default_factory=list)  # unchanged, but under a stamp that is not recorded yet
+    touched: list[str] = field(default_factory=list)  # unchanged, but not yet recorded as they are today
     warnings: list[str] = field(default_factory=list)
 
-
-def job_hash(job: Job, saved: Sequence[SavedColumn]) -> str:
-    types = [(column.skip, column.formats, json.loads(encode_columns([column]))) for column in saved]
-    return hashlib.sha256(json.dumps([job.rendered(), types]).encode()).hexdigest()
+    @property
+    def present(self) -> list[str]:
+        return list(self.fingerprints.stamps)
 
 
 def select_files(
-    job: Job, root: Path, records: Sequence[TargetRecord], current_hash: str, *, full_refresh: bool
+    job: Job, root: Path, records: Sequence[TargetRecord], hashes: JobHashes, *, full_refresh: bool = False
 ) -> Selection:
     found = find_files(root, job.source.files)
     if found.missing:
         raise JobError(f"no such file: {listing(found.missing)}. Paths start at the project's folder")
     prints = Fingerprints(root, found.files, records)
-    selection = Selection(prints, warnings=[f"no file matches {pattern}" for pattern in found.unmatched])
-    if full_refresh:
-        selection.names, selection.in_target = list(found.files), [set() for _ in records]
-        return selection
+    moves = [prints.moves(record.files) for record in records]
+    selection = Selection(prints, [*map(after_moves, records, moves)])
+    selection.warnings += [f"no file matches {pattern}" for pattern in found.unmatched]
+    recorded, records = records[0].files, selection.records
     held = [
         {
             name
@@ -102,59 +47,68 @@ def select_files(
         for record in records
     ]
     unread = [name for name in found.files if not all(name in names for names in held)]
+    selection.changed = [
+        name
+        for name in unread
+        if any(name in record.files and name not in own for record, own in zip(records, held, strict=True))
+    ]
+    if full_refresh:
+        selection.names, selection.in_target = list(found.files), [set() for _ in records]
+        return selection
     if job.reads_all_files:
         is_stale = any(
-            record.job_hash != current_hash or record.files.keys() != set(found.files) for record in records
+            not hashes.is_same_job(record) or record.files.keys() != set(found.files) for record in records
         )
         selection.names = list(found.files) if unread or is_stale else []
     else:
-        changed = [
-            n
-            for n in unread
-            if any(n in record.files and n not in own for record, own in zip(records, held, strict=True))
-        ]
-        skipped = _skipped_changes(job, changed, selection.warnings)
+        skipped = set(selection.changed) if job.source.on_change == "skip" else set()
         selection.names = [name for name in unread if name not in skipped]
+        if skipped:
+            selection.warnings.append(
+                f"changed after it was loaded, and skipped: {listing(selection.changed, 5)}"
+            )
+        selection.warnings += _late_files(job, selection)
     selection.in_target = [own.intersection(selection.names) for own in held]
     unchanged = set.intersection(*held).difference(selection.names)
     selection.touched = [
-        name for name in sorted(unchanged) if (name, prints.stamps[name]) not in records[0].stamps
+        name
+        for name in sorted(unchanged)
+        if (name, prints.stamps[name]) not in records[0].stamps or not records[0].files[name].location
     ]
+    if moved := [
+        f"{new} (as {old})" for old, new in moves[0].items() if new in unchanged and new not in recorded
+    ]:
+        selection.warnings.append(f"loaded under another path, and so not read again: {listing(moved, 5)}")
     return selection
 
 
-def _skipped_changes(job: Job, changed: Sequence[str], warnings: list[str]) -> set[str]:
-    if not changed:
-        return set()
-    if job.source.on_change == "skip":
-        warnings.append(f"changed after it was loaded, and skipped: {listing(changed, 5)}")
-        return set(changed)
-    if job.target.mode == "append" and job.source.on_change == "fail":
+def refuse_changed_files(job: Job, selection: Selection) -> None:
+    if selection.changed and job.target.mode == "append" and job.source.on_change == "fail":
         raise JobError(
-            f"changed after it was loaded: {listing(changed, 5)}. Appending it again would double its rows. "
-            "Set source.on_change to `append` or `skip`, or reload all files with --full-refresh"
+            f"changed after it was loaded: {listing(selection.changed, 5)}. Appending it again would "
+            "double its rows. Set source.on_change to `append` or `skip`, or reload all files with "
+            "--full-refresh"
         )
-    return set()
 
 
-def check_full_refresh(
-    job: Job, root: Path, records: Sequence[TargetRecord], other_jobs: Sequence[str]
-) -> None:
-    """Refuses, short of --force, to delete rows that this job cannot load again."""
-    present = set(find_files(root, job.source.files).files)
-    if gone := sorted({name for record in records for name in record.files} - present):
-        raise JobError(
-            f"--full-refresh would lose the rows of files that are gone: {listing(gone, 5)}. Add --force"
-        )
-    if others := sorted({*other_jobs, *(name for record in records for name in record.other_jobs)}):
-        raise JobError(f"--full-refresh would lose the rows of other jobs: {listing(others, 5)}. Add --force")
+def _late_files(job: Job, selection: Selection) -> list[str]:
+    if job.target.mode != "merge" or job.target.order_by or not selection.names:
+        return []
+    last = max(selection.records[0].files.keys() - set(selection.names), key=natural_order, default="")
+    late = [name for name in selection.names if natural_order(name) < natural_order(last)]
+    if not late:
+        return []
+    return [
+        f"{listing(late, 5)} sorts before {last}, which is loaded already, so its rows may overwrite newer "
+        "ones. Set target.order_by to keep the newest, or reload in order with --full-refresh"
+    ]
 
 
-def repeated_content(job: Job, selection: Selection, records: Sequence[TargetRecord]) -> list[str]:
+def repeated_content(job: Job, selection: Selection) -> list[str]:
     """Warns of a file that is appended under a second name."""
     if job.target.mode != "append":
         return []
-    first_names = {record.content_hash: name for name, record in records[0].files.items()}
+    first_names = {record.content_hash: name for name, record in selection.records[0].files.items()}
     pairs = [
         (name, first_names.setdefault(selection.fingerprints.hash(name), name)) for name in selection.names
     ]

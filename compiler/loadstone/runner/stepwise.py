@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
+from loadstone.dialects.base import Dialect
 from loadstone.dialects.ledger import SCHEMA, ledger_table
-from loadstone.dialects.script import Script, TargetScript
+from loadstone.dialects.script import Script
 from loadstone.dialects.statement import Statement, Value
 from loadstone.errors import JobError, WarehouseError
-from loadstone.facts.records import has_ledger
+from loadstone.facts.ledger import ledger_format
 from loadstone.project.job import Job
 from loadstone.runner.commit import Committer, lost_race, spell_numbers
 from loadstone.runner.entries import Entry
@@ -93,7 +94,7 @@ class StepwiseCommitter(Committer):
             )
 
     def _create_ledger(self) -> None:
-        if not has_ledger(self.session):
+        if not ledger_format(self.session):
             self.session.execute_all(self.script.dialect.ledger.create())
 
     def _target_step(self, position: int, entry: Entry) -> Step:
@@ -116,8 +117,8 @@ class StepwiseCommitter(Committer):
         rejects = [bind(script.write_rejects)], bind(self._intent.count_rejects), 0, self._rejects
         records = [
             sql
-            for target, entry in zip(script.targets, entries, strict=True)
-            for statement, rows in self._records(target, entry)
+            for position, entry in enumerate(entries)
+            for statement, rows in self.records(position, entry)
             for sql in session.bind_rows(statement, rows)
         ]
         run = session.bind_rows(script.record_run, [self.journal.row(self.settled())])
@@ -133,17 +134,12 @@ class StepwiseCommitter(Committer):
         )
         return Intent(run_id, script.plan.project, self._job.name, tables, steps, [*map(bind, script.clean)])
 
-    def _records(self, target: TargetScript, entry: Entry) -> list[tuple[Statement, list[dict[str, Value]]]]:
+    def records(self, position: int, entry: Entry) -> list[tuple[Statement, list[dict[str, Value]]]]:
         """The version comes last, so a run that reads the new version also reads all that goes with it."""
-        versions: dict[str, Value] = {
-            "version": entry.record.version,
-            "new_version": entry.record.version + 1,
-        }
-        first = [*([target.forget] if self.script.plan.full_refresh else []), *target.forget_files]
-        records = [(statement, [versions]) for statement in first]
-        if target.record_files:
-            records.append((target.record_files, [{**file, **versions} for file in entry.files]))
-        return [*records, (target.record_load, [{**entry.load, **versions}]), (target.claim, [versions])]
+        target, version = self.script.targets[position], entry.record.version
+        versions: list[dict[str, Value]] = [{"version": version, "new_version": version + 1}]
+        first = [(target.forget, versions)] if self.script.plan.full_refresh else []
+        return [*first, *super().records(position, entry), (target.claim, versions)]
 
     def _carry_out(self, entries: Sequence[Entry], lock: WriteLock) -> list[str]:
         """The counts that are not as they must be. It goes on past them, or a rerun would double rows."""
@@ -160,8 +156,8 @@ class StepwiseCommitter(Committer):
                 mismatches.append(f"{held:,} rows were to be in {write.target.table}, but {rows:,} are")
         lock.check()
         mismatches += filter(None, [self._write_rejects()])
-        for target, entry in zip(script.targets, entries, strict=True):
-            for statement, values in self._records(target, entry):
+        for position, entry in enumerate(entries):
+            for statement, values in self.records(position, entry):
                 lock.check()
                 session.insert(statement, values)
         if not mismatches:
@@ -197,3 +193,7 @@ class StepwiseCommitter(Committer):
             f"{cause}. Some tables may be written already. Run it again: that finishes this run's writes, "
             "and nothing loads twice"
         )
+
+
+def committer_of(dialect: Dialect) -> type[Committer]:
+    return Committer if dialect.capabilities.transactions else StepwiseCommitter

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from loadstone.dialects.base import Dialect
 from loadstone.dialects.statement import Value
+from loadstone.errors import WarehouseError
 from loadstone.names import TableName
 from loadstone.project.output import Output
 from loadstone.schema.model import TableColumn
@@ -29,10 +30,13 @@ class Access:
     run_id: str = ""
     scratch: Path | None = None  # a local folder for what spills from memory
     read_only: bool = False
+    replaces_stub: bool = False  # a database file that was never made whole
 
 
 class Warehouse(ABC):
     """Making one connects, or raises StartError. Methods raise WarehouseError, never the driver's errors."""
+
+    shares_settings: ClassVar[bool] = False  # what a hook sets, the other sessions may get too
 
     def __init__(self, access: Access, dialect: Dialect) -> None:
         self.access = access
@@ -55,6 +59,20 @@ class Warehouse(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+    @abstractmethod
+    def reconnect(self, *, wholly: bool = False) -> None:
+        """Starts a new session with Loadstone's settings, whatever became of this one. Raises StartError.
+
+        Databases that a hook attached stay for later jobs, unless it starts `wholly` anew.
+        """
+
+    def revive(self) -> None:
+        """Reconnects if the session has died."""
+        try:
+            self.execute("SELECT 1 AS alive")
+        except WarehouseError:
+            self.reconnect()
 
     def stream(self, query: str) -> Iterator[Sequence[Any]]:
         """A query's rows. An engine that can fetch them a few at a time does."""

@@ -111,6 +111,10 @@ class MssqlWarehouse(Warehouse):
         session._connect()
         return session
 
+    def reconnect(self, *, wholly: bool = False) -> None:
+        self.close()
+        self._connect()
+
     def check_not_interrupted(self) -> None:
         """For the work between statements, which the driver cannot cancel."""
         if self._interrupted.is_set():

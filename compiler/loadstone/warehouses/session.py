@@ -1,38 +1,51 @@
 """Executes statements on a warehouse: fills their placeholders, and keeps what was sent."""
 
 import threading
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from loadstone.dialects.registry import get_dialect
 from loadstone.dialects.statement import Statement, Value, as_text
-from loadstone.errors import JobError, WarehouseError
+from loadstone.errors import WarehouseError
 from loadstone.masking import mask
 from loadstone.project.output import Output
+from loadstone.stopping import Stop, on_break
 from loadstone.warehouses.base import Access, Reply, Warehouse
 from loadstone.warehouses.registry import open_warehouse
 
 _ROWS_A_STATEMENT = 500
-
-
-class StoppedError(JobError):
-    def __init__(self) -> None:
-        super().__init__("interrupted before its commit, so nothing was loaded")
+_SECONDS_TO_RECORD = 5
 
 
 class Session:
-    def __init__(self, warehouse: Warehouse, stop: threading.Event | None = None) -> None:
+    def __init__(
+        self, warehouse: Warehouse, stop: Stop | None = None, log: Callable[[str], object] | None = None
+    ) -> None:
+        """`log` is given each statement before it is sent."""
         self.warehouse = warehouse
         self.dialect = warehouse.dialect
         access = warehouse.access
         self.values: dict[str, Value] = {"run_id": access.run_id, "schema": access.output.schema}
-        self.stop = stop or threading.Event()
-        self._sent: list[str] = []
+        self.stop = stop or Stop()
+        self._log = log
 
     def check_not_stopped(self) -> None:
+        self.stop.check()
+
+    @contextmanager
+    def unstopped(self) -> Iterator["Session"]:
+        """For recording how a job ended. After a stop, that has a few seconds."""
+        session = Session(self.warehouse, log=self._log)
+        deadline = threading.Timer(_SECONDS_TO_RECORD, session.stop.set)
         if self.stop.is_set():
-            raise StoppedError
+            deadline.start()
+        else:
+            session.stop = self.stop
+        try:
+            yield session
+        finally:
+            deadline.cancel()
 
     def execute(self, statement: Statement, **values: Value) -> Reply:
         self.check_not_stopped()
@@ -46,6 +59,7 @@ class Session:
 
     def insert(self, statement: Statement, rows: Sequence[Mapping[str, Value]], **values: Value) -> None:
         for sql in self.bind_rows(statement, rows, **values):
+            self.check_not_stopped()
             self._send(statement, sql)
 
     def bind_rows(
@@ -68,15 +82,15 @@ class Session:
     def bind(self, statement: Statement, **values: Value) -> str:
         return statement.bind(self.dialect.sql.quote, self.values | values)
 
-    def transcript(self) -> str:
-        return mask("\n".join(self._sent))
-
     def _send(self, statement: Statement, sql: str) -> Reply:
-        self._sent.append(as_text(sql, statement.comment))
+        if self._log:
+            self._log(mask(as_text(sql, statement.comment)))
         return self.warehouse.execute(sql)
 
 
 def local_engine(scratch: Path | None = None, run_id: str = "local", root: Path | None = None) -> Warehouse:
     """An empty DuckDB in memory, which reads local files for the engines that cannot."""
     output = Output("local", "duckdb", get_dialect("duckdb").capabilities.default_schema)
-    return open_warehouse(Access(output, root or Path.cwd(), run_id, scratch))
+    engine = open_warehouse(Access(output, root or Path.cwd(), run_id, scratch))
+    on_break(engine.interrupt)
+    return engine

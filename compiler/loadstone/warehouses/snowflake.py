@@ -31,8 +31,11 @@ class SnowflakeWarehouse(Warehouse):
         stop_metadata_probe(self._settings)
         self._driver = import_driver("snowflake.connector", "snowflake")
         self._running: str | None = None
+        self._connect()
+
+    def _connect(self) -> None:
         self._schemas: set[str] = set()  # known to exist
-        arguments = login_arguments(self._settings, access.root)
+        arguments = login_arguments(self._settings, self.access.root)
         try:
             self._connection = with_backoff(lambda: self._driver.connect(**arguments), is_transient)
         except (self._driver.Error, OSError, ValueError, TypeError) as error:  # The last three: a bad key.
@@ -133,6 +136,10 @@ class SnowflakeWarehouse(Warehouse):
         if running and not running.startswith(_NEVER_CANCELLED):
             with suppress(self._driver.Error, OSError):
                 self._send(f"SELECT SYSTEM$CANCEL_ALL_QUERIES({int(self._connection.session_id)})")
+
+    def reconnect(self, *, wholly: bool = False) -> None:
+        self.close()
+        self._connect()
 
     def close(self) -> None:
         # Snowflake ends an abandoned session by itself, and drops its temporary objects then.

@@ -40,9 +40,12 @@ class SparkWarehouse(StepwiseWarehouse):
         self._tag = f"loadstone_{uuid.uuid4().hex}"
         for logger in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
             logging.getLogger(logger).disabled = True  # They print each error again, with its Java stack.
+        self._connect()
+
+    def _connect(self) -> None:
         try:
             with _translated():
-                self._spark, self._session_id = new_session(self._settings, access.root)
+                self._spark, self._session_id = new_session(self._settings, self.access.root)
         except WarehouseError as error:
             raise StartError(self._cannot_start(error)) from error
         try:
@@ -179,6 +182,10 @@ class SparkWarehouse(StepwiseWarehouse):
                 self._spark.interruptAll()
             else:
                 self._spark.sparkContext.cancelJobsWithTag(self._tag)
+
+    def reconnect(self, *, wholly: bool = False) -> None:
+        self.close()
+        self._connect()
 
     def close(self) -> None:
         # A local JVM serves every session of this process, and ends with it.

@@ -48,6 +48,9 @@ class DuckDbFunctions(Functions):
     def byte_length(self, value: Node) -> Node:
         return call("STRLEN", value)
 
+    def digest(self, value: Node) -> Node:
+        return call("SHA256", value)
+
     def clock(self, moment: str) -> Node:
         now, pattern = _CLOCKS[moment]
         return call("STRFTIME", raw(now), self.sql.text(pattern))

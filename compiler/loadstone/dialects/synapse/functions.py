@@ -46,7 +46,7 @@ from loadstone.schema.model import TableColumn
 IS_TEXT = "loadstone_is_text"  # in the meta of a user's expression that can only be text
 
 # CONVERT's styles. 126 is ISO 8601 for a date, and four decimals for money.
-_ISO_STYLE, _HEX_STYLE = 126, 1
+_ISO_STYLE, _HEX_STYLE, _BARE_HEX_STYLE = 126, 1, 2
 _FLOAT_STYLES = (2, 3)  # 16 and 17 digits
 _CLOCKS = {
     "today": ("SYSUTCDATETIME()", 10),
@@ -152,6 +152,9 @@ class TsqlFunctions(Functions):
         if start >= 0 and length is None:
             return uncollated(apply("SUBSTRING", value, start + 1, TO_THE_END))
         return uncollated(super().substring(value, start, length))
+
+    def digest(self, value: Node) -> Node:
+        return convert(apply("HASHBYTES", raw("'SHA2_256'"), value), _BARE_HEX_STYLE, "NVARCHAR(64)")
 
     def identity(self, value: Node, datatype: DataType) -> list[Node]:
         is_text = datatype.is_text or datatype.kind is Kind.VARIANT

@@ -6,7 +6,6 @@ from loadstone.dialects.landing import LandingSql, landed_columns
 from loadstone.dialects.statement import Statement, placeholder
 from loadstone.dialects.synapse.layout import UNORDERED
 from loadstone.dialects.synapse.natives import without_collation
-from loadstone.dialects.trees import Node
 from loadstone.schema.model import TableColumn
 
 
@@ -29,8 +28,8 @@ class TsqlLanding(LandingSql):
             "create_table", comment, name="", table=self.landed, columns=columns, options=options
         )
 
-    def _watermark(self, column: TableColumn) -> tuple[Node, Node]:
-        return super()._watermark(replace(column, native=without_collation(column.native)[0]))
+    def _type_in_cast(self, column: TableColumn) -> str:
+        return super()._type_in_cast(replace(column, native=without_collation(column.native)[0]))
 
 
 class SynapseLanding(TsqlLanding):

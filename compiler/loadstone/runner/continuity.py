@@ -1,0 +1,165 @@
+"""Holds the ledger's record against the tables. Where they have parted, a job must double nothing."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+from loadstone.dialects.ledger import SCHEMA, Owner
+from loadstone.errors import JobError, WarehouseError, listing
+from loadstone.facts.ledger import DamagedLedgerError, has_rows
+from loadstone.facts.records import RecordReader, TargetRecord, Writer
+from loadstone.names import TableName
+from loadstone.plan.model import ERRORS
+from loadstone.project.job import Job
+from loadstone.project.loader import Workspace
+from loadstone.runner.fingerprints import JobHashes
+from loadstone.runner.selection import Selection
+from loadstone.runner.watermarks import watermark_column
+from loadstone.warehouses.session import Session
+
+_IF_NOT = "If the table does not hold these rows, --force appends them"
+
+
+@dataclass
+class Continuity:
+    session: Session
+    workspace: Workspace
+    job: Job
+    hashes: JobHashes
+    records: Sequence[TargetRecord]
+
+    def refuse_damage(self) -> None:
+        for record in self.records:
+            if record.damage:
+                raise DamagedLedgerError(record.damage)
+            is_unsure = record.load.total_files is None and self.job.source.files and not record.files
+            if is_unsure and self.hashes.is_same_job(record) and self._has_loaded_rows:
+                raise DamagedLedgerError("`files` has lost the files of this job")
+
+    def refuse_to_double(self, selection: Selection | None) -> None:
+        """A job that matches keys or overwrites may read its rows twice, and so may one that always does."""
+        job = self.job
+        if job.target.mode != "append" or not (selection or job.source.watermark):
+            return
+        for table, record in self._targets():
+            doubt = self._under_another_name(record, selection) or self._unrecorded(table, record)
+            if doubt and self._holds_rows(table) is not False:
+                raise JobError(f"{doubt}. {_IF_NOT}")
+
+    def emptied_targets(self) -> Iterator[str]:
+        for table, record in self._targets():
+            rows = record.load.total_rows
+            is_last = record.load.version == record.version or not record.others
+            if not is_last or rows == 0 or self._holds_rows(table) is not False:
+                continue
+            if rows or (not self.job.target.allow_empty and self._has_loaded_rows):
+                yield (
+                    f"{table} is empty, although the ledger says that it was loaded. "
+                    "--full-refresh loads it again"
+                )
+
+    def changed_rules(self) -> Iterator[str]:
+        if any(record.load.version and not self.hashes.has_same_rules(record) for record in self.records):
+            yield (
+                "the job has changed since its last load, but the rows that are loaded were not judged "
+                "again. --full-refresh does that"
+            )
+
+    def _targets(self) -> Iterator[tuple[TableName, TargetRecord]]:
+        pairs = zip(self.job.targets, self.records, strict=True)
+        return ((target.table, record) for target, record in pairs if record.exists)
+
+    def _under_another_name(self, record: TargetRecord, selection: Selection | None) -> str | None:
+        for writer in reversed(record.others):
+            if any(self._is_in_use(holder, record) for holder in writer.holders):
+                continue
+            if what := self._shared_with(writer, record, selection):
+                former, project = writer.owner, self.workspace.name
+                is_own_project = former.project in (project, *self.job.previous_projects)
+                is_own_job = former.job in (self.job.name, *self.job.previous_names)
+                lines = [] if is_own_job else [f"`previous_names: [{former.job}]` to the job"]
+                if not is_own_project:
+                    lines.append(f"`previous_names: [{former.project}]` to loadstone.yml")
+                who = f"the job {former.job}" + (
+                    "" if former.project == project else f" of the project {former.project}"
+                )
+                return (
+                    f"{who} has loaded {what} into {former.table}, so appending would double "
+                    f"rows. After a rename, add {' and '.join(lines)}"
+                )
+        return None
+
+    def _is_in_use(self, owner: Owner, record: TargetRecord) -> bool:
+        if owner.project not in (self.workspace.name, *self.job.previous_projects):
+            # Another project's jobs are out of sight. One counts as in use once this job loads beside it.
+            return record.load.version > 0
+        return any(
+            owner.job in (job.name, *job.previous_names)
+            and any(t.table.key == owner.table.key for t in job.targets)
+            for job in self.workspace.jobs.values()
+        )
+
+    def _shared_with(self, writer: Writer, record: TargetRecord, selection: Selection | None) -> str | None:
+        """What this run would read that the other job has loaded."""
+        theirs = self._reader.with_commit(record, writer.owner, writer.version)
+        if selection:
+            contents = {file.content_hash for file in theirs.files.values()}
+            same = (
+                n for n in selection.names if n in theirs.files or selection.fingerprints.hash(n) in contents
+            )
+            return listing(same, 5) or None
+        is_kin = writer.owner.project == self.workspace.name or writer.owner.job == self.job.name
+        has_same_mark = theirs.load.watermark and theirs.load.watermark_column == watermark_column(self.job)
+        if has_same_mark and not record.load.version and (is_kin or self.hashes.is_same_job(theirs)):
+            return f"the rows up to {self.job.source.watermark} = {theirs.load.watermark}"
+        return None
+
+    def _unrecorded(self, table: TableName, record: TargetRecord) -> str | None:
+        if record.is_registered:
+            return None
+        way_on = "so appending could double rows. Reload it with --full-refresh --force"
+        if self._has_reject_table_from_unknown_run(table):
+            return (
+                f"Loadstone has loaded {table}, as {self.job.reject_table} shows, but the ledger in "
+                f"{SCHEMA} has lost its record, {way_on}"
+            )
+        if former := self._vanished_target():
+            return f"this job loaded {former}, which is gone, and {table} may be its new name, {way_on}"
+        return None
+
+    def _has_reject_table_from_unknown_run(self, table: TableName) -> bool:
+        rejects = self.job.reject_table
+        if not any(
+            column.name.lower() == ERRORS for column in self.session.warehouse.describe(rejects) or ()
+        ):
+            return False
+        if not self.job.rejects.create and not self._holds_rows(rejects):
+            return False  # Its owner may have made it just now.
+        runs = self._reader.summarize_runs(reject_table=str(rejects))
+        is_its_own = rejects.key == table.with_suffix("_rejects").key
+        return not runs["made_rejects"] or (is_its_own and runs["loaded"] > 0)
+
+    def _vanished_target(self) -> str | None:
+        loaded = self.session.dialect.ledger.read_tables(self.workspace.name, self.job.name)
+        keys = {row["table_name"] for row in self.session.read(loaded).rows} if self._reader.format else set()
+        for key in sorted(keys - {target.table.key for target in self.job.targets}):
+            with suppress(WarehouseError):
+                if self.session.warehouse.describe(TableName(tuple(key.split(".", 2)))) is None:
+                    return str(key)
+        return None
+
+    def _holds_rows(self, table: TableName) -> bool | None:
+        """None where the role may write the table but not read it."""
+        with suppress(WarehouseError):
+            return has_rows(self.session, table)
+        return None
+
+    @cached_property
+    def _has_loaded_rows(self) -> bool:
+        """For a record in format 1, which kept no totals."""
+        return self._reader.summarize_runs(project=self.workspace.name, job=self.job.name)["loaded"] > 0
+
+    @cached_property
+    def _reader(self) -> RecordReader:
+        return RecordReader(self.session)

@@ -1,0 +1,84 @@
+"""Refuses, short of --force, a full refresh that would delete rows which it cannot load again."""
+
+from collections.abc import Sequence
+
+from loadstone.dialects.refresh import RefreshSql
+from loadstone.dialects.script import Script
+from loadstone.errors import JobError, listing
+from loadstone.facts.records import TargetRecord
+from loadstone.plan.model import Write
+from loadstone.project.job import Job
+from loadstone.project.loader import Workspace
+from loadstone.runner.selection import Selection
+from loadstone.warehouses.session import Session
+
+
+def check_records(
+    workspace: Workspace, job: Job, records: Sequence[TargetRecord], selection: Selection | None
+) -> None:
+    """By what the ledger says, before anything is read."""
+    recorded = {name: file for record in records for name, file in record.files.items()}
+    if gone := sorted(recorded.keys() - set(selection.present if selection else ())):
+        raise _would_lose(f"the rows of files that are gone: {listing(gone, 5)}")
+    tables = {target.table.key for target in job.targets}
+    others = {
+        other.name
+        for other in workspace.jobs.values()
+        if other.name != job.name and any(target.table.key in tables for target in other.targets)
+    }
+    for owner in (writer.owner for record in records for writer in record.others):
+        others.add(owner.job if owner.project == workspace.name else f"{owner.project}.{owner.job}")
+    if others:
+        raise _would_lose(f"the rows of other jobs: {listing(sorted(others), 5)}")
+    if selection and job.target.mode in ("append", "insert_new"):
+        # Under `on_change: fail`, a changed file is a correction, and a full refresh is the way to load it.
+        changed = [] if job.source.on_change == "fail" else selection.changed
+        if earlier := sorted(
+            {*changed, *(name for name, file in recorded.items() if file.had_other_content)}
+        ):
+            raise _would_lose(f"the rows of earlier versions of {listing(earlier, 5)}")
+
+
+def check_rows(session: Session, script: Script, records: Sequence[TargetRecord], read: int) -> None:
+    """By what the tables hold, once the source is judged."""
+    plan, target = script.plan, script.plan.job.target
+    sql = RefreshSql(plan, script.dialect)
+
+    def count(write: Write, names: Sequence[str] | None = None) -> int:
+        statement = sql.held(write) if names is None else sql.lacking(write, names)
+        return int(session.execute(statement).rows[0]["rows"])
+
+    for write, record in zip(plan.writes, records, strict=True):
+        table = write.target.table
+        if not write.layout.exists or target.on_missing == "delete":
+            continue
+        if write.where:
+            if rows := int(session.execute(sql.outside(write)).rows[0]["rows"]):
+                raise _would_lose(f"the rows of {table} that are outside `where` ({rows:,})")
+        elif names := plan.key if target.matches_keys else write.partition_by:
+            if lacking := count(write, names):
+                raise _would_lose(
+                    f"the rows of {table} whose {listing(names)} the source lacks ({lacking:,})"
+                )
+        elif target.mode == "append" and plan.reads_files and record.load.version:
+            loaded = record.load.total_rows
+            if loaded is not None and (surplus := count(write) - loaded) > 0:
+                raise _would_lose(f"the rows of {table} that this job did not load ({surplus:,})")
+        elif target.mode == "append" and (
+            count(write) > read or count(write, _telling(script, write, record))
+        ):
+            raise _would_lose(f"rows of {table} that the source does not give")
+
+
+def _telling(script: Script, write: Write, record: TargetRecord) -> list[str]:
+    """The columns that tell whether the source still has a row. A job that has changed gives other values."""
+    watermark = script.plan.landing.watermark
+    kept = {column.name for column in write.columns} - set(write.layout.added)
+    read = [column for column in script.plan.schema.columns if column.field and column.name in kept]
+    if watermark and record.load.version:
+        read = [c for c in read if c.field and c.field.path == (watermark.column,)] or read
+    return [column.name for column in read]
+
+
+def _would_lose(what: str) -> JobError:
+    return JobError(f"--full-refresh would lose {what}. Add --force")

@@ -1,0 +1,108 @@
+"""Writes to the ledger that go with no rows: migrations, renames, and runs that loaded nothing."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from datetime import datetime
+
+from loadstone.dialects.ledger import LEDGER_FORMAT, TABLES, Owner, ledger_table
+from loadstone.errors import JobError, StartError, WarehouseError
+from loadstone.facts.ledger import LedgerState, inspect_ledger, ledger_format
+from loadstone.facts.records import Load, TargetRecord
+from loadstone.project.job import Job
+from loadstone.runner.journal import run_row
+from loadstone.runner.results import JobResult
+from loadstone.runner.selection import Selection
+from loadstone.runner.stepwise import committer_of
+from loadstone.warehouses.session import Session
+
+
+def open_ledger(session: Session, *, mends: bool) -> LedgerState:
+    """Brings an older ledger to today's format. Its damage, if any is left, stops every job."""
+    state = inspect_ledger(session)
+    if session.warehouse.access.read_only or (state.damage and not mends):
+        return state
+    if state.damage or (state.columns and state.format < LEDGER_FORMAT):
+        try:
+            _migrate(session, state)
+        except WarehouseError as error:
+            session.warehouse.revive()
+            state = inspect_ledger(session)
+            if state.damage or state.format != LEDGER_FORMAT:  # Or another run has just done it.
+                raise StartError(
+                    f"cannot bring the ledger to format {LEDGER_FORMAT}: {error}. Nothing is lost: run again"
+                ) from error
+    return replace(state, damage=None)
+
+
+def _migrate(session: Session, state: LedgerState) -> None:
+    """Adds only what is lacking, and the format's number last, so it can be repeated after a stop."""
+    ledger = session.dialect.ledger
+    alters = [
+        ledger.tables.add_column(ledger_table(table), name, datatype)
+        for table, present in state.columns.items()
+        for name, datatype in TABLES[table].items()
+        if name not in present
+    ]
+    with _together(session, has_ddl=True):
+        session.execute_all([*alters, *ledger.create(), ledger.raise_format()])
+
+
+def carry_over(session: Session, project: str, job: Job, records: Sequence[TargetRecord]) -> None:
+    """Copies the records of a job's previous names."""
+    ledger = session.dialect.ledger
+    with _together(session):
+        for former in (owner for record in records for owner in record.former):
+            session.execute_all(ledger.inherit(Owner(project, job.name, former.table), former))
+
+
+def restate(session: Session, owner: Owner, load: Load) -> None:
+    """Adds what has since been learned of a commit."""
+    session.insert(session.dialect.ledger.record_load(owner), [asdict(load)], new_version=load.version)
+
+
+def record_touched(session: Session, owner: Owner, selection: Selection) -> None:
+    """So that the next run need not hash these files again."""
+    files, rows = selection.records[0].files, selection.fingerprints.rows(selection.touched)
+    versioned = [row | {"new_version": files[row["path"]].version} for row in rows]
+    session.insert(session.dialect.ledger.record_files(owner), versioned)
+
+
+def create_ledger(session: Session) -> None:
+    """If there is none. A damaged one is left as it is, for the next run to find."""
+    if not ledger_format(session):
+        if damage := inspect_ledger(session).damage:
+            raise damage
+        session.execute_all(session.dialect.ledger.create())
+
+
+def record_results(
+    session: Session, project: str, jobs: Mapping[str, Job], results: Iterable[tuple[JobResult, datetime]]
+) -> None:
+    """Lists the results that the ledger lacks. A commit whose reply was lost has listed its own."""
+    ledger = session.dialect.ledger
+    with committer_of(session.dialect).writing(session):
+        create_ledger(session)
+        listed = session.read(ledger.read_runs(project, run_id=str(session.values["run_id"]))).rows
+        names = {row["job"] for row in listed}
+        for result, started_at in results:
+            if result.job not in names:
+                statement = ledger.record_run(project, result.job, jobs[result.job].reject_table)
+                session.insert(statement, [run_row(result, started_at)])
+
+
+@contextmanager
+def _together(session: Session, *, has_ddl: bool = False) -> Iterator[None]:
+    """In one transaction, where the engine can."""
+    capabilities, statement = session.dialect.capabilities, session.dialect.sql.statement
+    with committer_of(session.dialect).writing(session):
+        if not (capabilities.transactional_ddl if has_ddl else capabilities.transactions):
+            yield
+            return
+        try:
+            session.execute(statement("begin"))
+            yield
+            session.execute(statement("commit"))
+        except (JobError, KeyboardInterrupt):
+            session.tidy([statement("rollback")])
+            raise

@@ -1,0 +1,95 @@
+"""Stops work on other threads, as Ctrl-C stops the main one."""
+
+import ctypes
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from types import FrameType
+
+from loadstone.errors import JobError
+
+# By thread, while it is inside `Stop.breaking`: what ends the native calls that it may be waiting for.
+_breakers: dict[int, list[Callable[[], object]]] = {}
+
+
+class StoppedError(JobError):
+    def __init__(self) -> None:
+        super().__init__("interrupted before its commit, so nothing was loaded")
+
+
+class Stop(threading.Event):
+    def __init__(self) -> None:
+        super().__init__()
+        self._lock = threading.Lock()
+        self._threads: dict[int, bool] = {}  # those inside `breaking`, and whether each has been told
+
+    def check(self) -> None:
+        if self.is_set():
+            raise StoppedError
+
+    @contextmanager
+    def breaking(self) -> Iterator[None]:
+        """Around work that writes no table, and so may end at any line. No reader need look for a stop."""
+        thread = threading.get_ident()
+        try:
+            try:
+                _breakers[thread] = []
+                self._threads[thread] = False
+                self.check()
+                yield
+            finally:
+                with self._lock:
+                    self._threads.pop(thread, None)
+                    _raise_in(thread, None)
+        except KeyboardInterrupt:
+            if not self.is_set():
+                raise
+            raise StoppedError from None
+        finally:
+            self._threads.pop(thread, None)
+            _breakers.pop(thread, None)
+
+    def break_off(self) -> None:
+        """Call it until the work has ended: a native call may begin just after it."""
+        self.set()
+        with self._lock:
+            for thread, is_told in list(self._threads.items()):
+                for breaker in list(_breakers.get(thread, ())):
+                    breaker()
+                if not is_told:
+                    self._threads[thread] = True
+                    _raise_in(thread, KeyboardInterrupt)
+
+
+@contextmanager
+def noted_interrupts() -> Iterator[list[int]]:
+    """Lists each Ctrl-C or SIGTERM that would have raised. At any line, that could leave a lock held."""
+    noted: list[int] = []
+    is_main = threading.current_thread() is threading.main_thread()
+    found = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM) if is_main}
+    handlers = {number: handler for number, handler in found.items() if callable(handler)}
+
+    def note(number: int, frame: FrameType | None) -> None:
+        try:
+            handlers[signal.Signals(number)](number, frame)
+        except KeyboardInterrupt:
+            noted.append(number)
+
+    try:
+        for number in handlers:
+            signal.signal(number, note)
+        yield noted
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+
+
+def on_break(breaker: Callable[[], object]) -> None:
+    """A stop of this thread's work also calls this. Python cannot raise in a thread during a native call."""
+    _breakers.get(threading.get_ident(), []).append(breaker)
+
+
+def _raise_in(thread: int, error: type[BaseException] | None) -> None:
+    """None takes back an error that has not been raised yet."""
+    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), error and ctypes.py_object(error))
