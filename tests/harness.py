@@ -137,6 +137,10 @@ class Site:
                     sql.statement("insert", table=target, columns=[*map(sql.name, columns)], query=query)
                 )
 
+    def name_of(self, table):
+        """As a job's own SQL spells it."""
+        return table if self.engine == "duckdb" else f"{self.name}.{table}"
+
     def drop(self, table):
         with self.session() as session:
             session.warehouse.execute(f"DROP TABLE {session.dialect.sql.table(self._name(session, table))}")

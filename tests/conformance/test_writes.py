@@ -141,3 +141,41 @@ def test_a_query_reads_an_upstream_job(anywhere):
     """)
     assert {result.status for result in anywhere.run_all().values()} == {"success"}
     assert anywhere.rows("u") == [("a", 2), ("b", 3)]
+
+
+def test_late_rows_that_tie_with_the_watermark_are_read_once(anywhere):
+    columns = {"day": "date", "v": "text"}
+    anywhere.create("src", columns, [("2026-01-01", "a")])
+    anywhere.job("source: {table: src, watermark: day}\ntarget: {table: t}\n")
+    anywhere.load()
+    anywhere.insert("src", columns, [("2026-01-01", v) for v in ("a", "A", None)])
+    assert counts(anywhere.load()) == {"read": 3, "loaded": 3}
+    assert anywhere.run().status == "up_to_date"
+    assert anywhere.rows("t", "v") == [("A",), ("a",), ("a",), (None,)]
+
+
+def test_a_renamed_job_carries_its_record_and_what_it_owes(anywhere):
+    anywhere.write({"in/1.csv": "id\n1\n"})
+    text = (
+        job("{table: t}")
+        + f"post_sql: insert into {anywhere.name_of('log')} select max(id) from {anywhere.name_of('t')}\n"
+    )
+    anywhere.job(text, name="old")
+    assert anywhere.run().status == "failed"
+    (anywhere.root / "jobs/old.yml").unlink()
+    anywhere.job(text)
+    assert "previous_names: [old]" in anywhere.run().message
+    anywhere.job(text + "previous_names: [old]\n")
+    anywhere.create("log", {"id": "integer"})
+    assert [anywhere.run().status for _ in range(2)] == ["success", "up_to_date"]
+    assert anywhere.rows("t") == anywhere.rows("log") == [(1,)]
+
+
+def test_a_full_refresh_counts_the_keys_that_it_would_lose(anywhere):
+    anywhere.create("t", PAIRS, [(1, "a"), (2, "A")])
+    anywhere.write({"in/1.csv": "id,v\n3,a\n"})
+    anywhere.job(job("{table: t, mode: insert_new, key: [v]}"))
+    assert "whose v the source lacks (1)" in anywhere.run(full_refresh=True).message
+    anywhere.write({"in/2.csv": "id,v\n4,A\n"})
+    anywhere.load(full_refresh=True)
+    assert anywhere.rows("t") == [(3, "a"), (4, "A")]

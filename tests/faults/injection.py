@@ -6,11 +6,16 @@ from loadstone.warehouses.duckdb import DuckDbWarehouse
 
 
 @contextmanager
-def failing_statement(number, *, after_it_ran=False):
-    """Makes one statement of a run fail, counting from 0, and yields the list of those that were sent."""
+def failing_statement(number, *, after_it_ran=False, stays_dead=False, has_no_server=False):
+    """Makes one statement of a run fail, counting from 0, and yields the list of those that were sent.
+
+    A connection that `stays_dead` fails every later statement. With `has_no_server`, so does each new one.
+    """
     execute, sent = DuckDbWarehouse.execute, []
 
     def flaky(warehouse, sql):
+        if has_no_server and len(sent) > number:
+            raise WarehouseError("there is no server")
         if sql.startswith("SET "):
             return execute(warehouse, sql)
         sent.append(sql)
@@ -18,7 +23,22 @@ def failing_statement(number, *, after_it_ran=False):
             return execute(warehouse, sql)
         if after_it_ran:
             execute(warehouse, sql)
+        if stays_dead or has_no_server:
+            warehouse._connection.close()
         raise WarehouseError("the connection broke")
 
     with patch.object(DuckDbWarehouse, "execute", flaky):
         yield sent
+
+
+@contextmanager
+def altered_reply(words, alter):
+    """Passes the reply of each statement that holds these words through `alter`."""
+    execute = DuckDbWarehouse.execute
+
+    def altered(warehouse, sql):
+        reply = execute(warehouse, sql)
+        return alter(reply) if words in sql else reply
+
+    with patch.object(DuckDbWarehouse, "execute", altered):
+        yield

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from loadstone import LoadstoneError
+from loadstone import LoadstoneError, Project
 from loadstone.dialects.duckdb import dialect
 from loadstone.errors import WarehouseError
 from loadstone.runner import job_run
@@ -29,20 +29,31 @@ def second_day(site):
     return site
 
 
-@pytest.mark.parametrize("share", range(4))
-def test_a_failure_at_any_statement_leaves_the_old_state_or_the_new(second_day, share):
+FAULTS = {
+    "before": {},
+    "after": {"after_it_ran": True},
+    "dead": {"stays_dead": True},
+    "no server": {"after_it_ran": True, "has_no_server": True},
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_failure_at_any_statement_leaves_the_old_state_or_the_new(second_day, fault):
     site, database = second_day, second_day.root / "warehouse.duckdb"
     shutil.copy(database, site.root / "before")
+    project = Project.load(site.root)
     with failing_statement(-1) as sent:
-        site.load()
-    for number in range(share, len(sent), 4):
+        project.run()
+    for number, sql in enumerate(sent):
         shutil.copy(site.root / "before", database)
-        loaded = 0
-        with failing_statement(number, after_it_ran=number % 8 > 3), suppress(LoadstoneError):
-            loaded = site.run().loaded
-        assert site.sql(STATE) == (NEW if loaded else OLD), sent[number]
-        site.load()
-        assert site.sql(STATE) == NEW, sent[number]
+        is_committed = False
+        with failing_statement(number, **FAULTS[fault]), suppress(LoadstoneError):
+            is_committed = project.run().ok
+        if fault == "no server":  # Nobody is left to ask how the COMMIT ended.
+            is_committed = number >= sent.index("COMMIT")
+        assert site.sql(STATE) == (NEW if is_committed else OLD), sql
+        assert project.run().ok, sql
+        assert site.sql(STATE) == NEW, sql
     assert not (site.root / "target/tmp").exists()
     assert site.sql("SELECT table_name FROM duckdb_tables() WHERE schema_name = 'main' ORDER BY 1") == [
         ("t",),
@@ -100,3 +111,18 @@ def test_a_target_that_is_out_of_sight_for_one_run_keeps_its_record(second_day, 
         assert "no privileges" in second_day.run().message
     second_day.load()
     assert second_day.sql(STATE) == NEW
+
+
+@pytest.mark.parametrize("words", ["CREATE TEMPORARY TABLE", 'INSERT INTO "main"."t" ', "DROP TABLE"])
+def test_a_dead_connection_fails_no_later_job_and_its_own_is_in_the_history(
+    second_day, tmp_path_factory, words
+):
+    second_day.job("source: {files: in/1.csv}\ntarget: later\n", name="k")
+    twin = Site(shutil.copytree(second_day.root, tmp_path_factory.mktemp("twin") / "site"))
+    with failing_statement(-1) as sent:
+        twin.run_all()
+    with failing_statement(next(n for n, sql in enumerate(sent) if sql.startswith(words)), stays_dead=True):
+        statuses = {name: result.status for name, result in second_day.run_all().items()}
+    assert statuses == {"j": "warning" if words == "DROP TABLE" else "failed", "k": "success"}
+    listed = "SELECT job, status FROM _loadstone.runs ORDER BY started_at OFFSET 1"
+    assert dict(second_day.sql(listed)) == statuses
