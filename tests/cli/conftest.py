@@ -10,13 +10,13 @@ from loadstone.cli.main import cli
 
 @pytest.fixture
 def loadstone(tmp_path, monkeypatch):
-    """Runs a command line in the project's folder, and holds it to an exit code."""
+    """Runs a command line in the project's folder, and holds it to an exit code unless that is None."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(masking, "_secrets", set())
 
     def run(line, exits=0):
         result = CliRunner().invoke(cli, shlex.split(line), catch_exceptions=False)
-        assert result.exit_code == exits, result.output
+        assert exits in (None, result.exit_code), result.output
         assert "--debug" in line or "Traceback" not in result.output
         return json.loads(result.stdout) if "--json" in line else result
 

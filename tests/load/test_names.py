@@ -76,8 +76,7 @@ def test_a_table_may_have_the_name_of_a_python_variable(site):
 
 def test_now_is_a_timestamp_but_no_date(site):
     site.job("source: {query: select 1}\ncolumns: {seen: {type: date, sql: now()}}\ntarget: t\n")
-    site.run()
-    assert "cast its sql to date" in next(iter(site.messages()))
+    assert "put the column's sql in `cast(... as date)`" in site.run().message
     site.job("source: {query: select 1}\ncolumns: {seen: {type: timestamp, sql: now()}}\ntarget: t")
     assert site.load().loaded == 1
 

@@ -33,9 +33,9 @@ _EXAMPLE = re.compile(r'for example "(?:[^"\\]|\\.)*"')
 _BEFORE_A_KEY = re.compile(
     r"\b(set|check|than|another|the|needs an?|needs no|so|applies|under|without|remove) $", re.I
 )
-_AFTER_A_KEY = re.compile(r" (can be|cannot|must|does not|is empty|to name|and `\w+` are both)\b")
+_AFTER_A_KEY = re.compile(r" (can be|cannot|must|does not|is empty|to name|names `|and `\w+` are both)")
 _BEFORE_A_NAME = re.compile(
-    r"\b(sheet,?|worksheet|listed column|header is|file is|mean|table|at|unknown \w+) $"
+    r"\b((work)?sheet|(?<!give the )column|the key|(header|file) is|mean|describes|table|at|unknown \w+) $"
 )
 _JOINTS = (", ", " and ", " or ")
 _WINDOW = 40

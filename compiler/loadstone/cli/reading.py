@@ -11,7 +11,7 @@ from loadstone.cli.flags import FLAGS, naming_flags, shell_word, texts_of
 from loadstone.errors import Diagnostic, Place, ProjectError
 from loadstone.project.build import build_job
 from loadstone.project.descriptions import DESCRIPTIONS
-from loadstone.project.job import Job, Origin, Source
+from loadstone.project.job import Job, KeyPath, Origin, Source
 from loadstone.project.output import Output
 
 _LIST = re.compile(r"""\s*\[.*[,"']""")
@@ -51,17 +51,23 @@ def job_from_flags(sections: Mapping[str, Mapping[str, Any]], output: Output) ->
     }
     if not click.get_current_context().params.get("quiet"):
         _warn_of_lists(sections["source"].get("null_values", ()))
-    origin = Origin("the flags", lambda path: Place(".".join(key for key in path if isinstance(key, str))))
     try:
-        return build_job("load", data, origin, output=output)
+        return build_job("load", data, Origin("the flags", _place), output=output)
     except ProjectError as error:
         raise ProjectError(map(_about_flags, error.diagnostics)) from None
 
 
+def _place(path: KeyPath) -> Place:
+    key = ".".join(step for step in path if isinstance(step, str))
+    return Place(FLAGS.get(key, key))
+
+
 def _about_flags(mistake: Diagnostic) -> Diagnostic:
-    message, named = naming_flags(mistake.message), FLAGS.get(str(mistake.place))
+    message, named = naming_flags(mistake.message), str(mistake.place)
     return Diagnostic(
-        message, Place(named) if named and named not in message else None, naming_flags(mistake.fix)
+        message,
+        Place(named) if named in FLAGS.values() and named not in message else None,
+        naming_flags(mistake.fix),
     )
 
 

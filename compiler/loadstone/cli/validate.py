@@ -50,7 +50,7 @@ def command(
         files = validation.run(advance)
     for file in files:
         file.warnings = [*map(naming_flags, file.warnings)]
-        file.findings = [replace(each, message=naming_flags(each.message)) for each in file.findings]
+        file.findings = [replace(each, message=_in_own_words(each.message)) for each in file.findings]
     examining.print_warnings(shared, [f"{file.file}: {text}" for file in files for text in file.warnings])
     if shared.as_json:
         terminal.print_json({"files": [file.as_json() for file in files]})
@@ -64,6 +64,11 @@ def command(
     if workspace:
         examining.tell_saved(shared, save_findings(workspace, files))
     click.get_current_context().exit(1 if any(file.findings for file in files) else 0)
+
+
+def _in_own_words(message: str) -> str:
+    """Here the metadata names the columns of a file that has no header."""
+    return naming_flags(message.replace("`columns` lists", "the metadata lists"))
 
 
 def _summarise(files: Sequence[FileFindings]) -> None:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from loadstone.project.variables import FLAGS
 
@@ -19,6 +19,13 @@ def any_setting(key: str, values: Iterable[object], most: int = 5) -> str:
     choices = [setting(key, value) for value in values]
     rest = f" or {len(choices) - most} more" if choices[most:] else ""
     return " or ".join(choices[:most]) + rest
+
+
+def to_read(example: str, choices: Sequence[tuple[str, str]]) -> str:
+    """Each choice is what the example would become, and what to do for that."""
+    if len(choices) == 1:
+        return "to read `{}` as {}, {}".format(example, *choices[0])
+    return f"`{example}` is ambiguous: " + ", or ".join(f"for {value}, {remedy}" for value, remedy in choices)
 
 
 def as_yaml(value: object) -> str:

@@ -5,29 +5,26 @@ different values by ";".
 """
 
 import re
-from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
 from decimal import Decimal
 from itertools import chain
 
 from sqlglot import Dialect
 
-from loadstone.datatypes import DOUBLE, ISO, DataType, Kind
-from loadstone.project.advice import as_yaml, setting
+from loadstone.datatypes import DOUBLE, ISO, DataType
+from loadstone.project.advice import as_yaml, setting, to_read
+from loadstone.schema.date_hints import format_hint, type_and_format_hint
 from loadstone.schema.guess import code_pattern
-from loadstone.schema.spellings import Marks, as_listed, fits, keeps, moments_of, narrowest_kind, number_under
+from loadstone.schema.spellings import Marks, fits, moments_of, number_under
 
 _EXAMINED = 200
-_MOST_PATTERNS = 4
 _PLAIN = Marks(".", None)
 _MARKS = [
     Marks(decimal, thousands) for decimal in ".," for thousands in (None, *",. '") if decimal != thousands
 ]
 _NULL_WORD = re.compile(r" *(null|none|nil|nan|nat|n[/.]?a\.?|<na>|#n/a|\\n|-{1,5}|\?|\.) *", re.IGNORECASE)
 _TOTAL = re.compile(r"(grand |sub-?)?(totals?|totale|totaal|sum|summe|gesamt) ?:?", re.IGNORECASE)
-_DAY_OR_MONTH_FIRST = re.compile(r"(?:%[aA],? )?%([dm])(\W)%[dm]")
 _CODE = re.compile(r"\+|-?0\d")  # a guess keeps these as text, whatever the marks
 
 
@@ -61,11 +58,11 @@ def reject_hint(
     is_computed: bool = False,
 ) -> str | None:
     """For values that did not convert, which may each have another cause. `context` may read a file."""
-    distinct = list(dict.fromkeys(values))[:_EXAMINED]
-    texts, datatype = [value.strip(" ") for value in distinct], expected.type
+    distinct = list(dict.fromkeys(values))
+    texts, datatype = _examined(distinct), expected.type
     hints = []
     if datatype.is_temporal:
-        hints.append(_format_hint(texts, datatype.kind, expected.formats or (ISO,)))
+        hints.append(format_hint(texts, datatype.kind, expected.formats or (ISO,)))
     elif datatype.is_number and not expected.is_narrowed:
         hints += [_marks_hint(name, texts, datatype, context), _digits_hint(texts, expected)]
         hints.append(_code_hint(texts, datatype))
@@ -78,7 +75,7 @@ def reject_hint(
     return "; ".join(filter(None, hints)) or None
 
 
-def totals_hint(values: Sequence[str], name: str = "name") -> str | None:
+def totals_hint(values: Sequence[str], name: str) -> str | None:
     """Where the last of a column's values, and no other, labels a total."""
     if not values or not _TOTAL.fullmatch(values[-1].strip()) or values.count(values[-1]) > 1:
         return None
@@ -87,18 +84,15 @@ def totals_hint(values: Sequence[str], name: str = "name") -> str | None:
 
 
 def spelling_hint(
-    values: Sequence[str], current: Marks | None = _PLAIN, marked: Callable[[], Iterable[str]] = tuple
+    values: Sequence[str], current: Marks | None, marked: Callable[[], Iterable[str]]
 ) -> str | None:
     """For a column that is guessed to be text, although its values are dates or numbers in disguise.
 
     `marked` gives the values of the other columns that have marks. `current` is None if this one has none.
     """
-    spread = values[:: len(values) // _EXAMINED + 1]
-    texts = list(dict.fromkeys(text for value in spread if (text := value.strip(" "))))
+    texts = _examined(values)
     if texts and all(map(moments_of, texts)):
-        kinds = {narrowest_kind(pattern) for text in texts for pattern in moments_of(text)}
-        widest = next((kind for kind in (Kind.TIMESTAMPTZ, Kind.TIMESTAMP, Kind.DATE) if kind in kinds), None)
-        return _format_hint(texts, widest, ()) if widest and Kind.TIME not in kinds else None
+        return type_and_format_hint(texts)
     if (
         not texts
         or current is None
@@ -109,6 +103,12 @@ def spelling_hint(
     whole = [marks for marks in _MARKS if misfits and all(number_under(t, marks) is not None for t in texts)]
     harmless, rereading = _by_keys(whole, current, marked)
     return _choose_reading(misfits, harmless | rereading, None)
+
+
+def _examined(values: Sequence[str]) -> list[str]:
+    """From all over, as the first dates of a sorted file may not show whether the day is first."""
+    spread = values[:: len(values) // _EXAMINED + 1]
+    return list(dict.fromkeys(text for value in spread if (text := value.strip(" "))))
 
 
 def _code_hint(texts: Sequence[str], datatype: DataType) -> str | None:
@@ -226,16 +226,9 @@ def _choose_reading(
         return None
     first, *others = readings.values()
     example = next(text for text in first if not others or others[0][text] != first[text])
-    return _choose(
+    return to_read(
         example, [(f"{numbers[example]:f}", remedies[marks]) for marks, numbers in readings.items()]
     )
-
-
-def _choose(example: str, choices: Sequence[tuple[str, str]]) -> str:
-    """Each choice is what the example would become, and how."""
-    if len(choices) == 1:
-        return "to read `{}` as {}, {}".format(example, *choices[0])
-    return f"`{example}` is ambiguous: " + ", or ".join(f"for {value}, {remedy}" for value, remedy in choices)
 
 
 def _digits_hint(texts: Sequence[str], expected: Expected) -> str | None:
@@ -259,76 +252,3 @@ def _sql_hint(texts: Sequence[str], datatype: DataType) -> str | None:
     if datatype.is_temporal and any(re.match(r"\d{4}-\d\d-\d\d \d\d:", text) for text in texts):
         return f"put the column's sql in `cast(... as {datatype})`"
     return None
-
-
-def _format_hint(texts: Sequence[str], kind: Kind, current: Sequence[str]) -> str | None:
-    """New patterns go after the `current` ones, so what converts today converts as before."""
-    found = {
-        text: {
-            pattern: moment for pattern, moment in moments_of(text).items() if keeps(kind, pattern, moment)
-        }
-        for text in texts
-    }
-    found, conflict = _in_one_order({text: moments for text, moments in found.items() if moments}, current)
-    if conflict and not current:
-        return None
-    choices: dict[tuple[str, ...], dict[str, datetime]] = {}
-    for side in (0, -1):  # the day first, then the month
-        picked = {text: [*moments.items()][side] for text, moments in found.items()}
-        listed = {text: as_listed(text, pattern) for text, (pattern, _) in picked.items()}
-        counts = Counter(pattern for pattern in listed.values() if pattern not in current)
-        added = [pattern for pattern, _ in counts.most_common(_MOST_PATTERNS if current else None)]
-        if read := {
-            text: picked[text][1] for text in picked if listed[text] in added and listed[text] != ISO
-        }:
-            choices[*current, *added] = read
-        elif added and current:
-            choices[*current, *added] = {text: picked[text][1] for text in picked if listed[text] == ISO}
-    if not choices:
-        return conflict
-    first, *others = choices.values()
-    shared = [text for text in first if all(text in other for other in others)]
-    example = next((text for text in shared if others and others[0][text] != first[text]), shared[0])
-    retype = "" if current else f"{setting('type', kind.value)} and "
-    remedies = [
-        (
-            _shown(read[example], kind),
-            f"give the column {retype}{setting('format', one if not rest else [one, *rest])}",
-        )
-        for (one, *rest), read in choices.items()
-    ]
-    return "; ".join(filter(None, [_choose(example, remedies), conflict]))
-
-
-def _in_one_order(
-    found: Mapping[str, Mapping[str, datetime]], current: Sequence[str]
-) -> tuple[dict[str, dict[str, datetime]], str | None]:
-    """Keeps the readings that put day and month as the other dates of that look do. Says where none does.
-
-    With both orders listed, the first would take each date that the second was meant for, if it could.
-    """
-    witnesses: dict[str, dict[str, str]] = {}  # by the mark between day and month, then by which comes first
-    sure = [(pattern, f"the format {pattern}") for pattern in current]
-    sure += [(next(iter(moments)), f"`{text}`") for text, moments in found.items() if len(moments) == 1]
-    for pattern, witness in sure:
-        if match := _DAY_OR_MONTH_FIRST.match(pattern):
-            witnesses.setdefault(match[2], {}).setdefault(match[1], witness)
-
-    def is_possible(pattern: str) -> bool:
-        match = _DAY_OR_MONTH_FIRST.match(pattern)
-        return match is None or set(witnesses.get(match[2], ())) <= {match[1]}
-
-    kept = {
-        text: {p: moment for p, moment in moments.items() if is_possible(p)}
-        for text, moments in found.items()
-    }
-    conflicts = (
-        f"{both['d']} has the day first and {both['m']} the month, so check the dates that could be either"
-        for both in witnesses.values()
-        if len(both) == 2
-    )
-    return {text: moments for text, moments in kept.items() if moments}, next(conflicts, None)
-
-
-def _shown(moment: datetime, kind: Kind) -> str:
-    return str(moment.date() if kind is Kind.DATE else moment.time() if kind is Kind.TIME else moment)

@@ -5,10 +5,11 @@ These follow the engines' conversions, and err toward no reading.
 
 import calendar
 import re
+from collections.abc import Mapping
 from datetime import datetime, time
 from decimal import Decimal
 from fractions import Fraction
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from loadstone.datatypes import ISO, DataType, Kind
@@ -75,7 +76,8 @@ def fits(number: Decimal, datatype: DataType) -> bool:
     return is_unrounded and lowest <= int(number) <= highest
 
 
-def moments_of(text: str) -> dict[str, datetime]:
+@lru_cache(maxsize=512)
+def moments_of(text: str) -> Mapping[str, datetime]:
     """What the text is under each format that reads it. There are two where day and month could swap."""
     if len(text) > _LONGEST or not text.isascii():
         return {}
