@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
@@ -7,7 +8,7 @@ from hypothesis import strategies as st
 from loadstone.datatypes import BIGINT, DATE, TEXT, JsonKind, decimal
 from loadstone.names import EACH
 from loadstone.project.saved import SavedColumn
-from loadstone.project.schema_file import save_schema
+from loadstone.project.schema_file import read_schemas, save_schema
 
 JOB = {"jobs/j.yml": "source: {files: a.csv}\ntarget: t\n"}
 NOW = datetime(2026, 1, 2, 3, 4, 5, tzinfo=UTC)
@@ -104,3 +105,21 @@ def test_mistakes(mistake, text, says):
     message = mistake(JOB | {"schemas/j.yml": text})
     assert message.startswith("schemas/j.yml:1: ")
     assert says in message
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "columns:\n  a: bigint\n  id: unknown\n",
+        "guessed:\n  - a  # ours\ncolumns:\n  a: bigint\n  id:\n    type: 'unknown'\n    skip: false\n",
+        "inferred_at:\nguessed:\ncolumns: {a: bigint, id: {type: Unknown}}\n",
+        "{guessed: [a], columns: {a: bigint, id: unknown}}",
+    ],
+)
+def test_a_guess_replaces_unknown_in_any_layout(tmp_path, text):
+    (tmp_path / "schemas").mkdir()
+    (tmp_path / "schemas/j.yml").write_text(text)
+    (a, untyped), guessed = read_schemas(tmp_path, ["j"], [])["j"], replace(ID, is_guessed=True)
+    assert untyped.is_untyped
+    save_schema(tmp_path, "j", [guessed], datetime.now(UTC), reset=False)
+    assert read_schemas(tmp_path, ["j"], [])["j"] == (a, guessed)

@@ -21,9 +21,8 @@ class SavedColumn:
     skip: bool = False  # known, and left out on purpose
     seen: Mapping[JsonKind, int] = field(default_factory=dict, compare=False)  # counts in the sample
     is_untyped: bool = False  # it has had no value, and is text only until one comes
-    # Only the ledger keeps these.
-    untyped_in: tuple[str, ...] = ()  # the keys of the tables in which Loadstone made it text for now
-    is_guessed: bool = False
+    untyped_in: tuple[str, ...] = ()  # in the ledger: the keys of the tables where Loadstone made it so
+    is_guessed: bool = False  # so that, as a number, it rejects codes such as `007`
 
     @property
     def spelled_type(self) -> str:

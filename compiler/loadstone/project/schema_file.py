@@ -44,6 +44,7 @@ class _Entry(Model):
 class _SchemaKeys(Model):
     version: int = Field(VERSION, ge=1)
     inferred_at: str | None = None
+    guessed: tuple[str, ...] = ()
     columns: dict[str, _Entry] = Field(default_factory=dict)
 
 
@@ -88,7 +89,8 @@ def _parse_schema(text: str, name: str) -> tuple[SavedColumn, ...]:
     diagnostics += [mistake.at(document.origin) for mistake in mistakes]
     if diagnostics:
         raise ProjectError(diagnostics)
-    return tuple(columns)
+    guessed = set(map(normalize, fitted.get("guessed", ())))
+    return tuple(replace(column, is_guessed=normalize(column.name) in guessed) for column in columns)
 
 
 def _saved_column(name: str, datatype: DataType, entry: _Entry, mistakes: list[Mistake]) -> SavedColumn:
@@ -124,17 +126,21 @@ def save_schema(
     name = shown_path(path, root)
     stamp = inferred_at.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
     text = f"{_HEADING}version: {VERSION}\n"
+    kept: Sequence[SavedColumn] = ()
     if existing and not reset:
         text = read_text(path, name, _MAX_BYTES)
         kept = _parse_schema(text, name)
         if not (columns := unsaved(columns, kept)):
             return path
-        known = {normalize(column.name) for column in kept}
-        text = _with_types(text, {normalize(column.name): column for column in columns})
-        columns = [column for column in columns if normalize(column.name) not in known]
-    text = _with_stamp(text, stamp)
-    if columns or not existing or reset:
-        text = _with_columns(text, [_spell_column(column) for column in columns])
+    text = _with_entry(text, "inferred_at", stamp)
+    numbers = [each.name for each in columns if each.is_guessed and each.type.is_number and not each.seen]
+    if numbers:
+        guessed = dict.fromkeys([*(column.name for column in kept if column.is_guessed), *numbers])
+        text = _with_entry(text, "guessed", f"[{', '.join(map(_scalar, guessed))}]")
+    text = _with_types(text, {normalize(column.name): column for column in columns})
+    known = {normalize(column.name) for column in kept}
+    if (new := [column for column in columns if normalize(column.name) not in known]) or not kept:
+        text = _with_columns(text, [*map(_spell_column, new)])
     _parse_schema(text, name)
     try:
         # A file that came with CRLF keeps it, so that its diff shows only the new lines.
@@ -183,12 +189,13 @@ def _top_level(text: str) -> tuple[Any, dict[str, tuple[Any, Any]]]:
     return root, {key.value: (key, value) for key, value in root.value}
 
 
-def _with_stamp(text: str, stamp: str) -> str:
+def _with_entry(text: str, name: str, spelled: str) -> str:
+    """Sets a top-level key."""
     root, entries = _top_level(text)
-    if "inferred_at" in entries:
-        key, value = entries["inferred_at"]
-        return f"{text[: key.end_mark.index]}: {stamp}{text[value.end_mark.index :]}"
-    return _with_key(text, root, entries.get("columns"), f"inferred_at: {stamp}")
+    if name in entries:
+        key, value = entries[name]
+        return f"{text[: key.end_mark.index]}: {spelled}{text[_end_of(value) + 1 :]}"
+    return _with_key(text, root, entries.get("columns"), f"{name}: {spelled}")
 
 
 def _with_key(text: str, root: Any, before: tuple[Any, Any] | None, entry: str) -> str:

@@ -193,9 +193,7 @@ class SchemaBuilder:
         is_text_read = field is not None and self._source[field.column].type != datatypes.DOUBLE
         is_inferred = origin != "job" and self._job.inherit.startswith("source")
         is_untyped = origin == "guess" and draft is not None and draft.type is None
-        is_guessed = not is_untyped and (
-            origin == "guess" or (origin == "target" and self._guessed.get(name) == datatype)
-        )
+        is_guessed = not is_untyped and self._is_guessed(name, datatype, origin)
         may_be_code = is_guessed and datatype.is_number and field is not None and self._is_spelled(field)
         return EffectiveColumn(
             name,
@@ -211,6 +209,11 @@ class SchemaBuilder:
             is_untyped=is_untyped,
             refused=code_pattern(datatype) if may_be_code else None,
         )
+
+    def _is_guessed(self, name: str, datatype: DataType, origin: TypeOrigin) -> bool:
+        if origin == "schema file":
+            return name in self._saved and self._saved[name].is_guessed
+        return origin == "guess" or (origin == "target" and self._guessed.get(name) == datatype)
 
     def _is_spelled(self, field: Field) -> bool:
         """Whether its values are texts as they were written, which the source does not call numbers."""
