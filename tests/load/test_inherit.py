@@ -184,6 +184,8 @@ def test_a_listed_column_that_an_inherited_target_lacks_is_not_compiled_as_writt
     site.write({**FILES, "schemas/j.yml": "columns: {id: integer, name: text}"})
     site.job(job(f"inherit: target\n{LISTED}"))
     assert written(site, "snowflake") == [["id", "name"]]
+    site.job(job(f"inherit: target\n{LISTED}", "{table: t, mode: overwrite, partition_by: [label]}"))
+    assert "PARTITION (`label`)" in site.compile("spark")
 
 
 @pytest.mark.parametrize(

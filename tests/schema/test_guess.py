@@ -1,3 +1,4 @@
+from collections import Counter
 from dataclasses import replace
 from functools import partial
 from itertools import product
@@ -5,7 +6,7 @@ from itertools import product
 import pytest
 
 from loadstone.datatypes import JsonKind
-from loadstone.facts.guessing import guess_types, tally
+from loadstone.facts.guessing import guess_types, stand_ins, tally
 from loadstone.project.job import ReadOptions
 from loadstone.schema.guess import Sample
 from loadstone.schema.matching import HeaderMatcher
@@ -70,8 +71,34 @@ def test_codes_and_versions_are_found_under_other_marks():
     assert [*map(str, guessed.values())] == ["text", "double", "text"]
 
 
-WHOLES = ["", "0", "00", "7", "07", "1 000", "1.000", "1.00", *("9" * n for n in (9, 10, 15, 16, 18, 19))]
-ENDS = ["", ".", ".0", ".00", ".05", ",5", ",0", ".1234567", ".30000000000000004", "e3", ".5e-3", " ", "x"]
+WHOLES = [
+    "",
+    "0",
+    "00",
+    "7",
+    "07",
+    "1 000",
+    "1.000",
+    "1.00",
+    *("9" * n for n in (9, 10, 15, 16, 18, 19, 20, 38, 39)),
+]
+WHOLES += ["8" * 19, "1" + "0" * 15]
+ENDS = [
+    "",
+    ".",
+    ".0",
+    ".00",
+    ".05",
+    ",5",
+    ",0",
+    ".1234567",
+    ".30000000000000004",
+    "e3",
+    ".5e-3",
+    "e-00",
+    " ",
+    "x",
+]
 DAYS = product(["2023", "2024", "0000"], ["02", "04", "12", "13"], ["00", "28", "29", "30", "31"])
 TIMES = ["00:00", "00:00:00.0", "00:00:01", "23:59:59.1234567", "24:00", "10:60"]
 NEAR_MISSES = [
@@ -85,7 +112,8 @@ NEAR_MISSES = [
 @pytest.mark.parametrize("marks", [{}, {"decimal": ",", "thousands": "."}, {"thousands": " "}])
 def test_stand_ins_count_as_the_values_themselves(marks):
     samples = {text: Sample([text, None, text]) for text in NEAR_MISSES} | {"all": Sample(NEAR_MISSES)}
-    quick, exact = (tally(samples, ReadOptions(**marks), measures=flag) for flag in (False, True))
+    quick = tally(samples, ReadOptions(**marks), stand_ins)
+    exact = tally(samples, ReadOptions(**marks), lambda sample, *_: Counter(sample.values))
     unmeasured = partial(replace, whole_digits=0, scale=0)
     assert [text for text in samples if unmeasured(quick[text]) != unmeasured(exact[text])] == []
 

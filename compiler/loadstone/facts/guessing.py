@@ -6,12 +6,15 @@ DuckDB takes microseconds for each distinct text. So one text stands in for all 
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING
 
 from loadstone.datatypes import TEXT, DataType, JsonKind, Kind
+from loadstone.dialects.conversions import DOUBLE_DIGITS
 from loadstone.dialects.duckdb.tally import tally_query
+from loadstone.project.advice import setting
 from loadstone.project.job import ReadOptions
 from loadstone.readers.duckdb_engine import connect
 from loadstone.schema.guess import Sample, Tally, guess_type
@@ -27,32 +30,46 @@ _DAY = (
     "|(?:0[13-9]|1[0-2])-(?:29|30)|(?:0[13578]|1[02])-31)"
 )
 _TIME = r"[T ](?:[01][0-9]|2[0-3]):[0-5][0-9](?::[0-5][0-9](?:\.[0-9]{1,6})?)?"
+_AS_ONES = str.maketrans("023456789", "1" * 9)
+
+# A sample and its decimal and thousands marks, to the texts that stand for it, with their copies.
+Condenser = Callable[[Sample, str, str | None], Counter[str]]
 
 
-def guess_types(samples: Mapping[str, Sample], options: ReadOptions) -> dict[str, DataType]:
-    guesses = {
-        name: guess_type(counts, samples[name].kinds) for name, counts in tally(samples, options).items()
-    }
+def guess_types(
+    samples: Mapping[str, Sample], options: ReadOptions, warn: Callable[[str], object] = lambda _: None
+) -> dict[str, DataType]:
+    tallies = tally(samples, options, stand_ins)
+    guesses = {name: guess_type(counts, samples[name].kinds) for name, counts in tallies.items()}
     # Stand-ins do not show how many digits a decimal needs.
     decimals = {name: samples[name] for name, datatype in guesses.items() if datatype.kind is Kind.DECIMAL}
-    for name, counts in tally(decimals, options, measures=True).items():
+    for name, measured in tally(decimals, options, _shapes).items():
+        counts = replace(tallies[name], whole_digits=measured.whole_digits, scale=measured.scale)
         guesses[name] = guess_type(counts, samples[name].kinds)
     numbers = {
         name: _with_later(samples[name])
         for name, datatype in guesses.items()
         if datatype.is_number and not samples[name].is_json_numbers
     }
-    longer = tally({name: sample for name, sample in numbers.items() if samples[name].later}, options)
+    longer = tally(
+        {name: sample for name, sample in numbers.items() if samples[name].later}, options, stand_ins
+    )
     for name, sample in numbers.items():
-        if (name in longer and longer[name].has_codes) or _has_twins(sample, _marks(sample, options)[0]):
+        if name in longer and longer[name].has_codes:
+            guesses[name] = TEXT
+        elif twins := _twins(sample, _marks(sample, options)[0]):
+            remedy = setting("type", str(guesses[name]))
+            warn(
+                f"`{name}` is loaded as text, and a table keeps its first type; "
+                f"if `{twins[0]}` and `{twins[1]}` are one number, give the column {remedy}"
+            )
             guesses[name] = TEXT
     return guesses
 
 
-def tally(samples: Mapping[str, Sample], options: ReadOptions, *, measures: bool = False) -> dict[str, Tally]:
-    """Only with `measures` are the most digits before and after the point counted."""
+def tally(samples: Mapping[str, Sample], options: ReadOptions, condense: Condenser) -> dict[str, Tally]:
     tallies = dict.fromkeys(samples, Tally())
-    for entries in _batches(samples, options, measures=measures):
+    for entries in _batches(samples, options, condense):
         document = json.dumps(entries, ensure_ascii=False).encode(errors="replace").decode()
         with _engine().cursor() as cursor:
             rows = cursor.execute(tally_query(options.decimal, options.thousands), [document]).fetchall()
@@ -66,12 +83,12 @@ def _engine() -> "DuckDBPyConnection":
 
 
 def _batches(
-    samples: Mapping[str, Sample], options: ReadOptions, *, measures: bool
+    samples: Mapping[str, Sample], options: ReadOptions, condense: Condenser
 ) -> Iterator[list[object]]:
     entries: list[object] = []
     size = 0
     for name, sample in samples.items():
-        copies = _count(sample.values) if measures else _condensed(sample.text, *_marks(sample, options))
+        copies = condense(sample, *_marks(sample, options))
         has_marks = JsonKind.NUMBER not in sample.kinds
         entries.append(
             {"name": name, "has_marks": has_marks, "texts": [*copies], "counts": [*copies.values()]}
@@ -91,9 +108,14 @@ def _count(values: Iterable[str]) -> Counter[str]:
     return Counter(text if len(text) <= _LONGEST else "long" for text in values)
 
 
-def _condensed(text: str, decimal: str, thousands: str | None) -> Counter[str]:
-    """A sample's `text`, with the values that count alike in a Tally counted as one of them."""
-    copies: Counter[str] = Counter()
+def _shapes(sample: Sample, *_: object) -> Counter[str]:
+    """Texts with as many digits as the values have."""
+    return _count(text if "e" in text.lower() else text.translate(_AS_ONES) for text in sample.values)
+
+
+def stand_ins(sample: Sample, decimal: str, thousands: str | None) -> Counter[str]:
+    """Texts that give the same counts as the values do, though not the same numbers of digits."""
+    text, copies = sample.text, Counter[str]()
     first, left = text[: text.find("\0", 1) + 1], text.count("\0")
     # Most columns are of one kind, and then nothing is left for the others to search.
     for stand_in, run in sorted(
@@ -111,23 +133,26 @@ def _condensed(text: str, decimal: str, thousands: str | None) -> Counter[str]:
 @cache
 def _plain_kinds(decimal: str, thousands: str | None) -> dict[str, re.Pattern[str]]:
     """Each stand-in, with the pattern of a run of its values."""
-    point, others = re.escape(decimal), re.escape(f"{decimal}{thousands or ''} \u00a0\u202f")
-    whole = "(?:[1-9][0-9]{0,8}|0)"
-    if thousands:
-        whole = f"(?:[1-9][0-9]{{0,2}}(?:{re.escape(thousands)}[0-9]{{3}}){{1,2}}|{whole})"
-    fraction = f"{whole}{point}(?=0*+[1-9])[0-9]{{1,6}}+"
+    point, group = re.escape(decimal), re.escape(thousands or "")
+    plain = "[1-9][0-9]*+|0" + (f"|[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+" if thousands else "")
+    short = rf"(?=[^\0]{{1,{DOUBLE_DIGITS}}}+\0)(?:{plain})"
+    whole = rf"{short}(?:{point}0+)?(?=\0)"
+    fraction = f"{short}{point}0*+[0-9]++|[1-9](?:{point}[0-9]{{1,14}})?[eE]-0?[1-9][0-9]?"
+    number = f"[+-]?[0-9{group} \u00a0\u202f]*+(?:{point}[0-9]*+)?(?:[eE][+-]?[0-9]++)?"
     patterns = {
-        "1": rf"[1-9][0-9]{{0,14}}+(?![^\0])|{whole}(?:{point}0+)?",
-        "-1": rf"-(?!0){whole}(?:{point}0+)?",
-        "1" * 17: "[1-9][0-9]{15,17}",
+        "1": whole,
+        "-1": f"-(?!0){whole}",
+        "1" * 16: "[1-8][0-9]{18}|[1-9][0-9]{15,17}",
+        "1" * 20: "[1-9][0-9]{19,37}",
         "01": "0[0-9]{1,14}",
+        "+1111111": "[+][1-9][0-9]{6,14}",
         f"0{decimal}5": fraction,
-        f"-0{decimal}5": f"-{fraction}",
+        f"-0{decimal}5": f"-(?:{fraction})",
         "2000-01-01": _DAY,
         "2000-01-01 10:00": rf"{_DAY}(?![T ]00:00[0:.]*\0){_TIME}",
         "2000-01-01 10:00Z": f"{_DAY}{_TIME}(?:Z|[+-](?:0[0-9]|1[0-4]):[03]0)",
         "true": "true|false|True|False|TRUE|FALSE",
-        "word": rf"(?! *+(?i:true|false) *\0)[-+:.0-9eETZ{others}]*+[^\0]++",
+        "word": rf"(?! *+(?:(?:(?i:true|false)|{number}) *\0|[0-9]{{4}}-[0-9]{{2}}-))[^\0]++",
     }
     return {text: re.compile(rf"\0(?:{one})(?:\0(?:{one})(?=\0))*+(?=\0)") for text, one in patterns.items()}
 
@@ -144,13 +169,17 @@ def _with_later(sample: Sample) -> Sample:
     return Sample(sample.values + sample.later.values, sample.kinds) if sample.later else sample
 
 
-def _has_twins(sample: Sample, decimal: str) -> bool:
-    """Whether two values differ only by zeros after their decimals, as the versions 1.1 and 1.10 do."""
+def _twins(sample: Sample, decimal: str) -> tuple[str, str] | None:
+    """Two values that differ only by zeros after their decimals, as the versions 1.1 and 1.10 do."""
     text, point = sample.text, re.escape(decimal)
     first = re.search(rf"{point}([0-9]+)", text)
     if first is None or not re.search(rf"{point}(?![0-9]{{{len(first[1])}}}(?![0-9]))", text):
-        return False  # All have as many decimals.
+        return None  # All have as many decimals.
     values = {value.strip(" ") for value in sample.values}
     is_padded = re.compile(rf"[^eE]*{point}0*[1-9][0-9]*0").fullmatch
-    padded = [value.rstrip("0") for value in values if value.endswith("0") and is_padded(value)]
-    return len(set(padded)) < len(padded) or not values.isdisjoint(padded)
+    spellings: dict[str, str] = {}
+    for value in sorted(value for value in values if value.endswith("0") and is_padded(value)):
+        bare = value.rstrip("0")
+        if (twin := bare if bare in values else spellings.setdefault(bare, value)) != value:
+            return twin, value
+    return None

@@ -164,4 +164,5 @@ def _saved_target(job: Job, known: Known) -> list[TableColumn]:
     for word, column in job.columns.items():
         if (name := find_name(word, types) or find_name(word, keys)) is not None:
             types[name] = column.type or types.get(name, TEXT)
-    return [TableColumn(name, datatype) for name, datatype in types.items()]
+    partitions = {find_name(word, types) for word in job.target.partition_by}
+    return [TableColumn(name, datatype, is_partition=name in partitions) for name, datatype in types.items()]

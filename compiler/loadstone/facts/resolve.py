@@ -191,7 +191,7 @@ class _Resolver:
         return self._guess_from({name: sample for name, sample in samples.items() if sample})
 
     def _guess_from(self, samples: Mapping[str, Sample]) -> dict[str, DataType]:
-        guesses = guess_types(samples, self._job.source)
+        guesses = guess_types(samples, self._job.source, self._warnings.append)
         for name in (name for name, datatype in guesses.items() if datatype.is_text):
             values, options = samples[name].values, self._job.source
             marks = None if samples[name].kinds else Marks(options.decimal, options.thousands)

@@ -4,6 +4,7 @@ from loadstone.datatypes import MAX_PRECISION, TIMESTAMP, DataType, Kind, decima
 from loadstone.dialects import formats
 from loadstone.dialects.conversions import DOUBLE_DIGITS, SCIENTIFIC, Conversions, plain_number_shape
 from loadstone.dialects.trees import (
+    NULL,
     Node,
     all_of,
     any_of,
@@ -50,19 +51,21 @@ class DuckDbConversions(Conversions):
         if not datatype.is_exact_number:
             return super().unless_spelled(value, pattern, converted, datatype)
         quick = (self._is_canonical(value, datatype), self.try_cast(value, datatype))
-        return case(quick, (negate(self.functions.matches(value, pattern)), converted))
+        is_refused = self.functions.matches(value, pattern)
+        return case(quick, (is_refused, NULL), *self._exact_branches(value, datatype))
 
     def exact_number(self, value: Node, datatype: DataType) -> Node:
-        converted = self.try_cast(value, datatype)
+        (is_plain, converted), scientific = self._exact_branches(value, datatype)
+        return case((any_of(self._is_canonical(value, datatype), is_plain), converted), scientific)
+
+    def _exact_branches(self, value: Node, datatype: DataType) -> list[tuple[Node, Node]]:
+        """For a number with no exponent, and for one with."""
         is_plain = self.functions.matches(value, plain_number_shape(datatype.scale))
         # DuckDB fits the digits to the precision before it applies the exponent, so give them room.
         wide = self.try_cast(value, decimal(MAX_PRECISION, datatype.scale))
         is_unrounded = binary(self.digits(value), "=", self.digits(cast(wide, "VARCHAR")))
         is_exact = all_of(self.functions.matches(value, SCIENTIFIC), is_unrounded)
-        return case(
-            (any_of(self._is_canonical(value, datatype), is_plain), converted),
-            (is_exact, self.try_cast(wide, datatype)),
-        )
+        return [(is_plain, self.try_cast(value, datatype)), (is_exact, self.try_cast(wide, datatype))]
 
     def iso_moment(self, value: Node, datatype: DataType) -> Node:
         guarded = super().iso_moment(value, datatype)
