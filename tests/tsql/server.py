@@ -141,6 +141,8 @@ class Connection:
             rf"CREATE TABLE ({_TABLE})\nWITH [^\n]*\nAS\n(.*)": self._create_as,
             r"(.*)\nINTO (\[#[^\n]*)(\n.*)": lambda head, table, tail: self._create_as(table, head + tail),
             rf"ALTER TABLE ({_TABLE}) ADD (.*)": self._add,
+            rf"ALTER TABLE ({_TABLE}) ALTER COLUMN (.*)": self._alter,
+            rf"ALTER TABLE ({_TABLE}) DROP COLUMN ({_NAME})": self._drop_column,
             rf"COPY INTO ({_TABLE})\nFROM '(.*?)/\*.parquet'": self._copy,
             r"SELECT\n  c.name.*OBJECT_ID\(N'(.*)'\)": lambda table: self._answer(
                 self._catalog(table.replace("''", "'"))
@@ -203,6 +205,22 @@ class Connection:
         options = "COLUMNSTORE" if self._catalog(table)[0]["columnstore_id"] else ""
         definition = self._define(table, _COLUMN.findall(column)[0], options).partition(" CHECK")[0]
         self.engine.execute(f"ALTER TABLE {_plain(table)} ADD {definition}")
+
+    def _alter(self, table, column):
+        name, type_name, size, *_ = _COLUMN.findall(column)[0]
+        row = self._row(table, name)
+        self._refuse(row["distribution_ordinal"], "A distribution column cannot be altered.")
+        row |= _catalog_row(row["name"], type_name, size)
+        self.engine.execute(
+            f"ALTER TABLE {_plain(table)} ALTER {_plain(name)} TYPE {duckdb_type(type_name, size)}"
+        )
+
+    def _drop_column(self, table, name):
+        self._catalog(table).remove(self._row(table, name))
+        self.engine.execute(f"ALTER TABLE {_plain(table)} DROP COLUMN {_plain(name)}")
+
+    def _row(self, table, name):
+        return next(row for row in self._catalog(table) if row["name"] == name[1:-1].replace("]]", "]"))
 
     def _define(self, table, column, options):
         name, type_name, size, collation, constraint, default = column
