@@ -264,3 +264,8 @@ def test_dates_in_json_get_the_hint_of_dates_in_csv(site, job, name):
     ).warnings
     assert f"`{name}`" in warning
     assert "%d/%m/%Y" in warning
+    site.job(
+        f"{job}columns: {{{name}: {{type: date, format: '%d/%m/%Y'}}}}\ntarget: u".replace("target: t\n", "")
+    )
+    assert site.load().warnings == []
+    assert site.rows("u", name) == [(date(2026, 1, 31),)]

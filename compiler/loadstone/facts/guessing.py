@@ -37,8 +37,9 @@ Condenser = Callable[[Sample, str, str | None], Counter[str]]
 
 
 def guess_types(
-    samples: Mapping[str, Sample], options: ReadOptions, warn: Callable[[str], object] = lambda _: None
+    samples: Mapping[str, Sample], options: ReadOptions, hint: Callable[[str, str], object] = lambda *_: None
 ) -> dict[str, DataType]:
+    """`hint` is given each column that may hold numbers after all, and the advice for it."""
     tallies = tally(samples, options, stand_ins)
     guesses = {name: guess_type(counts, samples[name].kinds) for name, counts in tallies.items()}
     # Stand-ins do not show how many digits a decimal needs.
@@ -59,10 +60,7 @@ def guess_types(
             guesses[name] = TEXT
         elif twins := _twins(sample, _marks(sample, options)[0]):
             remedy = setting("type", str(guesses[name]))
-            warn(
-                f"`{name}` is loaded as text, and a table keeps its first type; "
-                f"if `{twins[0]}` and `{twins[1]}` are one number, give the column {remedy}"
-            )
+            hint(name, f"if `{twins[0]}` and `{twins[1]}` are one number, give the column {remedy}")
             guesses[name] = TEXT
     return guesses
 

@@ -141,6 +141,7 @@ class _Resolver:
         self._known = known
         self._trees: dict[str, PathNode] = {}
         self._warnings: list[str] = []
+        self._hints: dict[str, str] = {}  # how a column that is guessed to be text would convert
 
     def resolve(self, rejects: Sequence[TableColumn] | None, warnings: Sequence[str]) -> Resolved:
         job, source, tables, known = self._job, self._source.columns, self._tables, self._known
@@ -156,6 +157,7 @@ class _Resolver:
         )
         builder = SchemaBuilder(job, source, offer, known.saved, known.remembered, tables)
         columns = builder.columns(self._guess)
+        self._warn_of_text_columns(columns)
         layouts = []
         for target, table in zip(job.targets, tables, strict=True):
             layout, warnings = lay_out(job, target, table, columns, self._unread(offer, columns))
@@ -191,13 +193,13 @@ class _Resolver:
         return self._guess_from({name: sample for name, sample in samples.items() if sample})
 
     def _guess_from(self, samples: Mapping[str, Sample]) -> dict[str, DataType]:
-        guesses = guess_types(samples, self._job.source, self._warnings.append)
+        guesses = guess_types(samples, self._job.source, self._hints.__setitem__)
         for name in (name for name, datatype in guesses.items() if datatype.is_text):
             values, options = samples[name].values, self._job.source
             marks = None if samples[name].kinds else Marks(options.decimal, options.thousands)
             hint = spelling_hint(values, marks, partial(self._marked_values, name))
-            if hint and not self._is_read_under_another_name(name):
-                self._warnings.append(f"`{name}` is loaded as text, and a table keeps its first type; {hint}")
+            if hint:
+                self._hints[name] = hint
             if (
                 name in self._source.columns
                 and not self._drops_rows()
@@ -205,6 +207,15 @@ class _Resolver:
             ):
                 self._warnings.append(hint)
         return guesses
+
+    def _warn_of_text_columns(self, columns: Sequence[EffectiveColumn]) -> None:
+        self._warnings += [
+            f"`{column.name}` is loaded as text, and a table keeps its first type; {hint}"
+            for column in columns
+            if (hint := self._hints.get(column.name))
+            and column.origin == "guess"
+            and not self._is_read_under_another_name(column.name)
+        ]
 
     @cached_property
     def _marked_samples(self) -> dict[str, Sample]:

@@ -31,7 +31,7 @@ def staying_text(session: Session, target: Target, layout: TargetLayout) -> tupl
     types = listing([f"`{name}: {layout.columns[name].type}`" for name in layout.retyped])
     warning = (
         f"{layout.table} keeps {listing(layout.retyped)} as text, as {obstacle.reason}. "
-        f"To check and order the values by their type, list {types} under `columns`"
+        f"With {types} under `columns`, the values are still checked and ordered by that type"
     )
     return [column.name for column in columns], [warning]
 

@@ -96,9 +96,8 @@ class Flattener:
         found = {field.name: replace(field, type=guesses.get(field.name, field.type)) for field in fields}
         known = [found.pop(name, field) for name, field in self._known_fields.items()]
         # A null that has turned out to stand for an object gives way to that object's leaves.
-        return [field for field in known if field.type or field.path not in self._containers], [
-            *found.values()
-        ]
+        known = [field for field in known if field.type or field.path not in self._containers]
+        return known, [*found.values()]
 
     def _fields(self, node: PathNode, path: SourcePath) -> Iterator[Field]:
         if (path, None, False) in self._known:
