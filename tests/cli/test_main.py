@@ -86,7 +86,7 @@ def test_a_fault_of_our_own_is_masked_and_has_a_traceback_only_on_request(shop, 
 
 
 def test_on_a_terminal_users_text_is_no_markup_or_escape(site):
-    site.write({"a.csv": "n\n1\n[/bold]\x1b]0;title\x07\n"})
+    site.write({"a.csv": 'n\n1\n[/bold]\x1b]0;title\x07\n"1,234"\n'})
     site.job("source: {files: a.csv}\ncolumns: {n: integer}\ntarget: {table: t}", "[red]x")
     ours, theirs = pty.openpty()
     environment = os.environ | {"TERM": "xterm", "COLUMNS": "70"}
