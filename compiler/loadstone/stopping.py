@@ -2,9 +2,11 @@
 
 import ctypes
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from traceback import walk_stack
 from types import FrameType
 
 from loadstone.errors import JobError
@@ -57,7 +59,7 @@ class Stop(threading.Event):
             for thread, is_told in list(self._threads.items()):
                 for breaker in list(_breakers.get(thread, ())):
                     breaker()
-                if not is_told:
+                if not is_told and not _is_importing(thread):
                     self._threads[thread] = True
                     _raise_in(thread, KeyboardInterrupt)
 
@@ -88,6 +90,12 @@ def noted_interrupts() -> Iterator[list[int]]:
 def on_break(breaker: Callable[[], object]) -> None:
     """A stop of this thread's work also calls this. Python cannot raise in a thread during a native call."""
     _breakers.get(threading.get_ident(), []).append(breaker)
+
+
+def _is_importing(thread: int) -> bool:
+    """An error during the import of a native module, such as DuckDB, can abort the process."""
+    frame = sys._current_frames().get(thread)
+    return frame is not None and any(each.f_code.co_name == "_find_and_load" for each, _ in walk_stack(frame))
 
 
 def _raise_in(thread: int, error: type[BaseException] | None) -> None:
