@@ -118,6 +118,15 @@ def test_a_narrower_column_keeps_the_advice_for_another_spelling(synapse):
     assert '`format: [iso, "%d/%m/%Y"]`' in hints["at"]
 
 
+def test_a_file_of_rejects_gives_its_cause_and_a_format_that_loads_it(synapse):
+    synapse.write({"a.csv": "day\n31/01/2026\n"})
+    synapse.job("source: {files: a.csv}\ncolumns: {day: date}\ntarget: t")
+    advice = synapse.run().message.rpartition("give the column ")[2].strip("`")
+    synapse.write({"a.csv": "day\n31/01/2026\n2026-02-01\n"})
+    synapse.job(f"source: {{files: a.csv}}\ncolumns: {{day: {{type: date, {advice}}}}}\ntarget: t")
+    assert synapse.load().loaded == 2
+
+
 def test_tables_of_one_name_in_two_schemas_share_no_constraint_name(site):
     site.write({"a.csv": "id,code\n1,a\n"})
     site.job(f"source: {{files: a.csv}}\n{COLUMNS}\ntarget: [{{table: a.t}}, {{table: b.t}}]\n")

@@ -12,8 +12,7 @@ from loadstone.plan.messages import expected_by
 from loadstone.plan.model import FILE, RAW, Plan
 from loadstone.project.job import Job
 from loadstone.runner.results import Reason
-from loadstone.schema.hints import Context, reject_hint
-from loadstone.schema.spellings import Marks
+from loadstone.schema.hints import reject_hint
 from loadstone.schema.targets import ExistingTable
 from loadstone.warehouses.session import Session
 
@@ -25,16 +24,15 @@ _Errors = Counter[tuple[str | None, str, str]]
 
 
 def read_reasons(
-    session: Session, table: TableName, job: Job | str, run_id: str, most: int | None = None
+    session: Session, table: TableName, job: Job, run_id: str, most: int | None = None
 ) -> list[Reason]:
     """From the reject table, the commonest first."""
-    name = job if isinstance(job, str) else job.name
     counts: _Errors = Counter()
-    for row in session.read(count_errors(session.dialect, table, name, run_id)).rows:
+    for row in session.read(count_errors(session.dialect, table, job.name, run_id)).rows:
         _add(counts, row["errors"], int(row["rows"]))
     existing = ExistingTable(session.warehouse.describe(table) or ())
-    rows = kept_rows(session.dialect, table, name, run_id, existing)
-    contexts = None if isinstance(job, str) else JobContexts(job, session.warehouse.access.root)
+    rows = kept_rows(session.dialect, table, job.name, run_id, existing)
+    contexts = JobContexts(job, session.warehouse.access.root)
     return [_explained(reason, session, rows, contexts) for reason in _commonest_first(counts)[:most]]
 
 
@@ -67,7 +65,7 @@ def _commonest_first(counts: _Errors) -> list[Reason]:
     return [Reason(*error, rows) for error, rows in ranked]
 
 
-def _explained(reason: Reason, session: Session, rows: BadRows, contexts: JobContexts | None) -> Reason:
+def _explained(reason: Reason, session: Session, rows: BadRows, contexts: JobContexts) -> Reason:
     column = RAW if reason.rule == "malformed" else reason.column or ""
     if rows.text(column) is None:
         return reason
@@ -84,9 +82,7 @@ def _explained(reason: Reason, session: Session, rows: BadRows, contexts: JobCon
         column,
         values,
         expected,
-        lambda: (
-            contexts.context(column, found[0].get(FILE)) if contexts else Context(Marks(".", None), ("",))
-        ),
-        is_computed=bool(contexts and contexts.is_computed(column)),
+        lambda: contexts.context(column, found[0].get(FILE)),
+        is_computed=contexts.is_computed(column),
     )
     return replace(reason, hint=hint)

@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from loadstone.errors import JobError
+from loadstone.errors import JobError, WarehouseError
 from loadstone.facts.resolve import spell_failures
 from loadstone.masking import mask
 from loadstone.plan.model import Plan
@@ -35,7 +36,7 @@ def judge_counts(
     records: int,
     names: Sequence[str],
     failures: Mapping[str, str],
-    reasons: Callable[[Sequence[int]], Mapping[int, Reason]] = lambda _: {},
+    reasons: Callable[[Sequence[int]], Mapping[int, Reason]],
 ) -> Judged:
     """`reasons` gives the commonest in each of some files, by their numbers."""
     files = [FileResult(name, failures.get(name)) for name in names]
@@ -55,8 +56,9 @@ def judge_counts(
             all_rejected += [number] if file.message and file.rejected == file.read else []
     if (judged := sum(int(row.get("records", row["read"])) for row in rows)) != records:
         raise JobError(f"{records:,} records were read, but {judged:,} were judged")
-    for number, reason in (reasons(sorted(all_rejected)) if all_rejected else {}).items():
-        files[number].message = _led_by(reason, files[number])
+    with suppress(WarehouseError):  # The rejects are still to be written, and they tell the cause too.
+        for number, reason in (reasons(sorted(all_rejected)) if all_rejected else {}).items():
+            files[number].message = _led_by(reason, files[number])
     watermark = next((row.get("watermark") for row in rows), None)
     return Judged(files, _failure(plan, files, fatal), watermark)
 

@@ -1,0 +1,1 @@
+from tests.cli.conftest import loadstone  # noqa: F401 (a fixture)
