@@ -105,3 +105,10 @@ def test_a_mistake_that_only_the_file_shows_names_its_flag(site, loadstone):
     failure = loadstone("load a.csv --into t --mode merge --key nope", exits=1).stderr
     assert "--key names `nope`" in failure
     assert "target.key" not in failure
+
+
+def test_a_table_of_the_ledger_is_no_key(site, loadstone):
+    site.write({"a.csv": "id\n1\n"})
+    loadstone("load a.csv --into t")
+    site.sql("DELETE FROM _loadstone.format")
+    assert "`format` is empty" in loadstone("load a.csv --into t", exits=None).stderr

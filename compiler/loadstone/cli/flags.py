@@ -1,7 +1,6 @@
 """Messages name the keys of a job. For a command that has no job, this respells them as its flags."""
 
 import re
-import shlex
 from collections.abc import Iterator
 from typing import get_args
 
@@ -33,7 +32,7 @@ _EXAMPLE = re.compile(r'for example "(?:[^"\\]|\\.)*"')
 _BEFORE_A_KEY = re.compile(
     r"\b(set|check|than|another|the|needs an?|needs no|so|applies|under|without|remove) $", re.I
 )
-_AFTER_A_KEY = re.compile(r" (can be|cannot|must|does not|is empty|to name|names `|and `\w+` are both)")
+_AFTER_A_KEY = re.compile(r" (can be|cannot|must|does not|to name|names `|and `\w+` are both)")
 _BEFORE_A_NAME = re.compile(
     r"\b((work)?sheet|(?<!give the )column|the key|(header|file) is|mean|describes|table|at|unknown \w+) $"
 )
@@ -111,6 +110,8 @@ def texts_of(value: str) -> list[str] | None:
 
 
 def shell_word(text: str) -> str:
+    import shlex  # Most runs give no advice.
+
     if text == "\t":
         return "tab"
     if text.isascii() and not text.isprintable():

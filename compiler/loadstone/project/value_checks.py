@@ -108,7 +108,7 @@ def reading_mistakes(options: ReadOptions) -> Iterator[Mistake]:
         if (mark := getattr(options, first)) is not None and mark == getattr(options, second):
             yield Mistake(("source", first), f"`{first}` and `{second}` are both `{mark}`", fix)
     if options.lineterminator == "":
-        yield Mistake(("source", "lineterminator"), "`lineterminator` is empty", "leave it out")
+        yield Mistake(("source", "lineterminator"), "`source.lineterminator` is empty", "leave it out")
 
 
 def regex_mistakes(path: KeyPath, pattern: str) -> Iterator[Mistake]:
