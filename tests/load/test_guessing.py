@@ -2,7 +2,9 @@ import json
 from datetime import date
 
 import openpyxl
+import pyarrow
 import pytest
+from pyarrow import parquet
 
 from loadstone.facts import files
 from loadstone.facts.opening import Opening
@@ -104,6 +106,15 @@ def test_a_column_waits_for_its_type_through_files_that_lack_it(site):
     site.job(APPEND)
     deliver(site, "id\n1\n", "id,v\n2,\n", "id\n3\n", "id,v\n4,\n", "id,v\n5,10\n", "id,v\n6,007\n7,9\n")
     assert site.rows("t") == [(1, None), (2, None), (3, None), (4, None), (5, 10), (7, 9)]
+
+
+def test_a_parquet_column_of_the_null_type_waits_for_its_type(site):
+    site.job(APPEND)
+    (site.root / "in").mkdir()
+    for day, value in enumerate([None, 1.5]):
+        parquet.write_table(pyarrow.table({"id": [day], "v": [value]}), site.root / f"in/{day}.parquet")
+        site.load(frozen=True)
+    assert site.rows("t") == [(0, None), (1, 1.5)]
 
 
 def test_first_values_that_are_text_settle_the_type(site):

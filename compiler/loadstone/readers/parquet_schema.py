@@ -15,6 +15,7 @@ SCHEMA_QUERY = """
     FROM parquet_schema(?) OFFSET 1
 """
 _ZONED = ("TIME WITH TIME ZONE", "TIMESTAMP WITH TIME ZONE", "TIMESTAMPTZ")
+_NO_TYPE = '"NULL"'  # as pandas writes a column of only None
 # DuckDB misses these annotations where their older form is left out: what it reads, and what is meant.
 _MISSED = {
     ("DateType()", "INTEGER"): "DATE",
@@ -68,7 +69,7 @@ class Column:
         if self.leaves == (Leaf.WIDE_DECIMAL,) and not self.is_nested:
             # No logical type holds it, so its values decide, as those of a JSON number do.
             return FileColumn(self.name, None, frozenset({JsonKind.NUMBER}))
-        return FileColumn(self.name, logical_type(self.native))
+        return FileColumn(self.name, None if self.native == _NO_TYPE else logical_type(self.native))
 
     @property
     def text_sql(self) -> str:
