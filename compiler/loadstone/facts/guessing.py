@@ -137,20 +137,22 @@ def _plain_kinds(decimal: str, thousands: str | None) -> dict[str, re.Pattern[st
     whole = rf"{short}(?:{point}0+)?(?=\0)"
     fraction = f"{short}{point}0*+[0-9]++|[1-9](?:{point}[0-9]{{1,14}})?[eE]-0?[1-9][0-9]?"
     number = f"[+-]?[0-9{group} \u00a0\u202f]*+(?:{point}[0-9]*+)?(?:[eE][+-]?[0-9]++)?"
+    convertible = rf"(?:(?i:true|false)|{number}) *\0|[0-9]{{4}}-[0-9]{{2}}-"
+    # Where a pattern starts with a part of itself, that is the commonest case, and quicker to match.
     patterns = {
-        "1": whole,
+        "1": rf"[1-9][0-9]{{0,14}}+(?=\0)|{whole}",
         "-1": f"-(?!0){whole}",
         "1" * 16: "[1-8][0-9]{18}|[1-9][0-9]{15,17}",
         "1" * 20: "[1-9][0-9]{19,37}",
         "01": "0[0-9]{1,14}",
         "+1111111": "[+][1-9][0-9]{6,14}",
-        f"0{decimal}5": fraction,
+        f"0{decimal}5": f"[1-9][0-9]{{0,7}}+{point}0?+[1-9][0-9]{{0,4}}+|{fraction}",
         f"-0{decimal}5": f"-(?:{fraction})",
         "2000-01-01": _DAY,
         "2000-01-01 10:00": rf"{_DAY}(?![T ]00:00[0:.]*\0){_TIME}",
         "2000-01-01 10:00Z": f"{_DAY}{_TIME}(?:Z|[+-](?:0[0-9]|1[0-4]):[03]0)",
         "true": "true|false|True|False|TRUE|FALSE",
-        "word": rf"(?! *+(?:(?:(?i:true|false)|{number}) *\0|[0-9]{{4}}-[0-9]{{2}}-))[^\0]++",
+        "word": rf"[a-eg-su-zA-EG-SU-Z][^\0]*+|(?! *+(?:{convertible}))[^\0]++",
     }
     return {text: re.compile(rf"\0(?:{one})(?:\0(?:{one})(?=\0))*+(?=\0)") for text, one in patterns.items()}
 

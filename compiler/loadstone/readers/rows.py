@@ -46,7 +46,15 @@ def cell_cleaner(options: ReadOptions) -> Callable[[Sequence[str]], list[str | N
     """A function that applies `trim` and `null_values` to a row's cells."""
     nulls = frozenset(null_texts(options))
     padding = " " if options.trim else ""
-    return lambda cells: [None if (text := cell.strip(padding)) in nulls else text for cell in cells]
+    words = nulls - {""}
+
+    def clean(cells: Sequence[str]) -> list[str | None]:
+        # Most rows need nothing, which takes a fraction of the time to see.
+        if all(cells) and " " not in "".join(cells) and (not words or words.isdisjoint(cells)):
+            return [*cells]
+        return [None if (text := cell.strip(padding)) in nulls else text for cell in cells]
+
+    return clean
 
 
 def lines_to_skip(options: ReadOptions) -> int:
