@@ -22,7 +22,7 @@ from loadstone.schema.guess import SAMPLE_ROWS, Sample
 from loadstone.schema.matching import HeaderMatcher, is_whole_column
 from loadstone.schema.model import SourceColumn
 
-_ROWS_AT_A_TIME = 50  # so that a wide file's cells are still in the processor's cache
+_ROWS_AT_A_TIME = 200  # a wide file's whole sample would take gigabytes as separate cells
 
 
 @dataclass(frozen=True)
