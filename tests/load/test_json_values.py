@@ -189,3 +189,16 @@ def test_exploding_an_xml_wrapper_names_its_list(site):
     site.write({"a.xml": orders("a", "bc")})
     site.job("source: {files: a.xml}\nflatten: {explode: [lines]}\ntarget: {table: t}\n")
     assert "Arrays: lines.line" in site.run().message
+
+
+def test_a_tables_variant_keeps_its_digits(site):
+    site.job("""
+        source:
+          query: |
+            select {'a': 12345678901234567.89}::variant as v, 'text'::variant as w
+        target: t
+    """)
+    site.load()
+    assert site.sql("SELECT v::VARCHAR AS v, w::VARCHAR AS w FROM t") == [
+        ('{"a":12345678901234567.89}', '"text"')
+    ]

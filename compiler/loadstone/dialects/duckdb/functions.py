@@ -6,7 +6,7 @@ from typing import ClassVar
 from loadstone.datatypes import TEXT, DataType, Kind
 from loadstone.dialects.functions import Functions, refuse_backtracking
 from loadstone.dialects.spelling import Spelling
-from loadstone.dialects.trees import Node, any_of, binary, call, case, raw, when
+from loadstone.dialects.trees import Node, any_of, binary, call, case, cast, raw, when
 from loadstone.schema.model import TableColumn
 
 _WORTH_A_GUARD = 4
@@ -65,6 +65,8 @@ class DuckDbFunctions(Functions):
         return super().as_text(value, datatype, wanted)
 
     def column_text(self, column: TableColumn) -> Node:
+        if column.native == "VARIANT":  # TO_JSON would pass its decimals through a double.
+            return self.as_text(cast(self.sql.column(column.name), "JSON"), column.type)
         if column.type.kind is Kind.VARIANT and column.native != "JSON":
             return self.as_text(self.sql.column(column.name), None, column.type)
         return super().column_text(column)
