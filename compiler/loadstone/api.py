@@ -8,10 +8,10 @@ from typing import Any
 from loadstone.facts.compile import compile_jobs
 from loadstone.facts.opening import Opening
 from loadstone.project.variables import verbatim
-from loadstone.runner.job_run import RunOptions
 from loadstone.runner.results import RunResults
 from loadstone.runner.run import run_jobs
 from loadstone.runner.scheduler import Progress
+from loadstone.runner.scope import RunOptions
 
 
 class Project:

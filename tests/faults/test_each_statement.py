@@ -7,7 +7,7 @@ import pytest
 from loadstone import LoadstoneError, Project
 from loadstone.dialects.duckdb import dialect
 from loadstone.errors import WarehouseError
-from loadstone.runner import job_run
+from loadstone.runner import loading
 from loadstone.warehouses.duckdb import DuckDbWarehouse
 from tests.faults.injection import failing_statement
 from tests.harness import Site
@@ -77,14 +77,14 @@ def test_the_ledger_decides_after_a_lost_commit_reply(
 
 
 def test_of_two_concurrent_runs_one_commits(second_day, monkeypatch):
-    land, results = job_run.land_and_judge, []
+    land, results = loading.land_and_judge, []
 
     def let_another_run_overtake(*arguments):
-        monkeypatch.setattr(job_run, "land_and_judge", land)
+        monkeypatch.setattr(loading, "land_and_judge", land)
         results.append(second_day.run())
         return land(*arguments)
 
-    monkeypatch.setattr(job_run, "land_and_judge", let_another_run_overtake)
+    monkeypatch.setattr(loading, "land_and_judge", let_another_run_overtake)
     results.append(second_day.run())
     assert [result.status for result in results] == ["warning", "failed"]
     assert "a concurrent run committed" in results[1].message

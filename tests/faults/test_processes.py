@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from loadstone.runner import job_run, landing
+from loadstone.runner import landing, loading
 from tests.harness import COMMAND
 
 ROWS = 100_000
@@ -116,7 +116,7 @@ def test_a_kill_during_post_sql_leaves_it_owed(busy):
 
 
 @pytest.mark.parametrize(
-    ("owner", "name"), [(job_run, "FileSource"), (landing, "Batcher"), (hashlib, "file_digest")]
+    ("owner", "name"), [(loading, "FileSource"), (landing, "Batcher"), (hashlib, "file_digest")]
 )
 def test_ctrl_c_stops_work_that_never_looks_for_it(busy, monkeypatch, owner, name):
     gave_up = []

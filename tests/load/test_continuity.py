@@ -226,3 +226,79 @@ def test_a_target_that_is_rightly_empty_gets_none(site):
         site.write({"in/1.csv": text})
         site.load()
     assert site.run().warnings == []
+
+
+def test_a_staging_table_that_its_hook_empties_gets_no_warning_and_keeps_its_guard(site):
+    text = JOB + "post_sql: delete from t\n"
+    site.job(text)
+    site.write({"in/1.csv": "id\n1\n"})
+    site.load()
+    assert site.run().warnings == []
+    rename(site, "j", "k", text)
+    assert "previous_names: [j]" in site.run().message
+
+
+def test_a_rename_of_the_project_that_is_undone_doubles_nothing(loaded):
+    loaded.write({"loadstone.yml": "name: other\nprevious_names: [site]\n", "in/2.csv": "id\n2\n"})
+    loaded.load()
+    loaded.write({"loadstone.yml": "name: site\n"})
+    assert "`previous_names: [other]` to loadstone.yml" in loaded.run().message
+
+
+def test_a_file_that_was_loaded_by_hand_is_not_appended_again(loaded):
+    loaded.write({"in/2.csv": "id\n2\n"})
+    loaded.command("load", "in/2.csv", "--into", "t")
+    assert "of the project loadstone load has loaded in/2.csv" in loaded.run().message
+
+
+def test_another_projects_own_file_of_the_same_name_loads(loaded, tmp_path_factory):
+    other = Site(
+        tmp_path_factory.mktemp("other"), {"type": "duckdb", "path": str(loaded.root / "warehouse.duckdb")}
+    )
+    other.job(JOB.replace("target: t", "target: main.t"))
+    other.write({"in/1.csv": "id\n2\n"})
+    other.load()
+    assert loaded.rows("t") == [(1,), (2,)]
+
+
+def test_a_dropped_schema_of_another_output_is_no_rename(site):
+    site.sql("CREATE TABLE t AS SELECT 7 AS id")
+    site.job(JOB.replace("target: t", "target: dev.t"))
+    site.write({"in/1.csv": "id\n1\n"})
+    site.load()
+    site.sql("DROP SCHEMA dev CASCADE")
+    site.job(JOB)
+    assert site.load().loaded == 1
+
+
+def test_rotated_files_keep_their_records(site):
+    site.job(JOB.replace("in/*.csv", "in/*.csv, on_change: append"))
+    for day in range(3):
+        for number in reversed(range(day)):
+            (site.root / f"in/{number}.csv").rename(site.root / f"in/{number + 1}.csv")
+        site.write({"in/0.csv": f"id\n{day}\n"})
+        assert site.load().read == 1
+    assert (site.run().warnings, site.rows("t")) == ([], [(0,), (1,), (2,)])
+
+
+def test_a_moved_files_earlier_version_still_needs_force(site):
+    site.job(JOB.replace("in/*.csv", "in/*.csv, on_change: append"))
+    for text in ("id\n1\n", "id\n2\n"):
+        site.write({"in/1.csv": text})
+        site.load()
+    (site.root / "in/1.csv").rename(site.root / "in/done.csv")
+    site.load()
+    assert "earlier versions of in/done.csv" in site.run(full_refresh=True).message
+
+
+def test_a_record_with_no_totals_still_counts_someone_elses_rows(loaded):
+    loaded.sql("UPDATE _loadstone.loads SET total_rows = NULL")
+    assert loaded.run(full_refresh=True).status == "success"
+    loaded.sql("UPDATE _loadstone.loads SET total_rows = NULL; INSERT INTO t VALUES (7)")
+    assert "did not load (1)" in loaded.run(full_refresh=True).message
+
+
+def test_no_export_replaces_a_file_that_was_loaded(loaded):
+    loaded.job(JOB.replace("in/*", "in/2"))
+    assert loaded.command("rejects", "j", "--export", "in/1.csv").returncode == 2
+    assert (loaded.root / "in/1.csv").read_text() == "id\n1\n"

@@ -8,7 +8,7 @@ from pyarrow import parquet
 
 from loadstone.facts import files
 from loadstone.facts.opening import Opening
-from loadstone.runner import job_run
+from loadstone.runner import loading
 from tests.conformance.test_guesses import APPEND, deliver
 
 CODES = {"phone": ["+442071234567", "+15550100123"], "code": ["12E3", "45"], "release": ["1.1", "1.10"]}
@@ -197,7 +197,7 @@ def test_every_target_gets_the_type(site):
 def test_a_value_written_since_the_plan_is_not_dropped(site, monkeypatch):
     site.job(APPEND)
     deliver(site, "id,v\n1,\n")
-    judge = job_run.land_and_judge
+    judge = loading.land_and_judge
 
     def meddling(session, *arguments):
         session.warehouse.execute("UPDATE t SET v = 'theirs'")
@@ -205,7 +205,7 @@ def test_a_value_written_since_the_plan_is_not_dropped(site, monkeypatch):
 
     site.write({"in/2.csv": "id,v\n2,5\n"})
     with monkeypatch.context() as patch:
-        patch.setattr(job_run, "land_and_judge", meddling)
+        patch.setattr(loading, "land_and_judge", meddling)
         assert "Run it again" in site.run().message
     site.load()
     assert site.rows("t") == [(1, "theirs"), (2, "5")]

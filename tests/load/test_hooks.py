@@ -131,3 +131,35 @@ def test_no_setting_reaches_another_job(tmp_path, key, threads):
         site.job(f"source:\n  query: {query}\ntarget: {name}\n", name=name)
     site.run_all(threads=threads)
     assert [site.rows(name) for name in "bcd"] == [[("UTC", False, 3, 0)]] * 3
+
+
+@pytest.mark.parametrize(
+    "source", ["files: '{{ var(\"day\") }}.csv'", "query: select {{ var('day') }} as day"]
+)
+def test_a_debt_is_paid_with_its_own_variables_and_the_next_day_still_loads(site, source):
+    site.write({"1.csv": "day\n1\n", "2.csv": "day\n2\n", "loadstone.yml": "name: site\nvars: {day: 0}\n"})
+    site.job(f"source:\n  {source}\ntarget: t\npost_sql: insert into audit values ({{{{ var('day') }}}})\n")
+    assert site.command("run", "--vars", "{day: 1}").returncode == 1
+    site.sql("CREATE TABLE audit (day BIGINT)")
+    assert site.command("run", "--vars", "{day: 2}").returncode == 0
+    assert site.rows("t") == site.rows("audit") == [(1,), (2,)]
+
+
+@pytest.mark.parametrize(("command", "rows"), [("retry", [(1,)]), ("run", [(1,), (2,)])])
+def test_after_paying_a_run_refreshes_an_overwrite_and_a_retry_does_not(logged, command, rows):
+    logged.job(f"source: {{table: src}}\ntarget: {{table: t, mode: overwrite}}\npost_sql: {AUDIT}\n")
+    logged.run()
+    logged.sql("CREATE TABLE audit (n BIGINT); INSERT INTO src VALUES (2)")
+    assert logged.command(command).returncode == 0
+    assert logged.rows("t") == logged.rows("audit") == rows
+
+
+def test_force_gives_up_a_debt_that_cannot_be_paid(logged):
+    logged.job(
+        FILES + "pre_sql: create temp table before as select 1\npost_sql: insert into audit from before\n"
+    )
+    logged.run()
+    logged.sql("CREATE TABLE audit (n BIGINT)")
+    assert "The temporary objects of pre_sql ended" in logged.run().message
+    assert "gave up the post_sql" in logged.load(force=True).warnings[0]
+    assert logged.run().status == "up_to_date"

@@ -236,3 +236,30 @@ def test_show_takes_the_files_that_a_run_would(site):
     assert (
         [row["file"] for row in rows] == [file.file for file in site.load().files] == ["in/2.csv", "in/3.csv"]
     )
+
+
+def test_a_row_at_the_watermark_that_is_absent_for_a_run_is_not_new_when_it_returns(site):
+    site.sql("CREATE TABLE src (day INTEGER, id INTEGER)")
+    site.job(WATERMARK)
+    for rows in ("(1, 1), (1, 2)", "(1, 1), (1, 3)", "(1, 1), (1, 2), (1, 3)"):
+        site.sql(f"DELETE FROM src; INSERT INTO src VALUES {rows}")
+        site.load()
+    assert site.rows("t", "id") == [(1,), (2,), (3,)]
+
+
+def test_a_view_with_a_clock_doubles_no_row(site):
+    site.sql("CREATE TABLE base AS SELECT 1 AS day; CREATE VIEW src AS SELECT *, now() AS seen FROM base")
+    site.job(WATERMARK)
+    site.load()
+    site.sql("INSERT INTO base VALUES (2)")
+    for _ in range(2):
+        assert "differ at each reading" in site.load().warnings[0]
+    assert site.rows("t", "day") == [(1,), (2,)]
+
+
+def test_a_query_that_has_changed_doubles_no_row(site):
+    site.sql("CREATE TABLE src AS SELECT 1 AS day")
+    for n in (1, 2):
+        site.job(f"source:\n  watermark: day\n  query: select day, {n} - day as age from src\ntarget: t\n")
+        site.load()
+    assert site.rows("t") == [(1, 0)]

@@ -25,13 +25,10 @@ from loadstone.project.job import Mode
 from loadstone.project.output import Output
 from loadstone.project.profiles import DEFAULT_DATABASE_FILE, duckdb_name
 from loadstone.readers.discover import find_files
-from loadstone.runner.job_run import RunOptions
-from loadstone.runner.one_off import one_off_workspace
+from loadstone.runner.one_off import ONE_OFF_PROJECT, one_off_workspace
 from loadstone.runner.results import JobResult
 from loadstone.runner.run import run_jobs
-
-# The ledger records these loads under this project name.
-_PROJECT = "loadstone load"
+from loadstone.runner.scope import RunOptions
 
 
 @with_source_options(SOURCE_KEYS)
@@ -90,7 +87,10 @@ def command(
     job = job.model_copy(update={"name": job.target.table.name.lower()})
     root.mkdir(parents=True, exist_ok=True)
     options = RunOptions(full_refresh=full_refresh, force=force)
-    with one_off_workspace(_PROJECT, root, output, [job]) as workspace, showing_progress(shared) as progress:
+    with (
+        one_off_workspace(ONE_OFF_PROJECT, root, output, [job]) as workspace,
+        showing_progress(shared) as progress,
+    ):
         run, faults = run_jobs(workspace, [job.name], options, progress, Opening(root))
     for result in run.results:
         _name_flags_in(result)

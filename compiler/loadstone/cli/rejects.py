@@ -1,5 +1,6 @@
 """`loadstone rejects`."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -14,6 +15,7 @@ from loadstone.cli.terminal import one_line, plural
 from loadstone.dialects.rejects import count_errors
 from loadstone.errors import JobError, StartError
 from loadstone.names import TableName
+from loadstone.project.loader import Workspace
 from loadstone.runner.export import LONGEST_CELL, SUFFIXES, export_rejects
 from loadstone.runner.history import PastRun, read_history
 from loadstone.runner.looking import looking
@@ -43,6 +45,8 @@ def command(shared: Shared, name: str, run_id: str | None, export: Path | None) 
     with looking(workspace) as session:
         runs = read_history(session, workspace, job)
         run = _choose(runs, job.name, run_id)
+        if export and export.exists():
+            _refuse_loaded_file(session, workspace, export)
         table = TableName.parse(run.reject_table)
         rows = _count_kept(session, table, run)
         as_run = job.model_copy(update={"name": run.job})  # It may have had another name.
@@ -58,6 +62,13 @@ def command(shared: Shared, name: str, run_id: str | None, export: Path | None) 
         shared.warn(f"{plural(cut, 'cell')} cut to a workbook's {LONGEST_CELL:,} characters: .csv keeps all")
     if export:
         shared.tell(f"\nWrote {plural(rows, 'row')} to {export}")
+
+
+def _refuse_loaded_file(session: Session, workspace: Workspace, path: Path) -> None:
+    """Under other variables, a job's `files` may match what they do not today."""
+    name = Path(os.path.relpath(path.resolve(), workspace.root)).as_posix()
+    if rows := session.read(session.dialect.ledger.read_path(workspace.name, name)).rows:
+        raise StartError(f"{path} is a source of the job {rows[0]['job']}\n  fix: export to another file")
 
 
 def _choose(runs: Sequence[PastRun], job: str, run_id: str | None) -> PastRun:

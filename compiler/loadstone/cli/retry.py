@@ -11,8 +11,8 @@ from loadstone.cli.run import execute, threads_option
 from loadstone.errors import StartError
 from loadstone.masking import MASK
 from loadstone.project.project_file import read_project_file
-from loadstone.runner.job_run import RunOptions
 from loadstone.runner.results import RunResults, read_last_run
+from loadstone.runner.scope import RunOptions
 
 
 @click.command("retry")
@@ -44,4 +44,6 @@ def command(shared: Shared, threads: int | None) -> None:
     for name in sorted(last.unfinished - set(names)):
         shared.warn(f"{name} is no longer in the project")
     options = RunOptions(**{name: args[name] for name in RunOptions.__annotations__ if name in args})
-    execute(shared, opening, workspace, names, replace(options, threads=threads or options.threads))
+    execute(
+        shared, opening, workspace, names, replace(options, threads=threads or options.threads), is_retry=True
+    )

@@ -11,10 +11,10 @@ from loadstone.cli.progress import showing_progress
 from loadstone.cli.summary import conclude
 from loadstone.facts.opening import Opening
 from loadstone.project.loader import Workspace
-from loadstone.runner.job_run import RunOptions
 from loadstone.runner.results import RunResults
 from loadstone.runner.run import run_jobs
 from loadstone.runner.scheduler import Progress
+from loadstone.runner.scope import RunOptions
 
 full_refresh_option = click.option(
     "--full-refresh", is_flag=True, help="Replace each target's rows, from all of its files."
@@ -48,15 +48,21 @@ def command(shared: Shared, **flags: Any) -> None:
 
 
 def execute(
-    shared: Shared, opening: Opening, workspace: Workspace, names: Sequence[str], options: RunOptions
+    shared: Shared,
+    opening: Opening,
+    workspace: Workspace,
+    names: Sequence[str],
+    options: RunOptions,
+    *,
+    is_retry: bool = False,
 ) -> None:
     if options.dry_run:
-        run, faults = run_jobs(workspace, names, options, Progress(), opening)
+        run, faults = run_jobs(workspace, names, options, Progress(), opening, is_retry=is_retry)
         _print_scripts(shared, run)
         conclude(shared, run, faults, None)
         return
     with showing_progress(shared) as progress:
-        run, faults = run_jobs(workspace, names, options, progress, opening)
+        run, faults = run_jobs(workspace, names, options, progress, opening, is_retry=is_retry)
     if shared.as_json:
         terminal.print_json(run.as_json())
     conclude(shared, run, faults, {name: str(workspace.jobs[name].reject_table) for name in names})

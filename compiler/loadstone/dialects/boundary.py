@@ -21,6 +21,7 @@ _FINGERPRINT, _COPY = "_fingerprint", "_copy"
 class BoundaryScript:
     land: Statement  # makes `landed` from `arrived`
     count: Statement  # the `ties` that arrived, those of them that are `unread`, and those `remembered`
+    sample: Statement  # one `fingerprint` of the ties, which is the same for as long as they are
     record: list[Statement]
 
 
@@ -39,7 +40,9 @@ class BoundarySql:
 
     def script(self) -> BoundaryScript:
         forget = self._ledger.forget_boundary(self._owner)
-        return BoundaryScript(self._land(), self._count(), [self._record(), *filter(None, [forget])])
+        return BoundaryScript(
+            self._land(), self._count(), self._sample(), [self._record(), *filter(None, [forget])]
+        )
 
     def _land(self) -> Statement:
         sql, landing, arrived = self.sql, self._landing.plan.landing, self._landing.arrived
@@ -73,7 +76,7 @@ class BoundarySql:
 
     def _count(self) -> Statement:
         sql, count = self.sql, self.functions.count(STAR)
-        remembered = f"(\n  {indent(sql.print(self._remembered()))}\n) AS remembered"
+        remembered = _nested(sql.print(self._remembered()), "remembered")
         queries = {
             "ties": select([count], self._landing.arrived, self._is_tie),
             "unread": select([count], self._landing.landed, self._is_tie),
@@ -82,10 +85,15 @@ class BoundarySql:
         columns = (sql.alias(sql.phrase("({})", query), name) for name, query in queries.items())
         return sql.selection(select(columns), "A run warns where rows at the watermark have changed.")
 
-    def _remembered(self) -> Node:
+    def _sample(self) -> Statement:
+        lowest = self.sql.alias(call("MIN", self._fingerprint(self._watermark.last_identity)), "fingerprint")
+        comment = "No row at the watermark is as it was. Does each reading give other values?"
+        return self.sql.selection(select([lowest], self._landing.arrived, self._is_tie), comment)
+
+    def _remembered(self, version: str = "last_version") -> Node:
         sql, fingerprint = self.sql, self.sql.column("fingerprint")
-        is_last = binary(sql.column("version"), "=", sql.placeholder("last_version"))
-        # MAX, as a run that is finished by another may record its rows twice.
+        is_last = binary(sql.column("version"), "=", sql.placeholder(version))
+        # MAX, as a row may be recorded both as it is today and as it was remembered.
         copies = sql.alias(call("MAX", sql.column("copies")), "copies")
         where = all_of(self._ledger.is_of(self._owner), is_last)
         return select([fingerprint, copies], sql.table(ledger_table("boundary")), where, [fingerprint])
@@ -95,14 +103,17 @@ class BoundarySql:
         highest = sql.phrase("({})", select([call("MAX", sql.column(WATERMARK))], arrived))
         marked = sql.alias(self._fingerprint(self._watermark.identity), _FINGERPRINT)
         ties = select([marked], arrived, binary(sql.column(WATERMARK), "=", highest))
-        values = [
-            *self._ledger.owned(self._owner).values(),
-            sql.text(RUN_ID),
-            fingerprint,
+        constants, copies = (
+            [*self._ledger.owned(self._owner).values(), sql.text(RUN_ID)],
             self.functions.count(STAR),
-        ]
-        query = select(values, f"(\n  {indent(sql.print(ties))}\n) AS ties", None, [fingerprint])
-        return self._ledger.insert_query("boundary", query, "Remember the rows at the new watermark.")
+        )
+        today = select(
+            [*constants, fingerprint, copies], _nested(sql.print(ties), "ties"), None, [fingerprint]
+        )
+        remembered = _nested(sql.print(self._remembered("kept_version")), "remembered")
+        kept = select([*constants, sql.column("fingerprint"), sql.column("copies")], remembered)
+        comment = "Remember the rows at the new watermark. Where it has not moved, an append forgets none."
+        return self._ledger.insert_query("boundary", sql.phrase("{}\nUNION ALL\n{}", today, kept), comment)
 
     def _fingerprint(self, names: Sequence[str]) -> Node:
         digest, null = self.functions.digest, self.sql.text("null")
@@ -115,3 +126,7 @@ class BoundarySql:
             return self.sql.column(landing.texts[name])
         column = next(relation.columns[name] for relation in self._relations if name in relation.columns)
         return self.functions.column_text(replace(column, name=landing.typed[name]))
+
+
+def _nested(query: str, alias: str) -> str:
+    return f"(\n  {indent(query)}\n) AS {alias}"

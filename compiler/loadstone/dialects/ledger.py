@@ -47,7 +47,7 @@ _ADDED: dict[int, dict[str, Columns]] = {
         "files": {"location": _PATH},
         "runs": {"made_rejects": INTEGER},
         "boundary": _OWNER | {"fingerprint": _NAME, "copies": BIGINT},
-        "post_sql": _OWNER | {"attempt": INTEGER, "done": TEXT, "message": TEXT},
+        "post_sql": _OWNER | {"vars": TEXT, "attempt": INTEGER, "done": TEXT, "message": TEXT},
     },
 }
 # The tables that hold a job's record. A row in `loads` makes the others count, so it is written last.
@@ -235,6 +235,21 @@ class LedgerSql:
         where = all_of(*map(self._is, wanted, wanted.values()))
         columns = (self.sql.alias(value, name) for name, value in values.items())
         return self.sql.selection(select(columns, self._table("runs"), where))
+
+    def sum_loaded(self, owner: Owner, since: int) -> Statement:
+        """The `rows` that the runs of a record's commits have loaded."""
+        column = self.sql.column
+        is_own = all_of(self.is_of(owner), binary(column("version"), ">", number(since)))
+        commits = self.sql.phrase(
+            "{} IN ({})", column("run_id"), select([column("run_id")], self._table("loads"), is_own)
+        )
+        where = all_of(self._is("project", owner.project), self._is("job", owner.job), commits)
+        rows = self.sql.alias(call("COALESCE", call("SUM", column("loaded")), number(0)), "rows")
+        return self.sql.selection(select([rows], self._table("runs"), where))
+
+    def read_path(self, project: str, path: str) -> Statement:
+        """The jobs that have loaded a file."""
+        return self._read("files", ["job"], all_of(self._is("project", project), self._is("path", path)))
 
     def insert_query(self, table: str, query: Node, comment: str) -> Statement:
         columns = in_rows([*map(self.sql.name, TABLES[table])])

@@ -46,7 +46,7 @@ class Script:
     pre_sql: list[Statement]
     land: list[Statement]
     judge: list[Statement]
-    count_ties: Statement | None  # under a watermark
+    boundary: BoundaryScript | None  # under a watermark
     count_landed: Statement
     count: Statement
     winners: list[Statement]
@@ -106,23 +106,27 @@ class Script:
         settle = [settle_post_sql(ledger, self.plan.project, job)] if self.post_sql else []
         return [
             ("pre_sql", self.pre_sql),
-            (_LEDGER, ledger.create() if self.lands_from_ledger else []),
+            (_LEDGER, ledger.create() if self.boundary else []),
             ("Land", self.land),
             ("Judge", self.judge),
-            ("Count", [*filter(None, [self.count_ties]), self.count_landed, self.count, *self.winners]),
+            (
+                "Count",
+                [
+                    *([self.boundary.count] if self.boundary else []),
+                    self.count_landed,
+                    self.count,
+                    *self.winners,
+                ],
+            ),
             *(self._stepwise(self.intent, prepare) if self.intent else self._transaction(prepare)),
             ("Clean up", self.clean),
             ("post_sql", [*self.post_sql, *settle]),
         ]
 
     @property
-    def lands_from_ledger(self) -> bool:
-        return self.plan.landing.watermark is not None
-
-    @property
     def create_ledger(self) -> list[Statement]:
         """Before the first write, unless landing needed it."""
-        return [] if self.lands_from_ledger else self.dialect.ledger.create()
+        return [] if self.boundary else self.dialect.ledger.create()
 
     def _transaction(self, prepare: list[Statement]) -> list[tuple[str, list[Statement]]]:
         write = [target.claim for target in self.targets] + [self.write_rejects]
@@ -186,7 +190,7 @@ def compile_script(plan: Plan, dialect: Dialect, relations: Sequence[Relation] =
         pre_sql=hook_statements(job, "pre_sql", expressions),
         land=[*land, *([boundary.land] if boundary else [])],
         judge=[*dialect.row_steps.setup(plan), *landing.judge(judge.query(landing.landed))],
-        count_ties=boundary.count if boundary else None,
+        boundary=boundary,
         count_landed=landing.count_landed(),
         count=judge.counts(landing.judged),
         winners=writes.winners(),

@@ -42,10 +42,13 @@ class Opening:
             raise ProjectError(in_file_order(mistakes))
         return workspace
 
-    def as_json(self) -> dict[str, object]:
-        """For `retry`. Only after connecting is a variable that a profile reads known to be secret."""
+    def spelled_variables(self) -> str:
+        """As --vars takes them. One that a profile reads is known to be secret only after connecting."""
         text = self.typed_variables or json.dumps(dict(self.variables), ensure_ascii=False, default=str)
         values = json.loads(json.dumps(list(self.variables.values()), default=str), parse_int=str)
-        is_secret = mask(text) != text or mask_all(values) != values
+        return MASK if mask(text) != text or mask_all(values) != values else text
+
+    def as_json(self) -> dict[str, object]:
+        """For `retry`."""
         profiles_dir = self.profiles_dir and str(self.profiles_dir)
-        return {"target": self.target, "profiles_dir": profiles_dir, "vars": MASK if is_secret else text}
+        return {"target": self.target, "profiles_dir": profiles_dir, "vars": self.spelled_variables()}

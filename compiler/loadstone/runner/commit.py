@@ -11,7 +11,6 @@ from loadstone.facts.untyped import check_still_untyped
 from loadstone.names import TableName
 from loadstone.project.job import Job
 from loadstone.runner.entries import Entry
-from loadstone.runner.hooks import Debt
 from loadstone.runner.intents import Intent
 from loadstone.runner.journal import Journal
 from loadstone.runner.results import FileResult
@@ -142,7 +141,7 @@ class Committer:
         load = replace(entry.load, total_rows=None if before is None else before + self.taken[position])
         rows: dict[Statement | None, Sequence[Mapping[str, Value]]] = {
             target.record_files: entry.files,
-            target.owe_post_sql: [Debt(version + 1).row()],
+            target.owe_post_sql: [entry.debt.row()] if entry.debt else [],
             target.record_load: [asdict(load)],
         }
         versions = {"version": version, "new_version": version + 1, "run_id": self.session.values["run_id"]}

@@ -14,11 +14,13 @@ from loadstone.plan.model import ERRORS
 from loadstone.project.job import Job
 from loadstone.project.loader import Workspace
 from loadstone.runner.fingerprints import JobHashes
+from loadstone.runner.hooks import empties
+from loadstone.runner.one_off import ONE_OFF_PROJECT
 from loadstone.runner.selection import Selection
 from loadstone.runner.watermarks import watermark_column
 from loadstone.warehouses.session import Session
 
-_IF_NOT = "If the table does not hold these rows, --force appends them"
+_IF_NOT = "If the table holds none of these rows, --force appends them"
 
 
 @dataclass
@@ -44,14 +46,14 @@ class Continuity:
             return
         for table, record in self._targets():
             doubt = self._under_another_name(record, selection) or self._unrecorded(table, record)
-            if doubt and self._holds_rows(table) is not False:
+            if doubt and (self._is_staging(table) or self._holds_rows(table) is not False):
                 raise JobError(f"{doubt}. {_IF_NOT}")
 
     def emptied_targets(self) -> Iterator[str]:
         for table, record in self._targets():
             rows = record.load.total_rows
             is_last = record.load.version == record.version or not record.others
-            if not is_last or rows == 0 or self._holds_rows(table) is not False:
+            if not is_last or rows == 0 or self._is_staging(table) or self._holds_rows(table) is not False:
                 continue
             if rows or (not self.job.target.allow_empty and self._has_loaded_rows):
                 yield (
@@ -60,9 +62,14 @@ class Continuity:
                 )
 
     def changed_rules(self) -> Iterator[str]:
-        if any(record.load.version and not self.hashes.has_same_rules(record) for record in self.records):
+        changed = (
+            each for each in self.records if each.load.version and not self.hashes.has_same_rules(each)
+        )
+        if record := next(changed, None):
+            # Format 1 has one hash, of the labels too.
+            what = "the job" if record.load.rules_hash else "the job, or perhaps only a label of it,"
             yield (
-                "the job has changed since its last load, but the rows that are loaded were not judged "
+                f"{what} has changed since its last load, but the rows that are loaded were not judged "
                 "again. --full-refresh does that"
             )
 
@@ -93,22 +100,36 @@ class Continuity:
     def _is_in_use(self, owner: Owner, record: TargetRecord) -> bool:
         if owner.project not in (self.workspace.name, *self.job.previous_projects):
             # Another project's jobs are out of sight. One counts as in use once this job loads beside it.
-            return record.load.version > 0
+            is_by_hand = ONE_OFF_PROJECT in (owner.project, self.workspace.name)
+            return (
+                record.load.version > 0 and not is_by_hand and owner not in self._heirs(owner.table, record)
+            )
         return any(
             owner.job in (job.name, *job.previous_names)
             and any(t.table.key == owner.table.key for t in job.targets)
             for job in self.workspace.jobs.values()
         )
 
+    def _heirs(self, table: TableName, record: TargetRecord) -> list[Owner]:
+        """Those that have carried this job's record on, as after a rename that is now undone."""
+        rows = self.session.read(self.session.dialect.ledger.read_holders(table, [record.load.version])).rows
+        return [Owner(row["project"], row["job"], table) for row in rows]
+
     def _shared_with(self, writer: Writer, record: TargetRecord, selection: Selection | None) -> str | None:
         """What this run would read that the other job has loaded."""
         theirs = self._reader.with_commit(record, writer.owner, writer.version)
         if selection:
-            contents = {file.content_hash for file in theirs.files.values()}
-            same = (
-                n for n in selection.names if n in theirs.files or selection.fingerprints.hash(n) in contents
-            )
-            return listing(same, 5) or None
+            prints, is_own_project = selection.fingerprints, writer.owner.project == self.workspace.name
+            files = prints.follow(theirs)[0].files
+
+            def is_shared(name: str) -> bool:
+                # With other content it is the same file still, unless this job has made that path its own.
+                is_same_path = name not in record.files and (
+                    is_own_project or prints.is_at(name, files[name])
+                )
+                return is_same_path or files[name].content_hash == prints.hash(name)
+
+            return listing((name for name in selection.names if name in files and is_shared(name)), 5) or None
         is_kin = writer.owner.project == self.workspace.name or writer.owner.job == self.job.name
         has_same_mark = theirs.load.watermark and theirs.load.watermark_column == watermark_column(self.job)
         if has_same_mark and not record.load.version and (is_kin or self.hashes.is_same_job(theirs)):
@@ -118,7 +139,7 @@ class Continuity:
     def _unrecorded(self, table: TableName, record: TargetRecord) -> str | None:
         if record.is_registered:
             return None
-        way_on = "so appending could double rows. Reload it with --full-refresh --force"
+        way_on = "so appending could double rows. If it holds only this job's, use --full-refresh --force"
         if self._has_reject_table_from_unknown_run(table):
             return (
                 f"Loadstone has loaded {table}, as {self.job.reject_table} shows, but the ledger in "
@@ -143,11 +164,16 @@ class Continuity:
     def _vanished_target(self) -> str | None:
         loaded = self.session.dialect.ledger.read_tables(self.workspace.name, self.job.name)
         keys = {row["table_name"] for row in self.session.read(loaded).rows} if self._reader.format else set()
-        for key in sorted(keys - {target.table.key for target in self.job.targets}):
+        # The same name in another schema is the same job on another output.
+        names = {target.table.name.lower() for target in self.job.targets}
+        for key in sorted(key for key in keys if key.rpartition(".")[2] not in names):
             with suppress(WarehouseError):
                 if self.session.warehouse.describe(TableName(tuple(key.split(".", 2)))) is None:
                     return str(key)
         return None
+
+    def _is_staging(self, table: TableName) -> bool:
+        return empties(self.job, table, self.session.dialect)
 
     def _holds_rows(self, table: TableName) -> bool | None:
         """None where the role may write the table but not read it."""

@@ -7,6 +7,7 @@ from loadstone.dialects.statement import Value
 from loadstone.facts.records import Load, TargetRecord, encode_columns
 from loadstone.plan.model import Plan
 from loadstone.runner.fingerprints import JobHashes
+from loadstone.runner.hooks import Debt
 from loadstone.runner.selection import Selection
 from loadstone.runner.verdicts import Judged
 from loadstone.runner.watermarks import boundary_columns, watermark_column
@@ -18,6 +19,7 @@ class Entry:
     files: Sequence[Mapping[str, Value]]
     load: Load  # with the rows before this commit
     files_in_target: frozenset[int]  # read for another target; this one has them already
+    debt: Debt | None = None  # the post_sql that this commit will owe
 
 
 def ledger_entries(

@@ -86,20 +86,22 @@ class Fingerprints:
         self.hash(name)
         return self._stamp(name) != self.stamps[name]
 
-    def moves(self, files: Mapping[str, FileRecord]) -> dict[str, str]:
-        """Today's name for each recorded file that is here under another.
+    def _moves(self, files: Mapping[str, FileRecord]) -> list[tuple[str, str]]:
+        """Each recorded file that is here under another name: its old name, and today's.
 
-        It is at the same real path, as after the project has moved. Or it has left its old place, and has the
-        content and the modification time that it had there, which a new delivery would not.
+        It is at the same real path, as after the project has moved. Or it has left its old place, perhaps to
+        another file, and has the content and modification time that it had there. A new delivery would not.
         """
-        absent = [name for name in files if name not in self.stamps]
-        by_location = {files[name].location: name for name in absent}
+        left = [
+            name for name in files if name not in self.stamps or files[name].content_hash != self.hash(name)
+        ]
+        by_location = {files[name].location: name for name in left if name not in self.stamps}
         by_stamp: dict[str, list[str]] = {}
-        for name in absent:
+        for name in left:
             by_stamp.setdefault(_without_change_time(files[name].stamp), []).append(name)
         moves: dict[str, str] = {}
-        for name, stamp in self.stamps.items() if absent else ():
-            if old := by_location.get(self._location(name)):
+        for name, stamp in self.stamps.items() if left else ():
+            if by_location and (old := by_location.get(self._location(name))):
                 moves[old] = name
             for old in by_stamp.get(_without_change_time(stamp), ()):
                 if (
@@ -108,13 +110,29 @@ class Fingerprints:
                     and self._has_left(old, name)
                 ):
                     moves[old] = name
-        return moves
+        return list(moves.items())
+
+    def follow(self, record: TargetRecord) -> tuple[TargetRecord, dict[str, str]]:
+        """The record with each file under today's name, and the old name of each that is newly known so."""
+        moves = sorted(self._moves(record.files), key=lambda move: -record.files[move[0]].version)
+        gone = {old for old, _ in moves if old not in self.stamps}
+        files, found = {name: file for name, file in record.files.items() if name not in gone}, {}
+        for old, name in moves:
+            moved, known = record.files[old], files.get(name)
+            if known is None or known.content_hash != moved.content_hash == self.hash(name):
+                files[name], found[name] = moved, old
+            if known and (moved.had_other_content or known.had_other_content or name in found):
+                files[name] = replace(files[name], had_other_content=True)
+        return replace(record, files=files), found
 
     def _has_left(self, old: str, name: str) -> bool:
         try:
-            return (self._root / old).samefile(self._root / name)
+            return old in self.stamps or (self._root / old).samefile(self._root / name)
         except OSError:
             return True
+
+    def is_at(self, name: str, file: FileRecord) -> bool:
+        return file.location == self._location(name)
 
     def _location(self, name: str) -> str:
         return os.fsencode(os.path.realpath(self._root / name)).decode(errors="replace")
@@ -122,15 +140,6 @@ class Fingerprints:
 
 def _without_change_time(stamp: str) -> str:
     return stamp.rpartition(":")[0]
-
-
-def after_moves(record: TargetRecord, moves: Mapping[str, str]) -> TargetRecord:
-    if not moves:
-        return record
-    files = {name: file for name, file in record.files.items() if name not in moves}
-    for old, name in sorted(moves.items(), key=lambda move: -record.files[move[0]].version):
-        files.setdefault(name, record.files[old])
-    return replace(record, files=files)
 
 
 class JobHashes:

@@ -12,9 +12,13 @@ from loadstone.dialects.base import Dialect
 from loadstone.dialects.ledger import Owner
 from loadstone.dialects.script import hook_statements, settle_post_sql
 from loadstone.dialects.statement import Statement, Value
-from loadstone.errors import JobError, LoadstoneError, WarehouseError
+from loadstone.errors import JobError, LoadstoneError, StartError, WarehouseError
+from loadstone.facts.opening import Opening
 from loadstone.facts.records import TargetRecord
+from loadstone.masking import MASK
+from loadstone.names import TableName
 from loadstone.project.job import Job
+from loadstone.project.variables import parse_vars
 from loadstone.runner.journal import storable
 from loadstone.warehouses.session import Session
 
@@ -24,8 +28,10 @@ _TEMPORARY = re.compile(
     r"DECLARE\b|CREATE\s+(OR\s+REPLACE\s+)?((LOCAL|GLOBAL)\s+)?(TEMP|TEMPORARY|VOLATILE)\b|.*\b(TABLE|INTO)\s+\[?#",
     re.IGNORECASE | re.DOTALL,
 )
+_DELETING = re.compile(r"(DELETE|TRUNCATE|CREATE\s+OR\s+REPLACE)\b", re.IGNORECASE)
 _BEGIN = re.compile(r"(BEGIN|START)\b", re.IGNORECASE)
 _END = re.compile(r"(COMMIT|END|ROLLBACK)\b", re.IGNORECASE)
+_OWED = "Each run tries the rest of post_sql first, and loads nothing until it has run. --force gives it up"
 
 
 @dataclass(frozen=True)
@@ -33,14 +39,20 @@ class Debt:
     """The `post_sql` of one commit."""
 
     version: int
+    variables: str  # that run's --vars
     attempt: int = 0
     done: tuple[str, ...] = ()  # a digest of each statement whose effect has lasted
     message: str | None = "the rows are committed, but post_sql has not run"  # None once it is paid
+
+    def is_with(self, opening: Opening) -> bool:
+        """Variables that held a secret were not kept, so today's must do."""
+        return self.variables in (opening.spelled_variables(), MASK)
 
     def row(self) -> dict[str, Value]:
         message = self.message and storable(self.message)
         return {
             "new_version": self.version,
+            "vars": self.variables,
             "attempt": self.attempt,
             "done": json.dumps(self.done),
             "message": message,
@@ -55,14 +67,28 @@ def read_debt(session: Session, project: str, job: Job, record: TargetRecord) ->
     if not rows or any(row["message"] is None for row in rows):
         return None
     last = max(rows, key=lambda row: row["attempt"])
-    return Debt(record.load.version, int(last["attempt"]), tuple(json.loads(last["done"])), last["message"])
+    return Debt(record.load.version, last["vars"], int(last["attempt"]), tuple(json.loads(last["done"])))
+
+
+def as_owed(job: Job, debt: Debt, opening: Opening) -> Job:
+    """The job as its file has it today, with the variables of the run that owes."""
+    if debt.is_with(opening):
+        return job
+    try:
+        variables = {**opening.variables, **parse_vars(debt.variables)}
+        return replace(opening, variables=variables).load().jobs.get(job.name, job)
+    except StartError as error:
+        raise JobError(f"post_sql is owed with --vars {debt.variables}, and with those: {error}") from error
+
+
+def empties(job: Job, table: TableName, dialect: Dialect) -> bool:
+    """Whether the job's own hooks take rows out of this table, as from a staging table."""
+    name = re.compile(rf"\b{re.escape(table.name)}\b", re.IGNORECASE)
+    return any(_DELETING.match(each.sql) and name.search(each.sql) for each in _all_statements(dialect, job))
 
 
 def changes_settings(job: Job, dialect: Dialect) -> bool:
-    statements = (
-        statement for key in ("pre_sql", "post_sql") for statement in _statements(dialect, job, key)
-    )
-    return any(_SETTING.match(statement.sql) for statement in statements)
+    return any(_SETTING.match(statement.sql) for statement in _all_statements(dialect, job))
 
 
 def run_pre_sql(session: Session, job: Job) -> None:
@@ -72,60 +98,69 @@ def run_pre_sql(session: Session, job: Job) -> None:
         raise JobError(f"pre_sql failed: {error}") from error
 
 
-def pay(
-    session: Session,
-    project: str,
-    job: Job,
-    debt: Debt,
-    writing: Callable[[Session], AbstractContextManager[object]],
-    *,
-    is_late: bool = False,
-) -> str | None:
-    """Runs what is left of `post_sql`, and records how that ended. Gives the failure, if any.
+@dataclass
+class Payment:
+    """Runs what is left of `post_sql`, and records how that ended. Each way gives the failure, if any."""
 
-    It leaves a new session, so that the record is written whatever the hook did to its own.
-    """
-    statements, skipped = _statements(session.dialect, job, "post_sql"), Counter(debt.done)
-    # A later run has another session, which needs the settings that `pre_sql` made.
-    settings = [
-        each for each in _statements(session.dialect, job, "pre_sql") if is_late and _SETTING.match(each.sql)
-    ]
-    ran: list[Statement] = []
-    failure = None
-    try:
-        session.execute_all(settings)
-        for statement in statements:
-            if skipped[_digest(statement)] > 0:
-                skipped[_digest(statement)] -= 1
-            else:
-                session.execute(statement)
-                ran.append(statement)
-    except JobError as error:
-        cause = "was interrupted" if session.stop.is_set() else f"failed: {error}"
-        failure = f"the rows are committed, but post_sql {cause}"
-    outcome = replace(debt, attempt=debt.attempt + 1, done=(*debt.done, *_lasting(ran)), message=failure)
-    try:
-        session.warehouse.reconnect(wholly=is_late)
-        with session.unstopped() as recorder, writing(recorder):
-            recorder.insert(settle_post_sql(session.dialect.ledger, project, job), [outcome.row()])
-    except LoadstoneError as error:
-        if failure is None and not _is_recorded_as_paid(session, project, job, debt):
-            return f"the rows are committed, but post_sql stays owed: it ran, and was not recorded ({error})"
-    return (
-        failure
-        and f"{failure}\nEach run tries the rest of post_sql again, and loads nothing until it has run"
-    )
+    session: Session
+    project: str
+    job: Job
+    debt: Debt
+    writing: Callable[[Session], AbstractContextManager[object]]
 
+    def pay(self) -> str | None:
+        """In the run that has just committed."""
+        failure, done = self._try([])
+        return self._record(failure, done, is_late=False) or (failure and f"{failure}\n{_OWED}")
 
-def _is_recorded_as_paid(session: Session, project: str, job: Job, debt: Debt) -> bool:
-    """Only the reply may have been lost."""
-    read = session.dialect.ledger.read_commit(
-        "post_sql", Owner(project, job.name, job.target.table), debt.version
-    )
-    with suppress(LoadstoneError):
-        session.warehouse.revive()
-        return any(row["message"] is None for row in session.read(read).rows)
-    return False
+    def pay_late(self, *, gives_up: bool) -> str | None:
+        """In a later run, whose session needs the settings that `pre_sql` made."""
+        pre_sql = _statements(self.session.dialect, self.job, "pre_sql")
+        failure, done = self._try([each for each in pre_sql if _SETTING.match(each.sql)])
+        if gives_up and not self.session.stop.is_set():
+            return self._record(None, done, is_late=True) or failure
+        is_gone = any(_TEMPORARY.match(each.sql) for each in pre_sql)
+        gone = "The temporary objects of pre_sql ended with the run that made them. " if is_gone else ""
+        return self._record(failure, done, is_late=True) or (failure and f"{failure}\n{gone}{_OWED}")
+
+    def _try(self, settings: Sequence[Statement]) -> tuple[str | None, list[str]]:
+        session, skipped, ran = self.session, Counter(self.debt.done), list[Statement]()
+        try:
+            session.execute_all(settings)
+            for statement in _statements(session.dialect, self.job, "post_sql"):
+                if skipped[_digest(statement)] > 0:
+                    skipped[_digest(statement)] -= 1
+                else:
+                    session.execute(statement)
+                    ran.append(statement)
+        except JobError as error:
+            cause = "was interrupted" if session.stop.is_set() else f"failed: {error}"
+            return f"the rows are committed, but post_sql {cause}", _lasting(ran)
+        return None, _lasting(ran)
+
+    def _record(self, failure: str | None, done: Sequence[str], *, is_late: bool) -> str | None:
+        """On a new session, so that the record is written whatever the hook did to its own."""
+        session, debt = self.session, self.debt
+        outcome = replace(debt, attempt=debt.attempt + 1, done=(*debt.done, *done), message=failure)
+        try:
+            session.warehouse.reconnect(wholly=is_late)
+            with session.unstopped() as recorder, self.writing(recorder):
+                recorder.insert(
+                    settle_post_sql(session.dialect.ledger, self.project, self.job), [outcome.row()]
+                )
+        except LoadstoneError as error:
+            if failure is None and not self._is_recorded_as_paid():
+                return f"the rows are committed, but post_sql stays owed: its end was not recorded ({error})"
+        return None
+
+    def _is_recorded_as_paid(self) -> bool:
+        """Only the reply may have been lost."""
+        session, owner = self.session, Owner(self.project, self.job.name, self.job.target.table)
+        read = session.dialect.ledger.read_commit("post_sql", owner, self.debt.version)
+        with suppress(LoadstoneError):
+            session.warehouse.revive()
+            return any(row["message"] is None for row in session.read(read).rows)
+        return False
 
 
 def _lasting(ran: Sequence[Statement]) -> list[str]:
@@ -146,6 +181,10 @@ def _lasting(ran: Sequence[Statement]) -> list[str]:
 
 def _digest(statement: Statement) -> str:
     return hashlib.sha256(statement.sql.encode(errors="replace")).hexdigest()[:16]
+
+
+def _all_statements(dialect: Dialect, job: Job) -> list[Statement]:
+    return [*_statements(dialect, job, "pre_sql"), *_statements(dialect, job, "post_sql")]
 
 
 def _statements(dialect: Dialect, job: Job, key: str) -> list[Statement]:

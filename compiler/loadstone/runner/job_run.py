@@ -1,78 +1,32 @@
-"""One job, from choosing its files to its commit."""
+"""One job: what it owes from earlier runs, whether it has work and may do it, and its hooks."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import partial
-from pathlib import Path
+from dataclasses import replace
 
 from loadstone.dialects.ledger import Owner
-from loadstone.dialects.script import Script, compile_script
 from loadstone.errors import (
     JobError,
     LoadstoneError,
-    OutOfMemoryError,
     ReadError,
     WarehouseError,
     local_failure,
 )
-from loadstone.facts.files import FileSource
-from loadstone.facts.foreseen import ForeseenTables
-from loadstone.facts.frozen import check_frozen
-from loadstone.facts.ledger import LedgerState
-from loadstone.facts.online import check_inherited_target, check_tables_may_be_created
 from loadstone.facts.records import TargetRecord, read_records
-from loadstone.facts.resolve import Known, NoReadableFileError, resolve
-from loadstone.facts.sources import SourceFacts
-from loadstone.facts.untyped import LateValuesError, check_no_late_values
-from loadstone.names import SourcePath
-from loadstone.plan.model import Plan
-from loadstone.plan.planner import make_plan
 from loadstone.project.job import Job
-from loadstone.project.loader import Workspace
 from loadstone.runner import hooks, refresh, upkeep
-from loadstone.runner.advice import text_advice
-from loadstone.runner.commit import Committer
 from loadstone.runner.continuity import Continuity
-from loadstone.runner.entries import ledger_entries
 from loadstone.runner.fingerprints import JobHashes
 from loadstone.runner.journal import Journal
-from loadstone.runner.landing import land_and_judge
-from loadstone.runner.reasons import commonest_reasons, read_reasons
-from loadstone.runner.results import FileResult, JobResult
-from loadstone.runner.selection import Selection, refuse_changed_files, repeated_content, select_files
+from loadstone.runner.loading import Loading
+from loadstone.runner.results import JobResult
+from loadstone.runner.scope import RunScope
+from loadstone.runner.selection import Selection, refuse_changed_files, select_files
 from loadstone.runner.stepwise import committer_of
 from loadstone.runner.transcript import Transcript
-from loadstone.runner.verdicts import TABLE, Judged, judge_counts
-from loadstone.runner.watermarks import Boundary, resume
-from loadstone.stopping import Stop, StoppedError
+from loadstone.stopping import StoppedError
 from loadstone.warehouses.base import Warehouse
 from loadstone.warehouses.session import Session
-
-_REASONS_SHOWN = 5
-_MOST_STREAMED_COLUMNS = 100
-
-
-@dataclass(frozen=True)
-class RunOptions:
-    dry_run: bool = False
-    full_refresh: bool = False
-    force: bool = False
-    frozen: bool = False
-    fail_fast: bool = False
-    threads: int | None = None
-
-
-@dataclass(frozen=True)
-class RunScope:
-    """What all the jobs of a run share."""
-
-    workspace: Workspace
-    options: RunOptions
-    scratch: Path
-    foreseen: ForeseenTables
-    stop: Stop
-    ledger: LedgerState
 
 
 class JobRun:
@@ -89,14 +43,10 @@ class JobRun:
         )
         self._session = Session(warehouse, scope.stop, self._transcript.add)
         self._journal = Journal(self._session, job.name)
-        self._saved = workspace.saved.get(job.name, ())
-        self._hashes = JobHashes(job, self._saved)
+        self._hashes = JobHashes(job, workspace.saved.get(job.name, ()))
         self._records: list[TargetRecord] = []
         self._selection: Selection | None = None
-        self._boundary = Boundary(job)
         self._committing = committer_of(warehouse.dialect)
-        self._committer: Committer | None = None
-        self._late: Mapping[str, SourcePath] = {}  # columns whose first values lay past the sample
         self._has_paid = False  # the post_sql of an earlier run
         self.is_recorded = options.dry_run
         self.is_session_used = False  # a hook or a failure may have left anything in it
@@ -139,45 +89,35 @@ class JobRun:
             self._read_records()
             has_work = self._choose()
         result.warnings += [*job.warnings, *(self._selection.warnings if self._selection else ())]
-        if not has_work:
-            return self._find_nothing_new()
-        try:
-            self._read()
-        except LateValuesError as late:
-            self._late = late.columns
-            self._read()
+        if has_work:
+            self._load()
+        else:
+            self._find_nothing_new()
 
-    def _read(self) -> None:
-        job, result = self._job, self._journal.result
-        try:
-            with self._session.stop.breaking():
-                script, source = self._plan()
-        except NoReadableFileError as error:
-            self._journal.count(
-                [FileResult(*failure) for failure in error.failures.items()], lists_files=True
+    def _load(self) -> None:
+        job, journal = self._job, self._journal
+        if self._reads_whole_source() and job.target.mode == "append":
+            journal.result.warnings.append(
+                "each run appends this source's rows again: set source.watermark, or another mode"
             )
-            if not job.source.partial_load:
-                raise
-            result.status, result.message = "warning", str(error)
-            return
-        if self._options.dry_run:
-            self._scope.foreseen.note(script.plan.schema, script.dialect)
-            result.sql = script.text(alters=True)
-            result.files = [FileResult(name, source.failures.get(name)) for name in source.names]
-            return
-        try:
-            self._load_sparingly(script, source)
-        finally:
-            if self._committer and self._committer.is_unfinished:
-                self.is_recorded = True  # by the run that finishes it
-            else:
-                self._session.tidy(script.clean)
-        result = self._journal.result
-        is_owed = (
-            self._committer and self._committer.script.targets[0].owe_post_sql and result.status != "failed"
+        loading = Loading(
+            self._scope,
+            job,
+            self._session,
+            journal,
+            self._hashes,
+            self._records,
+            self._selection,
+            self._report_step,
         )
-        if is_owed and (failure := self._pay(hooks.Debt(self._records[0].version + 1))):
-            result.status, result.message = "failed", failure
+        try:
+            loading.run()
+        finally:
+            self.is_recorded |= loading.is_recorded
+        if not loading.has_read:
+            self._find_nothing_new()
+        if loading.owes and (failure := self._pay(job, loading.owes)):
+            journal.result.status, journal.result.message = "failed", failure
 
     def _is_done_by_recovery(self) -> bool:
         """Finishes stopped runs. True if one was this job's, and reading again would double its rows."""
@@ -218,33 +158,36 @@ class JobRun:
     def _is_done_by_paying(self) -> bool:
         """Runs the post_sql that an earlier run owes. True if reading on would load that run's rows again."""
         job, record, warnings = self._job, self._records[0], self._journal.result.warnings
-        debt = (
-            None
-            if self._options.full_refresh
-            else hooks.read_debt(self._session, self._workspace.name, job, record)
-        )
-        if debt is None:
+        if self._options.full_refresh or not (
+            debt := hooks.read_debt(self._session, self._workspace.name, job, record)
+        ):
             return False
+        has_same_rules = self._hashes.has_same_rules(record)
+        is_repeat = self._scope.is_retry or job.target.mode == "append"
+        is_done = (
+            self._reads_whole_source() and is_repeat and (has_same_rules or debt.is_with(self._scope.opening))
+        )
         owed = f"the post_sql that run {record.load.run_id} owes"
         if self._options.dry_run:
             warnings.append(f"a run would first try {owed}")
-            return self._reads_whole_source()
-        if failure := self._pay(debt, is_late=True):
+            return is_done
+        failure = self._pay(hooks.as_owed(job, debt, self._scope.opening), debt, is_late=True)
+        if failure and (not self._options.force or self._session.stop.is_set()):
             raise JobError(failure)
         self._has_paid = True
-        rest = ", and read nothing: the next run reads the source again" if self._reads_whole_source() else ""
-        warnings.append(f"ran {owed}{rest}")
-        if self._hashes.has_same_rules(record):  # Mending a hook is no reason to load the rows again.
+        warnings.append(f"gave up {owed}: {failure}" if failure else f"ran {owed}")
+        warnings += ["the source was not read again, as that run has loaded it"] if is_done else []
+        if has_same_rules:  # Mending a hook is no reason to load the rows again.
             self._records = [
                 replace(each, job_hashes=frozenset([self._hashes.job])) for each in self._records
             ]
-        return self._reads_whole_source()
+        return is_done
 
-    def _pay(self, debt: hooks.Debt, *, is_late: bool = False) -> str | None:
+    def _pay(self, job: Job, debt: hooks.Debt, *, is_late: bool = False) -> str | None:
         self._report_step("post_sql")
-        project, writing = self._workspace.name, self._committing.writing
         self.is_session_used = False
-        return hooks.pay(self._session, project, self._job, debt, writing, is_late=is_late)
+        payment = hooks.Payment(self._session, self._workspace.name, job, debt, self._committing.writing)
+        return payment.pay_late(gives_up=self._options.force) if is_late else payment.pay()
 
     def _choose(self) -> bool:
         """Whether there is anything to read."""
@@ -271,142 +214,24 @@ class JobRun:
         if not self._reads_whole_source():
             result.warnings += self._continuity().changed_rules()
 
-    def _plan(self) -> tuple[Script, SourceFacts]:
-        job, session, warnings = self._job, self._session, self._journal.result.warnings
-        known = Known(
-            self._saved,
-            next((record.columns for record in self._records if record.columns), ()),
-            late=self._late,
-        )
-        describe = partial(self._scope.foreseen.describe, session)
-        check_inherited_target(job, describe)
-        source: SourceFacts
-        if self._selection:
-            if not self._options.dry_run:
-                self._selection.fingerprints.hash_meanwhile(self._selection.names, session.stop)
-            source = FileSource(job, self._workspace.root, self._selection.names, known.columns)
-        else:
-            source = self._scope.foreseen.source(job, known, session)
-            if self._reads_whole_source() and job.target.mode == "append":
-                warnings.append(
-                    "each run appends this source's rows again: set source.watermark, or another mode"
-                )
-        resolved = resolve(job, source, describe, known, session)
-        if self._options.frozen:
-            warnings += check_frozen(job, resolved, known)
-        warnings += [*source.warnings, *resolved.schema.warnings]
-        check_tables_may_be_created(job, resolved.schema)
-        plan = make_plan(self._workspace.name, job, resolved.schema, full_refresh=self._options.full_refresh)
-        plan, self._boundary = resume(plan, self._records)
-        return compile_script(plan, session.dialect, source.relations), source
-
-    def _load_sparingly(self, script: Script, source: SourceFacts) -> None:
-        """A load that only streams rows gains little from memory. If it runs out, it starts over."""
-        plan, threads = script.plan, self._options.threads or self._workspace.output.threads
-        streams = plan.reads_files and plan.is_row_by_row and not plan.key
-        if streams and len(plan.columns) <= _MOST_STREAMED_COLUMNS and threads == 1:
-            try:
-                with self._session.warehouse.sparing_memory():
-                    return self._load(script, source)
-            except OutOfMemoryError:
-                self._session.tidy(script.clean)
-        return self._load(script, source)
-
-    def _load(self, script: Script, source: SourceFacts) -> None:
-        job, session, journal, boundary = self._job, self._session, self._journal, self._boundary
-        self._report_step("reading and checking")
-        judged = self._judge(script, source)
-        if boundary.watermark is not None and not journal.result.read:
-            self._find_nothing_new()
-            if boundary.version or not boundary.ties:
-                return
-            # The rows at the watermark were not known. A commit of no rows makes today's stand for them.
-            script = replace(script, targets=[replace(each, owe_post_sql=None) for each in script.targets])
-        if script.plan.full_refresh and not self._options.force and not judged.failure:
-            refresh.check_rows(session, script, self._records, journal.result.read)
-        self._report_step("writing")
-        journal.makes_rejects = script.plan.schema.rejects is None
-        committer = self._committer = self._committing(session, script, judged, journal)
-        if judged.failure:
-            journal.fail(judged.failure)
-            committer.write_rejects_only()
-        else:
-            selection, reached = self._selection, judged.watermark or boundary.watermark
-            committer.write(
-                ledger_entries(script.plan, self._records, selection, judged, self._hashes, reached)
-            )
-            journal.result = journal.settled(committer.settled())
-            journal.result.warnings += repeated_content(job, selection) if selection else []
-        self.is_recorded = True
-        if journal.result.rejected or journal.result.flagged:
-            with suppress(JobError):  # The job has committed; its summary can do without.
-                run_id = str(session.values["run_id"])
-                journal.result.reasons = read_reasons(session, job.reject_table, job, run_id, _REASONS_SHOWN)
-
-    def _judge(self, script: Script, source: SourceFacts) -> Judged:
-        session, journal, plan = self._session, self._journal, script.plan
-        session.values |= self._boundary.values
-        if script.lands_from_ledger and not self._has_ledger:
-            with self._committing.writing(session):
-                upkeep.create_ledger(session)
-        with session.stop.breaking():
-            try:
-                records = land_and_judge(session, script, source, self._scope.scratch)
-            except WarehouseError as error:
-                if advice := text_advice(self._job, str(error)):
-                    raise WarehouseError(f"{error}\n{advice}") from error
-                raise
-        if selection := self._selection:
-            changed = filter(selection.fingerprints.has_changed, selection.names)
-            source.failures |= dict.fromkeys(
-                changed, "it changed while it was being read; run again once it is whole"
-            )
-        if script.count_ties:
-            journal.result.warnings += self._boundary.count(session.execute(script.count_ties).rows[0])
-        if not self._late:
-            check_no_late_values(session, script.plan)
-        rows = session.execute(script.count).rows
-        names, reasons = source.names or [TABLE], partial(commonest_reasons, session, plan)
-        judged = judge_counts(self._as_judged(plan), rows, records, names, source.failures, reasons)
-        journal.count(judged.files, lists_files=bool(source.names))
-        return judged
-
-    def _as_judged(self, plan: Plan) -> Plan:
-        """A few changed keys may all be rejects. Failing on them would reject them again in every run."""
-        job = self._job
-        if (
-            self._boundary.watermark is None
-            or not job.target.matches_keys
-            or job.rejects.max_percent is not None
-        ):
-            return plan
-        rejects = job.rejects.model_copy(update={"max_percent": 100})
-        return replace(plan, job=job.model_copy(update={"rejects": rejects}))
-
-    @property
-    def _has_ledger(self) -> bool:
-        return any(record.is_registered for record in self._records)
-
     def _record_without_data(self) -> None:
         """Lists a run that wrote no row. What this leaves out, the end of the run lists."""
         job, project, hashes = self._job, self._workspace.name, self._hashes
         session = Session(self._session.warehouse, self._session.stop)
-        owners = [Owner(project, job.name, target.table) for target in job.targets]
-        with suppress(JobError), self._committing.writing(session):
-            if not self._has_ledger:
-                upkeep.create_ledger(session)
-            session.insert(
-                session.dialect.ledger.record_run(project, job.name, job.reject_table), [self._journal.row()]
-            )
-            self.is_recorded = True
-            if self._selection and self._selection.touched:
-                upkeep.record_touched(session, owners[0], self._selection)
-            for owner, record in zip(owners, self._records, strict=True):
-                if (
-                    record.load.version
-                    and hashes.is_same_job(record)
-                    and (self._has_paid or not record.load.rules_hash)
-                ):
-                    upkeep.restate(
-                        session, owner, replace(record.load, job_hash=hashes.job, rules_hash=hashes.rules)
+        with suppress(JobError):
+            upkeep.ensure_ledger(session, self._records)
+            with self._committing.writing(session):
+                session.insert(
+                    session.dialect.ledger.record_run(project, job.name, job.reject_table),
+                    [self._journal.row()],
+                )
+                self.is_recorded = True
+                if self._selection and self._selection.touched:
+                    upkeep.record_touched(
+                        session, Owner(project, job.name, job.target.table), self._selection
                     )
+                for target, record in zip(job.targets, self._records, strict=True):
+                    is_outdated = record.load.version and (self._has_paid or not record.load.rules_hash)
+                    if is_outdated and hashes.is_same_job(record):
+                        load = replace(record.load, job_hash=hashes.job, rules_hash=hashes.rules)
+                        upkeep.restate(session, Owner(project, job.name, target.table), load)

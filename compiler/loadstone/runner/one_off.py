@@ -10,6 +10,9 @@ from loadstone.project.job import Job
 from loadstone.project.loader import Workspace
 from loadstone.project.output import Output
 
+# The ledger records the loads of `loadstone load` under this project name.
+ONE_OFF_PROJECT = "loadstone load"
+
 
 @contextmanager
 def one_off_workspace(name: str, root: Path, output: Output, jobs: Iterable[Job]) -> Iterator[Workspace]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from loadstone.dialects.ledger import Owner
 from loadstone.dialects.refresh import RefreshSql
 from loadstone.dialects.script import Script
 from loadstone.errors import JobError, listing
@@ -62,7 +63,12 @@ def check_rows(session: Session, script: Script, records: Sequence[TargetRecord]
                 )
         elif target.mode == "append" and plan.reads_files and record.load.version:
             loaded = record.load.total_rows
-            if loaded is not None and (surplus := count(write) - loaded) > 0:
+            if loaded is None:  # Format 1 kept no total.
+                total = script.dialect.ledger.sum_loaded(
+                    Owner(plan.project, plan.job.name, table), record.cleared_version
+                )
+                loaded = int(session.read(total).rows[0]["rows"])
+            if (surplus := count(write) - loaded) > 0:
                 raise _would_lose(f"the rows of {table} that this job did not load ({surplus:,})")
         elif target.mode == "append" and (
             count(write) > read or count(write, _telling(script, write, record))

@@ -9,10 +9,10 @@ from loadstone.errors import Diagnostic, ProjectError
 from loadstone.facts.foreseen import ForeseenTables
 from loadstone.facts.opening import Opening
 from loadstone.project.loader import Workspace
-from loadstone.runner.job_run import RunOptions, RunScope
 from loadstone.runner.manifest import MANIFEST_FILE, manifest
 from loadstone.runner.results import RESULTS_FILE, RunResults
 from loadstone.runner.scheduler import Progress, Scheduler
+from loadstone.runner.scope import RunOptions, RunScope
 from loadstone.runner.scratch import new_run_id, scratch_folder, write_json
 from loadstone.runner.upkeep import open_ledger
 from loadstone.stopping import Stop
@@ -27,31 +27,31 @@ def run_jobs(
     options: RunOptions,
     progress: Progress,
     opening: Opening,
+    *,
+    is_retry: bool = False,
 ) -> tuple[RunResults, list[Exception]]:
     """The results, and any faults in Loadstone itself. `opening` is kept for `retry`."""
     _refuse_early(workspace, names, options)
     run_id, target = new_run_id(), workspace.target_path
     access = Access(workspace.output, workspace.root, run_id)
+
+    def schedule(access: Access) -> tuple[RunResults, list[Exception]]:
+        with open_warehouse(access) as warehouse:
+            ledger = open_ledger(Session(warehouse), mends=options.force)
+            foreseen, scratch = ForeseenTables(workspace), access.scratch or target
+            scope = RunScope(workspace, options, scratch, foreseen, Stop(), ledger, opening, is_retry)
+            scheduler = Scheduler(scope, warehouse, progress)
+            return RunResults(run_id, scheduler.run(names)), scheduler.faults
+
     if options.dry_run:
-        return _schedule(workspace, names, options, progress, replace(access, read_only=True))
+        return schedule(replace(access, read_only=True))
     with scratch_folder(target / "tmp", run_id) as scratch:
-        access = replace(access, scratch=scratch, replaces_stub=options.full_refresh and options.force)
-        results, faults = _schedule(workspace, names, options, progress, access)
+        replaces_stub = options.full_refresh and options.force
+        results, faults = schedule(replace(access, scratch=scratch, replaces_stub=replaces_stub))
         document = results.as_json() | {"args": opening.as_json() | asdict(options)}
         write_json(target / MANIFEST_FILE, manifest(workspace), scratch)
         write_json(target / RESULTS_FILE, document, scratch)
     return results, faults
-
-
-def _schedule(
-    workspace: Workspace, names: Sequence[str], options: RunOptions, progress: Progress, access: Access
-) -> tuple[RunResults, list[Exception]]:
-    with open_warehouse(access) as warehouse:
-        ledger = open_ledger(Session(warehouse), mends=options.force)
-        scratch = access.scratch or workspace.target_path
-        scope = RunScope(workspace, options, scratch, ForeseenTables(workspace), Stop(), ledger)
-        scheduler = Scheduler(scope, warehouse, progress)
-        return RunResults(access.run_id, scheduler.run(names)), scheduler.faults
 
 
 def _refuse_early(workspace: Workspace, names: Sequence[str], options: RunOptions) -> None:

@@ -10,8 +10,9 @@ from loadstone.errors import LoadstoneError
 from loadstone.masking import mask
 from loadstone.project.job import Job
 from loadstone.runner.hooks import changes_settings
-from loadstone.runner.job_run import JobRun, RunScope
+from loadstone.runner.job_run import JobRun
 from loadstone.runner.results import JobResult
+from loadstone.runner.scope import RunScope
 from loadstone.runner.upkeep import record_results
 from loadstone.stopping import noted_interrupts
 from loadstone.warehouses.base import Warehouse

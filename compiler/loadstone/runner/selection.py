@@ -9,7 +9,7 @@ from loadstone.facts.records import TargetRecord
 from loadstone.names import natural_order
 from loadstone.project.job import Job
 from loadstone.readers.discover import find_files
-from loadstone.runner.fingerprints import Fingerprints, JobHashes, after_moves
+from loadstone.runner.fingerprints import Fingerprints, JobHashes
 
 
 @dataclass
@@ -34,10 +34,10 @@ def select_files(
     if found.missing:
         raise JobError(f"no such file: {listing(found.missing)}. Paths start at the project's folder")
     prints = Fingerprints(root, found.files, records)
-    moves = [prints.moves(record.files) for record in records]
-    selection = Selection(prints, [*map(after_moves, records, moves)])
+    followed = [*map(prints.follow, records)]
+    selection = Selection(prints, [record for record, _ in followed])
     selection.warnings += [f"no file matches {pattern}" for pattern in found.unmatched]
-    recorded, records = records[0].files, selection.records
+    records = selection.records
     held = [
         {
             name
@@ -75,9 +75,7 @@ def select_files(
         for name in sorted(unchanged)
         if (name, prints.stamps[name]) not in records[0].stamps or not records[0].files[name].location
     ]
-    if moved := [
-        f"{new} (as {old})" for old, new in moves[0].items() if new in unchanged and new not in recorded
-    ]:
+    if moved := [f"{new} (as {old})" for new, old in followed[0][1].items() if new in unchanged]:
         selection.warnings.append(f"loaded under another path, and so not read again: {listing(moved, 5)}")
     return selection
 

@@ -24,10 +24,10 @@ from loadstone.plan.model import ERRORS
 from loadstone.project.build import build_job
 from loadstone.project.job import Job, Origin
 from loadstone.project.loader import Workspace
-from loadstone.runner.job_run import RunOptions
 from loadstone.runner.one_off import one_off_workspace
 from loadstone.runner.run import run_jobs
 from loadstone.runner.scheduler import Progress
+from loadstone.runner.scope import RunOptions
 from loadstone.runner.selftest_cases import Case, cases
 from loadstone.warehouses.base import Access
 from loadstone.warehouses.registry import open_warehouse

@@ -68,12 +68,13 @@ def record_touched(session: Session, owner: Owner, selection: Selection) -> None
     session.insert(session.dialect.ledger.record_files(owner), versioned)
 
 
-def create_ledger(session: Session) -> None:
-    """If there is none. A damaged one is left as it is, for the next run to find."""
-    if not ledger_format(session):
-        if damage := inspect_ledger(session).damage:
-            raise damage
-        session.execute_all(session.dialect.ledger.create())
+def ensure_ledger(session: Session, records: Sequence[TargetRecord] = ()) -> None:
+    """Makes it if there is none. A damaged one is left as it is, for the next run to find."""
+    if not any(record.is_registered for record in records) and not ledger_format(session):
+        with committer_of(session.dialect).writing(session):
+            if damage := inspect_ledger(session).damage:
+                raise damage
+            session.execute_all(session.dialect.ledger.create())
 
 
 def record_results(
@@ -81,8 +82,8 @@ def record_results(
 ) -> None:
     """Lists the results that the ledger lacks. A commit whose reply was lost has listed its own."""
     ledger = session.dialect.ledger
+    ensure_ledger(session)
     with committer_of(session.dialect).writing(session):
-        create_ledger(session)
         listed = session.read(ledger.read_runs(project, run_id=str(session.values["run_id"]))).rows
         names = {row["job"] for row in listed}
         for result, started_at in results:

@@ -1,17 +1,17 @@
 """How far a job has read a table or query."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
-from loadstone.dialects.statement import Value
+from loadstone.dialects.script import Script
 from loadstone.errors import JobError, listing
 from loadstone.facts.ledger import DamagedLedgerError
 from loadstone.facts.records import TargetRecord
 from loadstone.names import normalize
 from loadstone.plan.model import Plan
 from loadstone.project.job import Job
+from loadstone.warehouses.session import Session
 
 
 def watermark_column(job: Job) -> str | None:
@@ -35,33 +35,67 @@ class Boundary:
     job: Job
     watermark: str | None = None  # None reads every row
     version: int = 0  # of the commit that recorded the rows at that value; 0 where they are not known
-    is_recorded: bool = True  # in a ledger of format 1, they never were
+    why_unknown: str | None = None  # None too in a ledger of format 1, which never knew them
     ties: int = 0  # the rows at that value today
 
-    @property
-    def values(self) -> dict[str, Value]:
+    def land(
+        self, session: Session, script: Script, land: Callable[[], int], *, has_same_rules: bool
+    ) -> tuple[int, list[str]]:
+        """Lands the rows that were not read before. Gives their number, and warnings."""
+        assert script.boundary is not None
         reads_ties = bool(self.version) or self.job.target.matches_keys
-        return {"watermark": self.watermark, "last_version": self.version, "reads_ties": int(reads_ties)}
-
-    def count(self, counts: Mapping[str, Any]) -> list[str]:
-        """Takes the counts of the rows at the watermark, and gives warnings. A keyed job doubles none."""
-        self.ties = ties = int(counts["ties"])
-        if self.watermark is None or self.job.target.matches_keys:
-            return []
-        unread, where = int(counts["unread"]), f"{self.job.source.watermark} = {self.watermark}"
+        session.values |= {
+            "watermark": self.watermark,
+            "last_version": self.version,
+            "reads_ties": int(reads_ties),
+        }
+        records, (counts,) = land(), session.execute(script.boundary.count).rows
+        self.ties, unread = int(counts["ties"]), int(counts["unread"])
+        if self.watermark is None or self.job.target.matches_keys:  # A keyed job doubles no row.
+            return records, []
+        where = f"{self.job.source.watermark} = {self.watermark}"
         if not self.version:
-            unknown = (
-                f"the columns that this job reads have changed, so all rows at {where} are taken for loaded"
-            )
-            return [unknown] if ties and self.is_recorded else []
+            passed = f"{self.why_unknown}, so all rows at {where} are taken for loaded"
+            return records, [passed] if self.ties and self.why_unknown else []
         if counts["remembered"] is None:
             raise DamagedLedgerError("`boundary` has lost the rows at this job's watermark")
-        if unread and ties - unread < int(counts["remembered"]):
-            return [
-                f"rows at {where} have changed or gone since the last run, and those that differ "
+        if unread and unread == self.ties:  # None is as it was: they may be the same rows in another form.
+            if not has_same_rules:
+                self.why_unknown = "the job has changed"
+            else:
+                sample = session.execute(script.boundary.sample).rows
+                session.tidy(script.clean)
+                records = land()
+                if session.execute(script.boundary.sample).rows != sample:
+                    self.why_unknown = "the source's values differ at each reading"
+        if self.why_unknown:
+            self.version = 0
+            session.tidy(script.clean)
+            return self.land(session, script, land, has_same_rules=has_same_rules)
+        if unread and self.ties - unread < int(counts["remembered"]):
+            return records, [
+                f"rows at {where} have changed or gone since they were read, and those that differ "
                 f"({unread:,}) are appended as new. To update rows instead, use `mode: merge`"
             ]
-        return []
+        return records, []
+
+    def kept_version(self, plan: Plan, reached: str | None) -> int:
+        """The commit whose rows are still to be remembered, or 0. One that is gone today may come back."""
+        watermark = plan.landing.watermark
+        is_comparable = watermark is not None and watermark.identity == watermark.last_identity
+        return (
+            self.version
+            if is_comparable and reached == self.watermark and not self.job.target.matches_keys
+            else 0
+        )
+
+    def with_threshold(self, plan: Plan) -> Plan:
+        """A few changed keys may all be rejects. Failing on them would reject them again in every run."""
+        job = self.job
+        if self.watermark is None or not job.target.matches_keys or job.rejects.max_percent is not None:
+            return plan
+        rejects = job.rejects.model_copy(update={"max_percent": 100})
+        return replace(plan, job=job.model_copy(update={"rejects": rejects}))
 
 
 def resume(plan: Plan, records: Sequence[TargetRecord]) -> tuple[Plan, Boundary]:
@@ -74,10 +108,10 @@ def resume(plan: Plan, records: Sequence[TargetRecord]) -> tuple[Plan, Boundary]
             raise JobError(f"{doubt}, so appending could lose or double rows. Reload with --full-refresh")
         return plan, Boundary(job)
     if load.boundary_columns is None:
-        return plan, Boundary(job, load.watermark, is_recorded=False)
+        return plan, Boundary(job, load.watermark)
     last, today = json.loads(load.boundary_columns), json.loads(boundary_columns(plan) or "{}")
     if not last.items() <= today.items():
-        return plan, Boundary(job, load.watermark)
+        return plan, Boundary(job, load.watermark, why_unknown="the columns that this job reads have changed")
     landing = replace(plan.landing, watermark=replace(watermark, last_identity=tuple(last)))
     return replace(plan, landing=landing), Boundary(job, load.watermark, load.version)
 

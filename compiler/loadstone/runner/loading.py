@@ -1,0 +1,196 @@
+"""Plans a job's load, lands and judges its source, and commits it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+
+from loadstone.dialects.script import Script, compile_script
+from loadstone.errors import (
+    JobError,
+    OutOfMemoryError,
+    WarehouseError,
+)
+from loadstone.facts.files import FileSource
+from loadstone.facts.frozen import check_frozen
+from loadstone.facts.online import check_inherited_target, check_tables_may_be_created
+from loadstone.facts.records import TargetRecord
+from loadstone.facts.resolve import Known, NoReadableFileError, resolve
+from loadstone.facts.sources import SourceFacts
+from loadstone.facts.untyped import LateValuesError, check_no_late_values
+from loadstone.names import SourcePath
+from loadstone.plan.planner import make_plan
+from loadstone.project.job import Job
+from loadstone.runner import hooks, refresh, upkeep
+from loadstone.runner.advice import text_advice
+from loadstone.runner.commit import Committer
+from loadstone.runner.entries import ledger_entries
+from loadstone.runner.fingerprints import JobHashes
+from loadstone.runner.journal import Journal
+from loadstone.runner.landing import land_and_judge
+from loadstone.runner.reasons import commonest_reasons, read_reasons
+from loadstone.runner.results import FileResult
+from loadstone.runner.scope import RunScope
+from loadstone.runner.selection import Selection, repeated_content
+from loadstone.runner.stepwise import committer_of
+from loadstone.runner.verdicts import TABLE, Judged, judge_counts
+from loadstone.runner.watermarks import resume
+from loadstone.warehouses.session import Session
+
+_REASONS_SHOWN = 5
+_MOST_STREAMED_COLUMNS = 100
+
+
+@dataclass
+class Loading:
+    scope: RunScope
+    job: Job
+    session: Session
+    journal: Journal
+    hashes: JobHashes
+    records: Sequence[TargetRecord]
+    selection: Selection | None
+    report_step: Callable[[str], None]
+    is_recorded: bool = False  # in the ledger's list of runs
+    has_read: bool = True  # under a watermark, there may be nothing new
+    owes: hooks.Debt | None = None  # once its rows are committed
+
+    def run(self) -> None:
+        self._committer: Committer | None = None
+        try:
+            self._run({})
+        except LateValuesError as late:
+            self._run(late.columns)
+
+    def _run(self, late: Mapping[str, SourcePath]) -> None:
+        """`late` are the columns whose first values lay past the sample."""
+        job, result = self.job, self.journal.result
+        self._late = late
+        try:
+            with self.session.stop.breaking():
+                script, source = self._plan()
+        except NoReadableFileError as error:
+            self.journal.count([FileResult(*failure) for failure in error.failures.items()], lists_files=True)
+            if not job.source.partial_load:
+                raise
+            result.status, result.message = "warning", str(error)
+            return
+        if self.scope.options.dry_run:
+            self.scope.foreseen.note(script.plan.schema, script.dialect)
+            result.sql = script.text(alters=True)
+            result.files = [FileResult(name, source.failures.get(name)) for name in source.names]
+            return
+        try:
+            self._load_sparingly(script, source)
+        finally:
+            if self._committer and self._committer.is_unfinished:
+                self.is_recorded = True  # by the run that finishes it
+            else:
+                self.session.tidy(script.clean)
+
+    def _plan(self) -> tuple[Script, SourceFacts]:
+        job, session, warnings = self.job, self.session, self.journal.result.warnings
+        workspace, options = self.scope.workspace, self.scope.options
+        remembered = next((record.columns for record in self.records if record.columns), ())
+        known = Known(workspace.saved.get(job.name, ()), remembered, late=self._late)
+        describe = partial(self.scope.foreseen.describe, session)
+        check_inherited_target(job, describe)
+        source: SourceFacts
+        if self.selection:
+            if not options.dry_run:
+                self.selection.fingerprints.hash_meanwhile(self.selection.names, session.stop)
+            source = FileSource(job, workspace.root, self.selection.names, known.columns)
+        else:
+            source = self.scope.foreseen.source(job, known, session)
+        resolved = resolve(job, source, describe, known, session)
+        if options.frozen:
+            warnings += check_frozen(job, resolved, known)
+        warnings += [*source.warnings, *resolved.schema.warnings]
+        check_tables_may_be_created(job, resolved.schema)
+        plan = make_plan(workspace.name, job, resolved.schema, full_refresh=options.full_refresh)
+        plan, self._boundary = resume(plan, self.records)
+        return compile_script(plan, session.dialect, source.relations), source
+
+    def _load_sparingly(self, script: Script, source: SourceFacts) -> None:
+        """A load that only streams rows gains little from memory. If it runs out, it starts over."""
+        plan, threads = script.plan, self.scope.options.threads or self.scope.workspace.output.threads
+        streams = plan.reads_files and plan.is_row_by_row and not plan.key
+        if streams and len(plan.columns) <= _MOST_STREAMED_COLUMNS and threads == 1:
+            try:
+                with self.session.warehouse.sparing_memory():
+                    return self._load(script, source)
+            except OutOfMemoryError:
+                self.session.tidy(script.clean)
+        return self._load(script, source)
+
+    def _load(self, script: Script, source: SourceFacts) -> None:
+        job, session, journal, boundary = self.job, self.session, self.journal, self._boundary
+        self.report_step("reading and checking")
+        judged = self._judge(script, source)
+        if boundary.watermark is not None and not journal.result.read:
+            self.has_read, journal.result.status = False, "up_to_date"
+            # If the rows at the watermark were not known, a commit of no rows records today's for them.
+            if boundary.version or not boundary.ties:
+                return
+        if script.plan.full_refresh and not self.scope.options.force and not judged.failure:
+            refresh.check_rows(session, script, self.records, journal.result.read)
+        self.report_step("writing")
+        journal.makes_rejects = script.plan.schema.rejects is None
+        committer = self._committer = committer_of(session.dialect)(session, script, judged, journal)
+        if judged.failure:
+            journal.fail(judged.failure)
+            committer.write_rejects_only()
+        else:
+            self._commit(committer, judged)
+        self.is_recorded = True
+        if journal.result.rejected or journal.result.flagged:
+            with suppress(JobError):  # The job has committed; its summary can do without.
+                run_id = str(session.values["run_id"])
+                journal.result.reasons = read_reasons(session, job.reject_table, job, run_id, _REASONS_SHOWN)
+
+    def _commit(self, committer: Committer, judged: Judged) -> None:
+        selection, journal, plan = self.selection, self.journal, committer.script.plan
+        reached = judged.watermark or self._boundary.watermark
+        self.session.values["kept_version"] = self._boundary.kept_version(plan, reached)
+        entries = ledger_entries(plan, self.records, selection, judged, self.hashes, reached)
+        if self.job.post_sql and self.has_read:
+            debt = hooks.Debt(self.records[0].version + 1, self.scope.opening.spelled_variables())
+            entries[0] = replace(entries[0], debt=debt)
+        committer.write(entries)
+        self.owes = entries[0].debt
+        journal.result = journal.settled(committer.settled())
+        journal.result.warnings += repeated_content(self.job, selection) if selection else []
+
+    def _judge(self, script: Script, source: SourceFacts) -> Judged:
+        session, plan = self.session, script.plan
+        if script.boundary:
+            upkeep.ensure_ledger(session, self.records)
+            has_same_rules = self.hashes.has_same_rules(self.records[0])
+            land = partial(self._land, script, source)
+            records, warnings = self._boundary.land(session, script, land, has_same_rules=has_same_rules)
+            self.journal.result.warnings += warnings
+        else:
+            records = self._land(script, source)
+        if selection := self.selection:
+            changed = filter(selection.fingerprints.has_changed, selection.names)
+            source.failures |= dict.fromkeys(
+                changed, "it changed while it was being read; run again once it is whole"
+            )
+        if not self._late:
+            check_no_late_values(session, plan)
+        rows = session.execute(script.count).rows
+        names, reasons = source.names or [TABLE], partial(commonest_reasons, session, plan)
+        judged = judge_counts(
+            self._boundary.with_threshold(plan), rows, records, names, source.failures, reasons
+        )
+        self.journal.count(judged.files, lists_files=bool(source.names))
+        return judged
+
+    def _land(self, script: Script, source: SourceFacts) -> int:
+        with self.session.stop.breaking():
+            try:
+                return land_and_judge(self.session, script, source, self.scope.scratch)
+            except WarehouseError as error:
+                if advice := text_advice(self.job, str(error)):
+                    raise WarehouseError(f"{error}\n{advice}") from error
+                raise
