@@ -124,7 +124,7 @@ checked AS (
           CAST(N', ' AS NVARCHAR(MAX)),
           CASE
             WHEN [id__text] IS NOT NULL AND [id] IS NULL
-            THEN N'{"column": "id", "rule": "type", "message": "not a number that fits decimal(3,0) without rounding; for 1,234 or 1,5 set source.thousands or source.decimal"}'
+            THEN N'{"column": "id", "rule": "type", "message": "not a number that fits decimal(3,0) without rounding"}'
           END,
           CASE
             WHEN [town__text] IS NOT NULL AND [town] IS NULL
@@ -132,7 +132,7 @@ checked AS (
           END,
           CASE
             WHEN [opened__text] IS NOT NULL AND [opened] IS NULL
-            THEN N'{"column": "opened", "rule": "type", "message": "not a timestamp like 2024-01-31 13:45:00.123456, with no offset; for another spelling set format, as in %d/%m/%Y %H:%M"}'
+            THEN N'{"column": "opened", "rule": "type", "message": "not a timestamp like 2024-01-31 13:45:00.123456, with no offset"}'
           END,
           CASE
             WHEN [id__text] IS NULL
@@ -209,7 +209,9 @@ CREATE TABLE [_loadstone].[loads] (
   [job_hash] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
   [watermark_column] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
   [watermark] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL,
-  [column_paths] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL
+  [column_paths] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL,
+  [rules_hash] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL, [total_files] BIGINT NULL,
+  [total_rows] BIGINT NULL, [boundary_columns] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL
 );
 
 IF OBJECT_ID(N'[_loadstone].[files]') IS NULL
@@ -220,7 +222,8 @@ CREATE TABLE [_loadstone].[files] (
   [run_id] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
   [path] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL,
   [content_hash] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
-  [stamp] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL
+  [stamp] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
+  [location] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL
 );
 
 IF OBJECT_ID(N'[_loadstone].[runs]') IS NULL
@@ -232,7 +235,28 @@ CREATE TABLE [_loadstone].[runs] (
   [seconds] FLOAT NULL, [read] BIGINT NULL, [loaded] BIGINT NULL, [rejected] BIGINT NULL,
   [filtered] BIGINT NULL, [superseded] BIGINT NULL, [withheld] BIGINT NULL, [nulled] BIGINT NULL,
   [flagged] BIGINT NULL, [message] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL,
-  [reject_table] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL, [reject_format] INT NULL
+  [reject_table] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL, [reject_format] INT NULL,
+  [made_rejects] INT NULL
+);
+
+IF OBJECT_ID(N'[_loadstone].[boundary]') IS NULL
+CREATE TABLE [_loadstone].[boundary] (
+  [project] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
+  [job] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
+  [table_name] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL, [version] BIGINT NULL,
+  [run_id] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
+  [fingerprint] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL, [copies] BIGINT NULL
+);
+
+IF OBJECT_ID(N'[_loadstone].[post_sql]') IS NULL
+CREATE TABLE [_loadstone].[post_sql] (
+  [project] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
+  [job] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
+  [table_name] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL, [version] BIGINT NULL,
+  [run_id] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
+  [vars] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL, [attempt] INT NULL,
+  [done] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL,
+  [message] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL
 );
 
 IF OBJECT_ID(N'[_loadstone].[format]') IS NULL
@@ -241,7 +265,7 @@ CREATE TABLE [_loadstone].[format] (
 );
 
 INSERT INTO [_loadstone].[format] ([version])
-SELECT 1
+SELECT 2
 WHERE NOT EXISTS (SELECT 1 FROM [_loadstone].[format]);
 
 -- ==== Prepare ===============================================================
@@ -328,32 +352,33 @@ WHERE [project] = N'garden_shop' AND [job] = N'reference.depots' AND [table_name
 
 -- Record each file, with the rows that it gave.
 INSERT INTO [_loadstone].[files] (
-  [project], [job], [table_name], [version], [run_id], [path], [content_hash], [stamp]
+  [project], [job], [table_name], [version], [run_id], [path], [content_hash], [stamp], [location]
 )
 SELECT
   N'garden_shop', N'reference.depots', N'reference.depots', N'${new_version}', N'${run_id}',
-  N'${path}', N'${content_hash}', N'${stamp}';
+  N'${path}', N'${content_hash}', N'${stamp}', N'${location}';
 
 -- Record what the next run must know.
 INSERT INTO [_loadstone].[loads] (
   [project], [job], [table_name], [version], [run_id], [job_hash], [watermark_column], [watermark],
-  [column_paths]
+  [column_paths], [rules_hash], [total_files], [total_rows], [boundary_columns]
 )
 SELECT
   N'garden_shop', N'reference.depots', N'reference.depots', N'${new_version}', N'${run_id}',
-  N'${job_hash}', N'${watermark_column}', N'${watermark}', N'${column_paths}';
+  N'${job_hash}', N'${watermark_column}', N'${watermark}', N'${column_paths}', N'${rules_hash}',
+  N'${total_files}', N'${total_rows}', N'${boundary_columns}';
 
 -- Record this run.
 INSERT INTO [_loadstone].[runs] (
   [run_id], [project], [job], [status], [started_at], [seconds], [read], [loaded], [rejected],
   [filtered], [superseded], [withheld], [nulled], [flagged], [message], [reject_table],
-  [reject_format]
+  [reject_format], [made_rejects]
 )
 SELECT
   N'${run_id}', N'garden_shop', N'reference.depots', N'${status}',
   CAST(N'${started_at}' AS DATETIME2(6)), N'${seconds}', N'${read}', N'${loaded}', N'${rejected}',
   N'${filtered}', N'${superseded}', N'${withheld}', N'${nulled}', N'${flagged}', N'${message}',
-  N'reference.depots_rejects', 1;
+  N'reference.depots_rejects', 1, N'${made_rejects}';
 
 COMMIT;
 

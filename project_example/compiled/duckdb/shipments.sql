@@ -297,7 +297,7 @@ checked AS (
           END,
           CASE
             WHEN "updated__trimmed" IS NOT NULL AND "updated" IS NULL
-            THEN '{"column": "updated", "rule": "type", "message": "not a timestamp like 2024-01-31 13:45:00.123456+01:00; for another spelling set format, as in %d/%m/%Y %H:%M"}'
+            THEN '{"column": "updated", "rule": "type", "message": "not a timestamp like 2024-01-31 13:45:00.123456+01:00"}'
           END,
           CASE
             WHEN "delivery_parcels_barcode__picked" IS NOT NULL AND "delivery_parcels_barcode" IS NULL
@@ -305,7 +305,7 @@ checked AS (
           END,
           CASE
             WHEN "delivery_parcels_kg__picked" IS NOT NULL AND "delivery_parcels_kg" IS NULL
-            THEN '{"column": "delivery_parcels_kg", "rule": "type", "message": "not a number, or has more digits than the guessed double keeps (list a decimal type)"}'
+            THEN '{"column": "delivery_parcels_kg", "rule": "type", "message": "not a number, or has more digits than the guessed double keeps"}'
           END,
           CASE
             WHEN "shipment__text" IS NULL
@@ -433,19 +433,31 @@ CREATE TABLE IF NOT EXISTS "_loadstone"."targets" (
 CREATE TABLE IF NOT EXISTS "_loadstone"."loads" (
   "project" VARCHAR(400), "job" VARCHAR(400), "table_name" VARCHAR(400), "version" BIGINT,
   "run_id" VARCHAR(400), "job_hash" VARCHAR(400), "watermark_column" VARCHAR(400),
-  "watermark" VARCHAR, "column_paths" VARCHAR
+  "watermark" VARCHAR, "column_paths" VARCHAR, "rules_hash" VARCHAR(400), "total_files" BIGINT,
+  "total_rows" BIGINT, "boundary_columns" VARCHAR
 );
 
 CREATE TABLE IF NOT EXISTS "_loadstone"."files" (
   "project" VARCHAR(400), "job" VARCHAR(400), "table_name" VARCHAR(400), "version" BIGINT,
-  "run_id" VARCHAR(400), "path" VARCHAR(4000), "content_hash" VARCHAR(400), "stamp" VARCHAR(400)
+  "run_id" VARCHAR(400), "path" VARCHAR(4000), "content_hash" VARCHAR(400), "stamp" VARCHAR(400),
+  "location" VARCHAR(4000)
 );
 
 CREATE TABLE IF NOT EXISTS "_loadstone"."runs" (
   "run_id" VARCHAR(400), "project" VARCHAR(400), "job" VARCHAR(400), "status" VARCHAR(400),
   "started_at" TIMESTAMP, "seconds" DOUBLE, "read" BIGINT, "loaded" BIGINT, "rejected" BIGINT,
   "filtered" BIGINT, "superseded" BIGINT, "withheld" BIGINT, "nulled" BIGINT, "flagged" BIGINT,
-  "message" VARCHAR, "reject_table" VARCHAR(400), "reject_format" INTEGER
+  "message" VARCHAR, "reject_table" VARCHAR(400), "reject_format" INTEGER, "made_rejects" INTEGER
+);
+
+CREATE TABLE IF NOT EXISTS "_loadstone"."boundary" (
+  "project" VARCHAR(400), "job" VARCHAR(400), "table_name" VARCHAR(400), "version" BIGINT,
+  "run_id" VARCHAR(400), "fingerprint" VARCHAR(400), "copies" BIGINT
+);
+
+CREATE TABLE IF NOT EXISTS "_loadstone"."post_sql" (
+  "project" VARCHAR(400), "job" VARCHAR(400), "table_name" VARCHAR(400), "version" BIGINT,
+  "run_id" VARCHAR(400), "vars" VARCHAR, "attempt" INTEGER, "done" VARCHAR, "message" VARCHAR
 );
 
 CREATE TABLE IF NOT EXISTS "_loadstone"."format" (
@@ -453,7 +465,7 @@ CREATE TABLE IF NOT EXISTS "_loadstone"."format" (
 );
 
 INSERT INTO "_loadstone"."format" ("version")
-SELECT 1
+SELECT 2
 WHERE NOT EXISTS (SELECT 1 FROM "_loadstone"."format");
 
 -- ==== Prepare ===============================================================
@@ -587,33 +599,34 @@ WHEN NOT MATCHED THEN INSERT (
 
 -- Record each file, with the rows that it gave.
 INSERT INTO "_loadstone"."files" (
-  "project", "job", "table_name", "version", "run_id", "path", "content_hash", "stamp"
+  "project", "job", "table_name", "version", "run_id", "path", "content_hash", "stamp", "location"
 )
 VALUES (
   'garden_shop', 'shipments', 'logistics.parcels', '${new_version}', '${run_id}', '${path}',
-  '${content_hash}', '${stamp}'
+  '${content_hash}', '${stamp}', '${location}'
 );
 
 -- Record what the next run must know.
 INSERT INTO "_loadstone"."loads" (
   "project", "job", "table_name", "version", "run_id", "job_hash", "watermark_column", "watermark",
-  "column_paths"
+  "column_paths", "rules_hash", "total_files", "total_rows", "boundary_columns"
 )
 VALUES (
   'garden_shop', 'shipments', 'logistics.parcels', '${new_version}', '${run_id}', '${job_hash}',
-  '${watermark_column}', '${watermark}', '${column_paths}'
+  '${watermark_column}', '${watermark}', '${column_paths}', '${rules_hash}', '${total_files}',
+  '${total_rows}', '${boundary_columns}'
 );
 
 -- Record this run.
 INSERT INTO "_loadstone"."runs" (
   "run_id", "project", "job", "status", "started_at", "seconds", "read", "loaded", "rejected",
   "filtered", "superseded", "withheld", "nulled", "flagged", "message", "reject_table",
-  "reject_format"
+  "reject_format", "made_rejects"
 )
 VALUES (
   '${run_id}', 'garden_shop', 'shipments', '${status}', CAST('${started_at}' AS TIMESTAMP),
   '${seconds}', '${read}', '${loaded}', '${rejected}', '${filtered}', '${superseded}', '${withheld}',
-  '${nulled}', '${flagged}', '${message}', 'logistics.parcels_rejects', 1
+  '${nulled}', '${flagged}', '${message}', 'logistics.parcels_rejects', 1, '${made_rejects}'
 );
 
 COMMIT;

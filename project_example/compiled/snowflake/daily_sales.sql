@@ -140,7 +140,7 @@ checked AS (
         ARRAY_CONSTRUCT_COMPACT(
           CASE
             WHEN "ORDERED__TRIMMED" IS NOT NULL AND "ORDERED" IS NULL
-            THEN '{"column": "ordered", "rule": "type", "message": "not a date like 2024-01-31; for another spelling set format, as in %d/%m/%Y"}'
+            THEN '{"column": "ordered", "rule": "type", "message": "not a date like 2024-01-31"}'
           END,
           CASE
             WHEN "CURRENCY__TEXT" IS NOT NULL AND "CURRENCY" IS NULL
@@ -158,7 +158,7 @@ checked AS (
             WHEN "GROSS__TRIMMED" IS NOT NULL
             AND "GROSS" IS NULL
             AND NOT ("NET__TRIMMED" IS NOT NULL AND "NET" IS NULL)
-            THEN '{"column": "gross", "rule": "type", "message": "not a number that fits decimal(12,2) without rounding; use round() in its sql"}'
+            THEN '{"column": "gross", "rule": "type", "message": "not a number that fits decimal(12,2) without rounding"}'
           END,
           CASE
             WHEN "ORDERED__TRIMMED" IS NULL
@@ -217,19 +217,32 @@ CREATE TABLE IF NOT EXISTS "_LOADSTONE"."TARGETS" (
 CREATE TABLE IF NOT EXISTS "_LOADSTONE"."LOADS" (
   "PROJECT" VARCHAR(400), "JOB" VARCHAR(400), "TABLE_NAME" VARCHAR(400), "VERSION" BIGINT,
   "RUN_ID" VARCHAR(400), "JOB_HASH" VARCHAR(400), "WATERMARK_COLUMN" VARCHAR(400),
-  "WATERMARK" VARCHAR, "COLUMN_PATHS" VARCHAR
+  "WATERMARK" VARCHAR, "COLUMN_PATHS" VARCHAR, "RULES_HASH" VARCHAR(400), "TOTAL_FILES" BIGINT,
+  "TOTAL_ROWS" BIGINT, "BOUNDARY_COLUMNS" VARCHAR
 );
 
 CREATE TABLE IF NOT EXISTS "_LOADSTONE"."FILES" (
   "PROJECT" VARCHAR(400), "JOB" VARCHAR(400), "TABLE_NAME" VARCHAR(400), "VERSION" BIGINT,
-  "RUN_ID" VARCHAR(400), "PATH" VARCHAR(4000), "CONTENT_HASH" VARCHAR(400), "STAMP" VARCHAR(400)
+  "RUN_ID" VARCHAR(400), "PATH" VARCHAR(4000), "CONTENT_HASH" VARCHAR(400), "STAMP" VARCHAR(400),
+  "LOCATION" VARCHAR(4000)
 );
 
 CREATE TABLE IF NOT EXISTS "_LOADSTONE"."RUNS" (
   "RUN_ID" VARCHAR(400), "PROJECT" VARCHAR(400), "JOB" VARCHAR(400), "STATUS" VARCHAR(400),
   "STARTED_AT" TIMESTAMP_NTZ(6), "SECONDS" DOUBLE, "READ" BIGINT, "LOADED" BIGINT,
   "REJECTED" BIGINT, "FILTERED" BIGINT, "SUPERSEDED" BIGINT, "WITHHELD" BIGINT, "NULLED" BIGINT,
-  "FLAGGED" BIGINT, "MESSAGE" VARCHAR, "REJECT_TABLE" VARCHAR(400), "REJECT_FORMAT" INTEGER
+  "FLAGGED" BIGINT, "MESSAGE" VARCHAR, "REJECT_TABLE" VARCHAR(400), "REJECT_FORMAT" INTEGER,
+  "MADE_REJECTS" INTEGER
+);
+
+CREATE TABLE IF NOT EXISTS "_LOADSTONE"."BOUNDARY" (
+  "PROJECT" VARCHAR(400), "JOB" VARCHAR(400), "TABLE_NAME" VARCHAR(400), "VERSION" BIGINT,
+  "RUN_ID" VARCHAR(400), "FINGERPRINT" VARCHAR(400), "COPIES" BIGINT
+);
+
+CREATE TABLE IF NOT EXISTS "_LOADSTONE"."POST_SQL" (
+  "PROJECT" VARCHAR(400), "JOB" VARCHAR(400), "TABLE_NAME" VARCHAR(400), "VERSION" BIGINT,
+  "RUN_ID" VARCHAR(400), "VARS" VARCHAR, "ATTEMPT" INTEGER, "DONE" VARCHAR, "MESSAGE" VARCHAR
 );
 
 CREATE TABLE IF NOT EXISTS "_LOADSTONE"."FORMAT" (
@@ -237,7 +250,7 @@ CREATE TABLE IF NOT EXISTS "_LOADSTONE"."FORMAT" (
 );
 
 INSERT INTO "_LOADSTONE"."FORMAT" ("VERSION")
-SELECT 1
+SELECT 2
 WHERE NOT EXISTS (SELECT 1 FROM "_LOADSTONE"."FORMAT");
 
 -- ==== Prepare ===============================================================
@@ -321,23 +334,24 @@ WHERE
 -- Record what the next run must know.
 INSERT INTO "_LOADSTONE"."LOADS" (
   "PROJECT", "JOB", "TABLE_NAME", "VERSION", "RUN_ID", "JOB_HASH", "WATERMARK_COLUMN", "WATERMARK",
-  "COLUMN_PATHS"
+  "COLUMN_PATHS", "RULES_HASH", "TOTAL_FILES", "TOTAL_ROWS", "BOUNDARY_COLUMNS"
 )
 VALUES (
   'garden_shop', 'daily_sales', 'sales.daily_sales', '${new_version}', '${run_id}', '${job_hash}',
-  '${watermark_column}', '${watermark}', '${column_paths}'
+  '${watermark_column}', '${watermark}', '${column_paths}', '${rules_hash}', '${total_files}',
+  '${total_rows}', '${boundary_columns}'
 );
 
 -- Record this run.
 INSERT INTO "_LOADSTONE"."RUNS" (
   "RUN_ID", "PROJECT", "JOB", "STATUS", "STARTED_AT", "SECONDS", "READ", "LOADED", "REJECTED",
   "FILTERED", "SUPERSEDED", "WITHHELD", "NULLED", "FLAGGED", "MESSAGE", "REJECT_TABLE",
-  "REJECT_FORMAT"
+  "REJECT_FORMAT", "MADE_REJECTS"
 )
 VALUES (
   '${run_id}', 'garden_shop', 'daily_sales', '${status}', CAST('${started_at}' AS TIMESTAMP_NTZ(6)),
   '${seconds}', '${read}', '${loaded}', '${rejected}', '${filtered}', '${superseded}', '${withheld}',
-  '${nulled}', '${flagged}', '${message}', 'sales.daily_sales_rejects', 1
+  '${nulled}', '${flagged}', '${message}', 'sales.daily_sales_rejects', 1, '${made_rejects}'
 );
 
 COMMIT;

@@ -95,7 +95,7 @@ checked AS (
             END,
             CASE
               WHEN "MAX_KG__TEXT" IS NOT NULL AND "MAX_KG" IS NULL
-              THEN '{"column": "max_kg", "rule": "type", "message": "not a number that fits decimal(4,1) without rounding; for 1,234 or 1,5 set source.thousands or source.decimal"}'
+              THEN '{"column": "max_kg", "rule": "type", "message": "not a number that fits decimal(4,1) without rounding"}'
             END,
             CASE
               WHEN "CODE__TEXT" IS NULL
@@ -162,19 +162,32 @@ CREATE TABLE IF NOT EXISTS "_LOADSTONE"."TARGETS" (
 CREATE TABLE IF NOT EXISTS "_LOADSTONE"."LOADS" (
   "PROJECT" VARCHAR(400), "JOB" VARCHAR(400), "TABLE_NAME" VARCHAR(400), "VERSION" BIGINT,
   "RUN_ID" VARCHAR(400), "JOB_HASH" VARCHAR(400), "WATERMARK_COLUMN" VARCHAR(400),
-  "WATERMARK" VARCHAR, "COLUMN_PATHS" VARCHAR
+  "WATERMARK" VARCHAR, "COLUMN_PATHS" VARCHAR, "RULES_HASH" VARCHAR(400), "TOTAL_FILES" BIGINT,
+  "TOTAL_ROWS" BIGINT, "BOUNDARY_COLUMNS" VARCHAR
 );
 
 CREATE TABLE IF NOT EXISTS "_LOADSTONE"."FILES" (
   "PROJECT" VARCHAR(400), "JOB" VARCHAR(400), "TABLE_NAME" VARCHAR(400), "VERSION" BIGINT,
-  "RUN_ID" VARCHAR(400), "PATH" VARCHAR(4000), "CONTENT_HASH" VARCHAR(400), "STAMP" VARCHAR(400)
+  "RUN_ID" VARCHAR(400), "PATH" VARCHAR(4000), "CONTENT_HASH" VARCHAR(400), "STAMP" VARCHAR(400),
+  "LOCATION" VARCHAR(4000)
 );
 
 CREATE TABLE IF NOT EXISTS "_LOADSTONE"."RUNS" (
   "RUN_ID" VARCHAR(400), "PROJECT" VARCHAR(400), "JOB" VARCHAR(400), "STATUS" VARCHAR(400),
   "STARTED_AT" TIMESTAMP_NTZ(6), "SECONDS" DOUBLE, "READ" BIGINT, "LOADED" BIGINT,
   "REJECTED" BIGINT, "FILTERED" BIGINT, "SUPERSEDED" BIGINT, "WITHHELD" BIGINT, "NULLED" BIGINT,
-  "FLAGGED" BIGINT, "MESSAGE" VARCHAR, "REJECT_TABLE" VARCHAR(400), "REJECT_FORMAT" INTEGER
+  "FLAGGED" BIGINT, "MESSAGE" VARCHAR, "REJECT_TABLE" VARCHAR(400), "REJECT_FORMAT" INTEGER,
+  "MADE_REJECTS" INTEGER
+);
+
+CREATE TABLE IF NOT EXISTS "_LOADSTONE"."BOUNDARY" (
+  "PROJECT" VARCHAR(400), "JOB" VARCHAR(400), "TABLE_NAME" VARCHAR(400), "VERSION" BIGINT,
+  "RUN_ID" VARCHAR(400), "FINGERPRINT" VARCHAR(400), "COPIES" BIGINT
+);
+
+CREATE TABLE IF NOT EXISTS "_LOADSTONE"."POST_SQL" (
+  "PROJECT" VARCHAR(400), "JOB" VARCHAR(400), "TABLE_NAME" VARCHAR(400), "VERSION" BIGINT,
+  "RUN_ID" VARCHAR(400), "VARS" VARCHAR, "ATTEMPT" INTEGER, "DONE" VARCHAR, "MESSAGE" VARCHAR
 );
 
 CREATE TABLE IF NOT EXISTS "_LOADSTONE"."FORMAT" (
@@ -182,7 +195,7 @@ CREATE TABLE IF NOT EXISTS "_LOADSTONE"."FORMAT" (
 );
 
 INSERT INTO "_LOADSTONE"."FORMAT" ("VERSION")
-SELECT 1
+SELECT 2
 WHERE NOT EXISTS (SELECT 1 FROM "_LOADSTONE"."FORMAT");
 
 -- ==== Prepare ===============================================================
@@ -264,34 +277,35 @@ WHERE "PROJECT" = 'garden_shop' AND "JOB" = 'reference.carriers' AND "TABLE_NAME
 
 -- Record each file, with the rows that it gave.
 INSERT INTO "_LOADSTONE"."FILES" (
-  "PROJECT", "JOB", "TABLE_NAME", "VERSION", "RUN_ID", "PATH", "CONTENT_HASH", "STAMP"
+  "PROJECT", "JOB", "TABLE_NAME", "VERSION", "RUN_ID", "PATH", "CONTENT_HASH", "STAMP", "LOCATION"
 )
 VALUES (
   'garden_shop', 'reference.carriers', 'reference.carriers', '${new_version}', '${run_id}', '${path}',
-  '${content_hash}', '${stamp}'
+  '${content_hash}', '${stamp}', '${location}'
 );
 
 -- Record what the next run must know.
 INSERT INTO "_LOADSTONE"."LOADS" (
   "PROJECT", "JOB", "TABLE_NAME", "VERSION", "RUN_ID", "JOB_HASH", "WATERMARK_COLUMN", "WATERMARK",
-  "COLUMN_PATHS"
+  "COLUMN_PATHS", "RULES_HASH", "TOTAL_FILES", "TOTAL_ROWS", "BOUNDARY_COLUMNS"
 )
 VALUES (
   'garden_shop', 'reference.carriers', 'reference.carriers', '${new_version}', '${run_id}',
-  '${job_hash}', '${watermark_column}', '${watermark}', '${column_paths}'
+  '${job_hash}', '${watermark_column}', '${watermark}', '${column_paths}', '${rules_hash}',
+  '${total_files}', '${total_rows}', '${boundary_columns}'
 );
 
 -- Record this run.
 INSERT INTO "_LOADSTONE"."RUNS" (
   "RUN_ID", "PROJECT", "JOB", "STATUS", "STARTED_AT", "SECONDS", "READ", "LOADED", "REJECTED",
   "FILTERED", "SUPERSEDED", "WITHHELD", "NULLED", "FLAGGED", "MESSAGE", "REJECT_TABLE",
-  "REJECT_FORMAT"
+  "REJECT_FORMAT", "MADE_REJECTS"
 )
 VALUES (
   '${run_id}', 'garden_shop', 'reference.carriers', '${status}',
   CAST('${started_at}' AS TIMESTAMP_NTZ(6)), '${seconds}', '${read}', '${loaded}', '${rejected}',
   '${filtered}', '${superseded}', '${withheld}', '${nulled}', '${flagged}', '${message}',
-  'reference.carriers_rejects', 1
+  'reference.carriers_rejects', 1, '${made_rejects}'
 );
 
 COMMIT;

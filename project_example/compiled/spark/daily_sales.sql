@@ -109,7 +109,7 @@ checked AS (
         ', ',
         CASE
           WHEN `ordered__trimmed` IS NOT NULL AND `ordered` IS NULL
-          THEN '{"column": "ordered", "rule": "type", "message": "not a date like 2024-01-31; for another spelling set format, as in %d/%m/%Y"}'
+          THEN '{"column": "ordered", "rule": "type", "message": "not a date like 2024-01-31"}'
         END,
         CASE
           WHEN `currency__text` IS NOT NULL AND `currency` IS NULL
@@ -127,7 +127,7 @@ checked AS (
           WHEN `gross__trimmed` IS NOT NULL
           AND `gross` IS NULL
           AND NOT (`net__trimmed` IS NOT NULL AND `net` IS NULL)
-          THEN '{"column": "gross", "rule": "type", "message": "not a number that fits decimal(12,2) without rounding; use round() in its sql"}'
+          THEN '{"column": "gross", "rule": "type", "message": "not a number that fits decimal(12,2) without rounding"}'
         END,
         CASE
           WHEN `ordered__trimmed` IS NULL
@@ -194,13 +194,15 @@ USING DELTA;
 CREATE TABLE IF NOT EXISTS `_loadstone`.`loads` (
   `project` VARCHAR(400), `job` VARCHAR(400), `table_name` VARCHAR(400), `version` BIGINT,
   `run_id` VARCHAR(400), `job_hash` VARCHAR(400), `watermark_column` VARCHAR(400),
-  `watermark` STRING, `column_paths` STRING
+  `watermark` STRING, `column_paths` STRING, `rules_hash` VARCHAR(400), `total_files` BIGINT,
+  `total_rows` BIGINT, `boundary_columns` STRING
 )
 USING DELTA;
 
 CREATE TABLE IF NOT EXISTS `_loadstone`.`files` (
   `project` VARCHAR(400), `job` VARCHAR(400), `table_name` VARCHAR(400), `version` BIGINT,
-  `run_id` VARCHAR(400), `path` VARCHAR(4000), `content_hash` VARCHAR(400), `stamp` VARCHAR(400)
+  `run_id` VARCHAR(400), `path` VARCHAR(4000), `content_hash` VARCHAR(400), `stamp` VARCHAR(400),
+  `location` VARCHAR(4000)
 )
 USING DELTA;
 
@@ -208,7 +210,19 @@ CREATE TABLE IF NOT EXISTS `_loadstone`.`runs` (
   `run_id` VARCHAR(400), `project` VARCHAR(400), `job` VARCHAR(400), `status` VARCHAR(400),
   `started_at` TIMESTAMP_NTZ, `seconds` DOUBLE, `read` BIGINT, `loaded` BIGINT, `rejected` BIGINT,
   `filtered` BIGINT, `superseded` BIGINT, `withheld` BIGINT, `nulled` BIGINT, `flagged` BIGINT,
-  `message` STRING, `reject_table` VARCHAR(400), `reject_format` INT
+  `message` STRING, `reject_table` VARCHAR(400), `reject_format` INT, `made_rejects` INT
+)
+USING DELTA;
+
+CREATE TABLE IF NOT EXISTS `_loadstone`.`boundary` (
+  `project` VARCHAR(400), `job` VARCHAR(400), `table_name` VARCHAR(400), `version` BIGINT,
+  `run_id` VARCHAR(400), `fingerprint` VARCHAR(400), `copies` BIGINT
+)
+USING DELTA;
+
+CREATE TABLE IF NOT EXISTS `_loadstone`.`post_sql` (
+  `project` VARCHAR(400), `job` VARCHAR(400), `table_name` VARCHAR(400), `version` BIGINT,
+  `run_id` VARCHAR(400), `vars` STRING, `attempt` INT, `done` STRING, `message` STRING
 )
 USING DELTA;
 
@@ -218,7 +232,7 @@ CREATE TABLE IF NOT EXISTS `_loadstone`.`format` (
 USING DELTA;
 
 INSERT INTO `_loadstone`.`format` (`version`)
-SELECT 1
+SELECT 2
 WHERE NOT EXISTS (SELECT 1 FROM `_loadstone`.`format`);
 
 -- ==== Prepare ===============================================================
@@ -332,11 +346,12 @@ WHERE
 -- Record what the next run must know.
 INSERT INTO `_loadstone`.`loads` (
   `project`, `job`, `table_name`, `version`, `run_id`, `job_hash`, `watermark_column`, `watermark`,
-  `column_paths`
+  `column_paths`, `rules_hash`, `total_files`, `total_rows`, `boundary_columns`
 )
 VALUES (
   'garden_shop', 'daily_sales', 'sales.daily_sales', '${new_version}', '${run_id}', '${job_hash}',
-  '${watermark_column}', '${watermark}', '${column_paths}'
+  '${watermark_column}', '${watermark}', '${column_paths}', '${rules_hash}', '${total_files}',
+  '${total_rows}', '${boundary_columns}'
 );
 
 -- Raise the target's version. A run that began before this will not write.
@@ -351,12 +366,12 @@ VALUES (
 INSERT INTO `_loadstone`.`runs` (
   `run_id`, `project`, `job`, `status`, `started_at`, `seconds`, `read`, `loaded`, `rejected`,
   `filtered`, `superseded`, `withheld`, `nulled`, `flagged`, `message`, `reject_table`,
-  `reject_format`
+  `reject_format`, `made_rejects`
 )
 VALUES (
   '${run_id}', 'garden_shop', 'daily_sales', '${status}', CAST('${started_at}' AS TIMESTAMP_NTZ),
   '${seconds}', '${read}', '${loaded}', '${rejected}', '${filtered}', '${superseded}', '${withheld}',
-  '${nulled}', '${flagged}', '${message}', 'sales.daily_sales_rejects', 1
+  '${nulled}', '${flagged}', '${message}', 'sales.daily_sales_rejects', 1, '${made_rejects}'
 );
 
 -- Nothing is left to finish.

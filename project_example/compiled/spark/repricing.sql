@@ -80,11 +80,11 @@ checked AS (
           END,
           CASE
             WHEN `cost__text` IS NOT NULL AND `cost` IS NULL
-            THEN '{"column": "cost", "rule": "type", "message": "not a number that fits decimal(10,2) without rounding; source.thousands and source.decimal say that numbers look like 1234,5"}'
+            THEN '{"column": "cost", "rule": "type", "message": "not a number that fits decimal(10,2) without rounding, where numbers look like 1234,5"}'
           END,
           CASE
             WHEN `price__text` IS NOT NULL AND `price` IS NULL
-            THEN '{"column": "price", "rule": "type", "message": "not a number that fits decimal(10,2) without rounding; source.thousands and source.decimal say that numbers look like 1234,5"}'
+            THEN '{"column": "price", "rule": "type", "message": "not a number that fits decimal(10,2) without rounding, where numbers look like 1234,5"}'
           END,
           CASE
             WHEN `sku__text` IS NULL
@@ -176,13 +176,15 @@ USING DELTA;
 CREATE TABLE IF NOT EXISTS `_loadstone`.`loads` (
   `project` VARCHAR(400), `job` VARCHAR(400), `table_name` VARCHAR(400), `version` BIGINT,
   `run_id` VARCHAR(400), `job_hash` VARCHAR(400), `watermark_column` VARCHAR(400),
-  `watermark` STRING, `column_paths` STRING
+  `watermark` STRING, `column_paths` STRING, `rules_hash` VARCHAR(400), `total_files` BIGINT,
+  `total_rows` BIGINT, `boundary_columns` STRING
 )
 USING DELTA;
 
 CREATE TABLE IF NOT EXISTS `_loadstone`.`files` (
   `project` VARCHAR(400), `job` VARCHAR(400), `table_name` VARCHAR(400), `version` BIGINT,
-  `run_id` VARCHAR(400), `path` VARCHAR(4000), `content_hash` VARCHAR(400), `stamp` VARCHAR(400)
+  `run_id` VARCHAR(400), `path` VARCHAR(4000), `content_hash` VARCHAR(400), `stamp` VARCHAR(400),
+  `location` VARCHAR(4000)
 )
 USING DELTA;
 
@@ -190,7 +192,19 @@ CREATE TABLE IF NOT EXISTS `_loadstone`.`runs` (
   `run_id` VARCHAR(400), `project` VARCHAR(400), `job` VARCHAR(400), `status` VARCHAR(400),
   `started_at` TIMESTAMP_NTZ, `seconds` DOUBLE, `read` BIGINT, `loaded` BIGINT, `rejected` BIGINT,
   `filtered` BIGINT, `superseded` BIGINT, `withheld` BIGINT, `nulled` BIGINT, `flagged` BIGINT,
-  `message` STRING, `reject_table` VARCHAR(400), `reject_format` INT
+  `message` STRING, `reject_table` VARCHAR(400), `reject_format` INT, `made_rejects` INT
+)
+USING DELTA;
+
+CREATE TABLE IF NOT EXISTS `_loadstone`.`boundary` (
+  `project` VARCHAR(400), `job` VARCHAR(400), `table_name` VARCHAR(400), `version` BIGINT,
+  `run_id` VARCHAR(400), `fingerprint` VARCHAR(400), `copies` BIGINT
+)
+USING DELTA;
+
+CREATE TABLE IF NOT EXISTS `_loadstone`.`post_sql` (
+  `project` VARCHAR(400), `job` VARCHAR(400), `table_name` VARCHAR(400), `version` BIGINT,
+  `run_id` VARCHAR(400), `vars` STRING, `attempt` INT, `done` STRING, `message` STRING
 )
 USING DELTA;
 
@@ -200,7 +214,7 @@ CREATE TABLE IF NOT EXISTS `_loadstone`.`format` (
 USING DELTA;
 
 INSERT INTO `_loadstone`.`format` (`version`)
-SELECT 1
+SELECT 2
 WHERE NOT EXISTS (SELECT 1 FROM `_loadstone`.`format`);
 
 -- ==== Prepare ===============================================================
@@ -304,21 +318,22 @@ WHERE
 
 -- Record each file, with the rows that it gave.
 INSERT INTO `_loadstone`.`files` (
-  `project`, `job`, `table_name`, `version`, `run_id`, `path`, `content_hash`, `stamp`
+  `project`, `job`, `table_name`, `version`, `run_id`, `path`, `content_hash`, `stamp`, `location`
 )
 VALUES (
   'garden_shop', 'repricing', 'catalog.products', '${new_version}', '${run_id}', '${path}',
-  '${content_hash}', '${stamp}'
+  '${content_hash}', '${stamp}', '${location}'
 );
 
 -- Record what the next run must know.
 INSERT INTO `_loadstone`.`loads` (
   `project`, `job`, `table_name`, `version`, `run_id`, `job_hash`, `watermark_column`, `watermark`,
-  `column_paths`
+  `column_paths`, `rules_hash`, `total_files`, `total_rows`, `boundary_columns`
 )
 VALUES (
   'garden_shop', 'repricing', 'catalog.products', '${new_version}', '${run_id}', '${job_hash}',
-  '${watermark_column}', '${watermark}', '${column_paths}'
+  '${watermark_column}', '${watermark}', '${column_paths}', '${rules_hash}', '${total_files}',
+  '${total_rows}', '${boundary_columns}'
 );
 
 -- Raise the target's version. A run that began before this will not write.
@@ -333,12 +348,12 @@ VALUES (
 INSERT INTO `_loadstone`.`runs` (
   `run_id`, `project`, `job`, `status`, `started_at`, `seconds`, `read`, `loaded`, `rejected`,
   `filtered`, `superseded`, `withheld`, `nulled`, `flagged`, `message`, `reject_table`,
-  `reject_format`
+  `reject_format`, `made_rejects`
 )
 VALUES (
   '${run_id}', 'garden_shop', 'repricing', '${status}', CAST('${started_at}' AS TIMESTAMP_NTZ),
   '${seconds}', '${read}', '${loaded}', '${rejected}', '${filtered}', '${superseded}', '${withheld}',
-  '${nulled}', '${flagged}', '${message}', 'catalog.repricing_rejects', 1
+  '${nulled}', '${flagged}', '${message}', 'catalog.repricing_rejects', 1, '${made_rejects}'
 );
 
 -- Nothing is left to finish.

@@ -492,7 +492,7 @@ checked AS (
         CAST(N', ' AS NVARCHAR(MAX)),
         CASE
           WHEN [ordered__trimmed] IS NOT NULL AND [ordered] IS NULL
-          THEN N'{"column": "ordered", "rule": "type", "message": "not a date like 2024-01-31; for another spelling set format, as in %d/%m/%Y"}'
+          THEN N'{"column": "ordered", "rule": "type", "message": "not a date like 2024-01-31"}'
         END,
         CASE
           WHEN [currency__text] IS NOT NULL AND [currency] IS NULL
@@ -510,7 +510,7 @@ checked AS (
           WHEN [gross__trimmed] IS NOT NULL
           AND [gross] IS NULL
           AND NOT ([net__trimmed] IS NOT NULL AND [net] IS NULL)
-          THEN N'{"column": "gross", "rule": "type", "message": "not a number that fits decimal(12,2) without rounding; use round() in its sql"}'
+          THEN N'{"column": "gross", "rule": "type", "message": "not a number that fits decimal(12,2) without rounding"}'
         END,
         CASE
           WHEN [ordered__trimmed] IS NULL
@@ -576,7 +576,9 @@ CREATE TABLE [_loadstone].[loads] (
   [job_hash] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
   [watermark_column] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
   [watermark] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL,
-  [column_paths] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL
+  [column_paths] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL,
+  [rules_hash] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL, [total_files] BIGINT NULL,
+  [total_rows] BIGINT NULL, [boundary_columns] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL
 )
 WITH (DISTRIBUTION = ROUND_ROBIN, HEAP);
 
@@ -588,7 +590,8 @@ CREATE TABLE [_loadstone].[files] (
   [run_id] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
   [path] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL,
   [content_hash] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
-  [stamp] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL
+  [stamp] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
+  [location] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL
 )
 WITH (DISTRIBUTION = ROUND_ROBIN, HEAP);
 
@@ -601,7 +604,30 @@ CREATE TABLE [_loadstone].[runs] (
   [seconds] FLOAT NULL, [read] BIGINT NULL, [loaded] BIGINT NULL, [rejected] BIGINT NULL,
   [filtered] BIGINT NULL, [superseded] BIGINT NULL, [withheld] BIGINT NULL, [nulled] BIGINT NULL,
   [flagged] BIGINT NULL, [message] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL,
-  [reject_table] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL, [reject_format] INT NULL
+  [reject_table] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL, [reject_format] INT NULL,
+  [made_rejects] INT NULL
+)
+WITH (DISTRIBUTION = ROUND_ROBIN, HEAP);
+
+IF OBJECT_ID(N'[_loadstone].[boundary]') IS NULL
+CREATE TABLE [_loadstone].[boundary] (
+  [project] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
+  [job] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
+  [table_name] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL, [version] BIGINT NULL,
+  [run_id] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
+  [fingerprint] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL, [copies] BIGINT NULL
+)
+WITH (DISTRIBUTION = ROUND_ROBIN, HEAP);
+
+IF OBJECT_ID(N'[_loadstone].[post_sql]') IS NULL
+CREATE TABLE [_loadstone].[post_sql] (
+  [project] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
+  [job] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
+  [table_name] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL, [version] BIGINT NULL,
+  [run_id] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
+  [vars] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL, [attempt] INT NULL,
+  [done] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL,
+  [message] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL
 )
 WITH (DISTRIBUTION = ROUND_ROBIN, HEAP);
 
@@ -612,7 +638,7 @@ CREATE TABLE [_loadstone].[format] (
 WITH (DISTRIBUTION = ROUND_ROBIN, HEAP);
 
 INSERT INTO [_loadstone].[format] ([version])
-SELECT 1
+SELECT 2
 WHERE NOT EXISTS (SELECT 1 FROM [_loadstone].[format]);
 
 -- ==== Prepare ===============================================================
@@ -703,22 +729,24 @@ WHERE
 -- Record what the next run must know.
 INSERT INTO [_loadstone].[loads] (
   [project], [job], [table_name], [version], [run_id], [job_hash], [watermark_column], [watermark],
-  [column_paths]
+  [column_paths], [rules_hash], [total_files], [total_rows], [boundary_columns]
 )
 SELECT
   N'garden_shop', N'daily_sales', N'sales.daily_sales', N'${new_version}', N'${run_id}',
-  N'${job_hash}', N'${watermark_column}', N'${watermark}', N'${column_paths}';
+  N'${job_hash}', N'${watermark_column}', N'${watermark}', N'${column_paths}', N'${rules_hash}',
+  N'${total_files}', N'${total_rows}', N'${boundary_columns}';
 
 -- Record this run.
 INSERT INTO [_loadstone].[runs] (
   [run_id], [project], [job], [status], [started_at], [seconds], [read], [loaded], [rejected],
   [filtered], [superseded], [withheld], [nulled], [flagged], [message], [reject_table],
-  [reject_format]
+  [reject_format], [made_rejects]
 )
 SELECT
   N'${run_id}', N'garden_shop', N'daily_sales', N'${status}', CAST(N'${started_at}' AS DATETIME2(6)),
   N'${seconds}', N'${read}', N'${loaded}', N'${rejected}', N'${filtered}', N'${superseded}',
-  N'${withheld}', N'${nulled}', N'${flagged}', N'${message}', N'sales.daily_sales_rejects', 1;
+  N'${withheld}', N'${nulled}', N'${flagged}', N'${message}', N'sales.daily_sales_rejects', 1,
+  N'${made_rejects}';
 
 COMMIT;
 

@@ -156,11 +156,11 @@ checked AS (
           END,
           CASE
             WHEN [cost__text] IS NOT NULL AND [cost] IS NULL
-            THEN N'{"column": "cost", "rule": "type", "message": "not a number that fits decimal(10,2) without rounding; source.thousands and source.decimal say that numbers look like 1234,5"}'
+            THEN N'{"column": "cost", "rule": "type", "message": "not a number that fits decimal(10,2) without rounding, where numbers look like 1234,5"}'
           END,
           CASE
             WHEN [price__text] IS NOT NULL AND [price] IS NULL
-            THEN N'{"column": "price", "rule": "type", "message": "not a number that fits decimal(10,2) without rounding; source.thousands and source.decimal say that numbers look like 1234,5"}'
+            THEN N'{"column": "price", "rule": "type", "message": "not a number that fits decimal(10,2) without rounding, where numbers look like 1234,5"}'
           END,
           CASE
             WHEN [sku__text] IS NULL
@@ -256,7 +256,9 @@ CREATE TABLE [_loadstone].[loads] (
   [job_hash] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
   [watermark_column] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
   [watermark] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL,
-  [column_paths] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL
+  [column_paths] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL,
+  [rules_hash] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL, [total_files] BIGINT NULL,
+  [total_rows] BIGINT NULL, [boundary_columns] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL
 )
 WITH (DISTRIBUTION = ROUND_ROBIN, HEAP);
 
@@ -268,7 +270,8 @@ CREATE TABLE [_loadstone].[files] (
   [run_id] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
   [path] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL,
   [content_hash] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
-  [stamp] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL
+  [stamp] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
+  [location] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL
 )
 WITH (DISTRIBUTION = ROUND_ROBIN, HEAP);
 
@@ -281,7 +284,30 @@ CREATE TABLE [_loadstone].[runs] (
   [seconds] FLOAT NULL, [read] BIGINT NULL, [loaded] BIGINT NULL, [rejected] BIGINT NULL,
   [filtered] BIGINT NULL, [superseded] BIGINT NULL, [withheld] BIGINT NULL, [nulled] BIGINT NULL,
   [flagged] BIGINT NULL, [message] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL,
-  [reject_table] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL, [reject_format] INT NULL
+  [reject_table] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL, [reject_format] INT NULL,
+  [made_rejects] INT NULL
+)
+WITH (DISTRIBUTION = ROUND_ROBIN, HEAP);
+
+IF OBJECT_ID(N'[_loadstone].[boundary]') IS NULL
+CREATE TABLE [_loadstone].[boundary] (
+  [project] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
+  [job] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
+  [table_name] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL, [version] BIGINT NULL,
+  [run_id] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
+  [fingerprint] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL, [copies] BIGINT NULL
+)
+WITH (DISTRIBUTION = ROUND_ROBIN, HEAP);
+
+IF OBJECT_ID(N'[_loadstone].[post_sql]') IS NULL
+CREATE TABLE [_loadstone].[post_sql] (
+  [project] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
+  [job] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
+  [table_name] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL, [version] BIGINT NULL,
+  [run_id] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
+  [vars] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL, [attempt] INT NULL,
+  [done] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL,
+  [message] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL
 )
 WITH (DISTRIBUTION = ROUND_ROBIN, HEAP);
 
@@ -292,7 +318,7 @@ CREATE TABLE [_loadstone].[format] (
 WITH (DISTRIBUTION = ROUND_ROBIN, HEAP);
 
 INSERT INTO [_loadstone].[format] ([version])
-SELECT 1
+SELECT 2
 WHERE NOT EXISTS (SELECT 1 FROM [_loadstone].[format]);
 
 -- ==== Prepare ===============================================================
@@ -388,31 +414,33 @@ WHERE
 
 -- Record each file, with the rows that it gave.
 INSERT INTO [_loadstone].[files] (
-  [project], [job], [table_name], [version], [run_id], [path], [content_hash], [stamp]
+  [project], [job], [table_name], [version], [run_id], [path], [content_hash], [stamp], [location]
 )
 SELECT
   N'garden_shop', N'repricing', N'catalog.products', N'${new_version}', N'${run_id}', N'${path}',
-  N'${content_hash}', N'${stamp}';
+  N'${content_hash}', N'${stamp}', N'${location}';
 
 -- Record what the next run must know.
 INSERT INTO [_loadstone].[loads] (
   [project], [job], [table_name], [version], [run_id], [job_hash], [watermark_column], [watermark],
-  [column_paths]
+  [column_paths], [rules_hash], [total_files], [total_rows], [boundary_columns]
 )
 SELECT
   N'garden_shop', N'repricing', N'catalog.products', N'${new_version}', N'${run_id}', N'${job_hash}',
-  N'${watermark_column}', N'${watermark}', N'${column_paths}';
+  N'${watermark_column}', N'${watermark}', N'${column_paths}', N'${rules_hash}', N'${total_files}',
+  N'${total_rows}', N'${boundary_columns}';
 
 -- Record this run.
 INSERT INTO [_loadstone].[runs] (
   [run_id], [project], [job], [status], [started_at], [seconds], [read], [loaded], [rejected],
   [filtered], [superseded], [withheld], [nulled], [flagged], [message], [reject_table],
-  [reject_format]
+  [reject_format], [made_rejects]
 )
 SELECT
   N'${run_id}', N'garden_shop', N'repricing', N'${status}', CAST(N'${started_at}' AS DATETIME2(6)),
   N'${seconds}', N'${read}', N'${loaded}', N'${rejected}', N'${filtered}', N'${superseded}',
-  N'${withheld}', N'${nulled}', N'${flagged}', N'${message}', N'catalog.repricing_rejects', 1;
+  N'${withheld}', N'${nulled}', N'${flagged}', N'${message}', N'catalog.repricing_rejects', 1,
+  N'${made_rejects}';
 
 COMMIT;
 

@@ -294,7 +294,7 @@ screened AS (
           ', ',
           CASE
             WHEN "id__text" IS NOT NULL AND "id" IS NULL
-            THEN '{"column": "id", "rule": "type", "message": "not a whole number that fits bigint; source.thousands and source.decimal say that numbers look like 1,234.5"}'
+            THEN '{"column": "id", "rule": "type", "message": "not a whole number that fits bigint, where numbers look like 1,234.5"}'
           END,
           CASE
             WHEN "code__text" IS NOT NULL AND "code" IS NULL
@@ -302,11 +302,11 @@ screened AS (
           END,
           CASE
             WHEN "qty__text" IS NOT NULL AND "qty" IS NULL
-            THEN '{"column": "qty", "rule": "type", "message": "not a whole number that fits smallint; source.thousands and source.decimal say that numbers look like 1,234.5"}'
+            THEN '{"column": "qty", "rule": "type", "message": "not a whole number that fits smallint, where numbers look like 1,234.5"}'
           END,
           CASE
             WHEN "price__text" IS NOT NULL AND "price" IS NULL
-            THEN '{"column": "price", "rule": "type", "message": "not a number that fits decimal(12,2) without rounding; source.thousands and source.decimal say that numbers look like 1,234.5"}'
+            THEN '{"column": "price", "rule": "type", "message": "not a number that fits decimal(12,2) without rounding, where numbers look like 1,234.5"}'
           END,
           CASE
             WHEN "active__text" IS NOT NULL AND "active" IS NULL
@@ -318,15 +318,15 @@ screened AS (
           END,
           CASE
             WHEN "opens__text" IS NOT NULL AND "opens" IS NULL
-            THEN '{"column": "opens", "rule": "type", "message": "not a time like 13:45:00.123456; for another spelling set format, as in %I:%M %p"}'
+            THEN '{"column": "opens", "rule": "type", "message": "not a time like 13:45:00.123456"}'
           END,
           CASE
             WHEN "packed_at__text" IS NOT NULL AND "packed_at" IS NULL
-            THEN '{"column": "packed_at", "rule": "type", "message": "not a timestamp like 2024-01-31 13:45:00.123456, with no offset; for another spelling set format, as in %d/%m/%Y %H:%M"}'
+            THEN '{"column": "packed_at", "rule": "type", "message": "not a timestamp like 2024-01-31 13:45:00.123456, with no offset"}'
           END,
           CASE
             WHEN "sent_at__text" IS NOT NULL AND "sent_at" IS NULL
-            THEN '{"column": "sent_at", "rule": "type", "message": "not a timestamp like 2024-01-31 13:45:00.123456+01:00; for another spelling set format, as in %d/%m/%Y %H:%M"}'
+            THEN '{"column": "sent_at", "rule": "type", "message": "not a timestamp like 2024-01-31 13:45:00.123456+01:00"}'
           END,
           CASE
             WHEN "extra__text" IS NOT NULL AND "extra" IS NULL AND "extra__text" <> 'null'
@@ -336,7 +336,7 @@ screened AS (
             WHEN "total__trimmed" IS NOT NULL
             AND "total" IS NULL
             AND NOT (("qty__text" IS NOT NULL AND "qty" IS NULL) OR ("price__text" IS NOT NULL AND "price" IS NULL))
-            THEN '{"column": "total", "rule": "type", "message": "not a number that fits decimal(14,2) without rounding; use round() in its sql"}'
+            THEN '{"column": "total", "rule": "type", "message": "not a number that fits decimal(14,2) without rounding"}'
           END
         )
       END
@@ -501,19 +501,31 @@ CREATE TABLE IF NOT EXISTS "_loadstone"."targets" (
 CREATE TABLE IF NOT EXISTS "_loadstone"."loads" (
   "project" VARCHAR(400), "job" VARCHAR(400), "table_name" VARCHAR(400), "version" BIGINT,
   "run_id" VARCHAR(400), "job_hash" VARCHAR(400), "watermark_column" VARCHAR(400),
-  "watermark" VARCHAR, "column_paths" VARCHAR
+  "watermark" VARCHAR, "column_paths" VARCHAR, "rules_hash" VARCHAR(400), "total_files" BIGINT,
+  "total_rows" BIGINT, "boundary_columns" VARCHAR
 );
 
 CREATE TABLE IF NOT EXISTS "_loadstone"."files" (
   "project" VARCHAR(400), "job" VARCHAR(400), "table_name" VARCHAR(400), "version" BIGINT,
-  "run_id" VARCHAR(400), "path" VARCHAR(4000), "content_hash" VARCHAR(400), "stamp" VARCHAR(400)
+  "run_id" VARCHAR(400), "path" VARCHAR(4000), "content_hash" VARCHAR(400), "stamp" VARCHAR(400),
+  "location" VARCHAR(4000)
 );
 
 CREATE TABLE IF NOT EXISTS "_loadstone"."runs" (
   "run_id" VARCHAR(400), "project" VARCHAR(400), "job" VARCHAR(400), "status" VARCHAR(400),
   "started_at" TIMESTAMP, "seconds" DOUBLE, "read" BIGINT, "loaded" BIGINT, "rejected" BIGINT,
   "filtered" BIGINT, "superseded" BIGINT, "withheld" BIGINT, "nulled" BIGINT, "flagged" BIGINT,
-  "message" VARCHAR, "reject_table" VARCHAR(400), "reject_format" INTEGER
+  "message" VARCHAR, "reject_table" VARCHAR(400), "reject_format" INTEGER, "made_rejects" INTEGER
+);
+
+CREATE TABLE IF NOT EXISTS "_loadstone"."boundary" (
+  "project" VARCHAR(400), "job" VARCHAR(400), "table_name" VARCHAR(400), "version" BIGINT,
+  "run_id" VARCHAR(400), "fingerprint" VARCHAR(400), "copies" BIGINT
+);
+
+CREATE TABLE IF NOT EXISTS "_loadstone"."post_sql" (
+  "project" VARCHAR(400), "job" VARCHAR(400), "table_name" VARCHAR(400), "version" BIGINT,
+  "run_id" VARCHAR(400), "vars" VARCHAR, "attempt" INTEGER, "done" VARCHAR, "message" VARCHAR
 );
 
 CREATE TABLE IF NOT EXISTS "_loadstone"."format" (
@@ -521,7 +533,7 @@ CREATE TABLE IF NOT EXISTS "_loadstone"."format" (
 );
 
 INSERT INTO "_loadstone"."format" ("version")
-SELECT 1
+SELECT 2
 WHERE NOT EXISTS (SELECT 1 FROM "_loadstone"."format");
 
 -- ==== Prepare ===============================================================
@@ -647,33 +659,34 @@ WHERE
 
 -- Record each file, with the rows that it gave.
 INSERT INTO "_loadstone"."files" (
-  "project", "job", "table_name", "version", "run_id", "path", "content_hash", "stamp"
+  "project", "job", "table_name", "version", "run_id", "path", "content_hash", "stamp", "location"
 )
 VALUES (
   'site', 'append', 'shop.orders', '${new_version}', '${run_id}', '${path}', '${content_hash}',
-  '${stamp}'
+  '${stamp}', '${location}'
 );
 
 -- Record what the next run must know.
 INSERT INTO "_loadstone"."loads" (
   "project", "job", "table_name", "version", "run_id", "job_hash", "watermark_column", "watermark",
-  "column_paths"
+  "column_paths", "rules_hash", "total_files", "total_rows", "boundary_columns"
 )
 VALUES (
   'site', 'append', 'shop.orders', '${new_version}', '${run_id}', '${job_hash}', '${watermark_column}',
-  '${watermark}', '${column_paths}'
+  '${watermark}', '${column_paths}', '${rules_hash}', '${total_files}', '${total_rows}',
+  '${boundary_columns}'
 );
 
 -- Record this run.
 INSERT INTO "_loadstone"."runs" (
   "run_id", "project", "job", "status", "started_at", "seconds", "read", "loaded", "rejected",
   "filtered", "superseded", "withheld", "nulled", "flagged", "message", "reject_table",
-  "reject_format"
+  "reject_format", "made_rejects"
 )
 VALUES (
   '${run_id}', 'site', 'append', '${status}', CAST('${started_at}' AS TIMESTAMP), '${seconds}',
   '${read}', '${loaded}', '${rejected}', '${filtered}', '${superseded}', '${withheld}', '${nulled}',
-  '${flagged}', '${message}', 'shop.orders_rejects', 1
+  '${flagged}', '${message}', 'shop.orders_rejects', 1, '${made_rejects}'
 );
 
 COMMIT;

@@ -268,7 +268,7 @@ screened AS (
           ARRAY_CONSTRUCT_COMPACT(
             CASE
               WHEN "ID__TEXT" IS NOT NULL AND "ID" IS NULL
-              THEN '{"column": "id", "rule": "type", "message": "not a whole number that fits bigint; source.thousands and source.decimal say that numbers look like 1,234.5"}'
+              THEN '{"column": "id", "rule": "type", "message": "not a whole number that fits bigint, where numbers look like 1,234.5"}'
             END,
             CASE
               WHEN "CODE__TEXT" IS NOT NULL AND "CODE" IS NULL
@@ -276,11 +276,11 @@ screened AS (
             END,
             CASE
               WHEN "QTY__TEXT" IS NOT NULL AND "QTY" IS NULL
-              THEN '{"column": "qty", "rule": "type", "message": "not a whole number that fits smallint; source.thousands and source.decimal say that numbers look like 1,234.5"}'
+              THEN '{"column": "qty", "rule": "type", "message": "not a whole number that fits smallint, where numbers look like 1,234.5"}'
             END,
             CASE
               WHEN "PRICE__TEXT" IS NOT NULL AND "PRICE" IS NULL
-              THEN '{"column": "price", "rule": "type", "message": "not a number that fits decimal(12,2) without rounding; source.thousands and source.decimal say that numbers look like 1,234.5"}'
+              THEN '{"column": "price", "rule": "type", "message": "not a number that fits decimal(12,2) without rounding, where numbers look like 1,234.5"}'
             END,
             CASE
               WHEN "ACTIVE__TEXT" IS NOT NULL AND "ACTIVE" IS NULL
@@ -292,15 +292,15 @@ screened AS (
             END,
             CASE
               WHEN "OPENS__TEXT" IS NOT NULL AND "OPENS" IS NULL
-              THEN '{"column": "opens", "rule": "type", "message": "not a time like 13:45:00.123456; for another spelling set format, as in %I:%M %p"}'
+              THEN '{"column": "opens", "rule": "type", "message": "not a time like 13:45:00.123456"}'
             END,
             CASE
               WHEN "PACKED_AT__TEXT" IS NOT NULL AND "PACKED_AT" IS NULL
-              THEN '{"column": "packed_at", "rule": "type", "message": "not a timestamp like 2024-01-31 13:45:00.123456, with no offset; for another spelling set format, as in %d/%m/%Y %H:%M"}'
+              THEN '{"column": "packed_at", "rule": "type", "message": "not a timestamp like 2024-01-31 13:45:00.123456, with no offset"}'
             END,
             CASE
               WHEN "SENT_AT__TEXT" IS NOT NULL AND "SENT_AT" IS NULL
-              THEN '{"column": "sent_at", "rule": "type", "message": "not a timestamp like 2024-01-31 13:45:00.123456+01:00; for another spelling set format, as in %d/%m/%Y %H:%M"}'
+              THEN '{"column": "sent_at", "rule": "type", "message": "not a timestamp like 2024-01-31 13:45:00.123456+01:00"}'
             END,
             CASE
               WHEN "EXTRA__TEXT" IS NOT NULL AND "EXTRA" IS NULL AND "EXTRA__TEXT" <> 'null'
@@ -310,7 +310,7 @@ screened AS (
               WHEN "TOTAL__TRIMMED" IS NOT NULL
               AND "TOTAL" IS NULL
               AND NOT (("QTY__TEXT" IS NOT NULL AND "QTY" IS NULL) OR ("PRICE__TEXT" IS NOT NULL AND "PRICE" IS NULL))
-              THEN '{"column": "total", "rule": "type", "message": "not a number that fits decimal(14,2) without rounding; use round() in its sql"}'
+              THEN '{"column": "total", "rule": "type", "message": "not a number that fits decimal(14,2) without rounding"}'
             END
           ),
           ', '
@@ -468,19 +468,32 @@ CREATE TABLE IF NOT EXISTS "_LOADSTONE"."TARGETS" (
 CREATE TABLE IF NOT EXISTS "_LOADSTONE"."LOADS" (
   "PROJECT" VARCHAR(400), "JOB" VARCHAR(400), "TABLE_NAME" VARCHAR(400), "VERSION" BIGINT,
   "RUN_ID" VARCHAR(400), "JOB_HASH" VARCHAR(400), "WATERMARK_COLUMN" VARCHAR(400),
-  "WATERMARK" VARCHAR, "COLUMN_PATHS" VARCHAR
+  "WATERMARK" VARCHAR, "COLUMN_PATHS" VARCHAR, "RULES_HASH" VARCHAR(400), "TOTAL_FILES" BIGINT,
+  "TOTAL_ROWS" BIGINT, "BOUNDARY_COLUMNS" VARCHAR
 );
 
 CREATE TABLE IF NOT EXISTS "_LOADSTONE"."FILES" (
   "PROJECT" VARCHAR(400), "JOB" VARCHAR(400), "TABLE_NAME" VARCHAR(400), "VERSION" BIGINT,
-  "RUN_ID" VARCHAR(400), "PATH" VARCHAR(4000), "CONTENT_HASH" VARCHAR(400), "STAMP" VARCHAR(400)
+  "RUN_ID" VARCHAR(400), "PATH" VARCHAR(4000), "CONTENT_HASH" VARCHAR(400), "STAMP" VARCHAR(400),
+  "LOCATION" VARCHAR(4000)
 );
 
 CREATE TABLE IF NOT EXISTS "_LOADSTONE"."RUNS" (
   "RUN_ID" VARCHAR(400), "PROJECT" VARCHAR(400), "JOB" VARCHAR(400), "STATUS" VARCHAR(400),
   "STARTED_AT" TIMESTAMP_NTZ(6), "SECONDS" DOUBLE, "READ" BIGINT, "LOADED" BIGINT,
   "REJECTED" BIGINT, "FILTERED" BIGINT, "SUPERSEDED" BIGINT, "WITHHELD" BIGINT, "NULLED" BIGINT,
-  "FLAGGED" BIGINT, "MESSAGE" VARCHAR, "REJECT_TABLE" VARCHAR(400), "REJECT_FORMAT" INTEGER
+  "FLAGGED" BIGINT, "MESSAGE" VARCHAR, "REJECT_TABLE" VARCHAR(400), "REJECT_FORMAT" INTEGER,
+  "MADE_REJECTS" INTEGER
+);
+
+CREATE TABLE IF NOT EXISTS "_LOADSTONE"."BOUNDARY" (
+  "PROJECT" VARCHAR(400), "JOB" VARCHAR(400), "TABLE_NAME" VARCHAR(400), "VERSION" BIGINT,
+  "RUN_ID" VARCHAR(400), "FINGERPRINT" VARCHAR(400), "COPIES" BIGINT
+);
+
+CREATE TABLE IF NOT EXISTS "_LOADSTONE"."POST_SQL" (
+  "PROJECT" VARCHAR(400), "JOB" VARCHAR(400), "TABLE_NAME" VARCHAR(400), "VERSION" BIGINT,
+  "RUN_ID" VARCHAR(400), "VARS" VARCHAR, "ATTEMPT" INTEGER, "DONE" VARCHAR, "MESSAGE" VARCHAR
 );
 
 CREATE TABLE IF NOT EXISTS "_LOADSTONE"."FORMAT" (
@@ -488,7 +501,7 @@ CREATE TABLE IF NOT EXISTS "_LOADSTONE"."FORMAT" (
 );
 
 INSERT INTO "_LOADSTONE"."FORMAT" ("VERSION")
-SELECT 1
+SELECT 2
 WHERE NOT EXISTS (SELECT 1 FROM "_LOADSTONE"."FORMAT");
 
 -- ==== Prepare ===============================================================
@@ -614,33 +627,34 @@ WHERE
 
 -- Record each file, with the rows that it gave.
 INSERT INTO "_LOADSTONE"."FILES" (
-  "PROJECT", "JOB", "TABLE_NAME", "VERSION", "RUN_ID", "PATH", "CONTENT_HASH", "STAMP"
+  "PROJECT", "JOB", "TABLE_NAME", "VERSION", "RUN_ID", "PATH", "CONTENT_HASH", "STAMP", "LOCATION"
 )
 VALUES (
   'site', 'append', 'shop.orders', '${new_version}', '${run_id}', '${path}', '${content_hash}',
-  '${stamp}'
+  '${stamp}', '${location}'
 );
 
 -- Record what the next run must know.
 INSERT INTO "_LOADSTONE"."LOADS" (
   "PROJECT", "JOB", "TABLE_NAME", "VERSION", "RUN_ID", "JOB_HASH", "WATERMARK_COLUMN", "WATERMARK",
-  "COLUMN_PATHS"
+  "COLUMN_PATHS", "RULES_HASH", "TOTAL_FILES", "TOTAL_ROWS", "BOUNDARY_COLUMNS"
 )
 VALUES (
   'site', 'append', 'shop.orders', '${new_version}', '${run_id}', '${job_hash}', '${watermark_column}',
-  '${watermark}', '${column_paths}'
+  '${watermark}', '${column_paths}', '${rules_hash}', '${total_files}', '${total_rows}',
+  '${boundary_columns}'
 );
 
 -- Record this run.
 INSERT INTO "_LOADSTONE"."RUNS" (
   "RUN_ID", "PROJECT", "JOB", "STATUS", "STARTED_AT", "SECONDS", "READ", "LOADED", "REJECTED",
   "FILTERED", "SUPERSEDED", "WITHHELD", "NULLED", "FLAGGED", "MESSAGE", "REJECT_TABLE",
-  "REJECT_FORMAT"
+  "REJECT_FORMAT", "MADE_REJECTS"
 )
 VALUES (
   '${run_id}', 'site', 'append', '${status}', CAST('${started_at}' AS TIMESTAMP_NTZ(6)), '${seconds}',
   '${read}', '${loaded}', '${rejected}', '${filtered}', '${superseded}', '${withheld}', '${nulled}',
-  '${flagged}', '${message}', 'shop.orders_rejects', 1
+  '${flagged}', '${message}', 'shop.orders_rejects', 1, '${made_rejects}'
 );
 
 COMMIT;

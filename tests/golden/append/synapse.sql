@@ -465,7 +465,7 @@ screened AS (
           CAST(N', ' AS NVARCHAR(MAX)),
           CASE
             WHEN [id__text] IS NOT NULL AND [id] IS NULL
-            THEN N'{"column": "id", "rule": "type", "message": "not a whole number that fits bigint; source.thousands and source.decimal say that numbers look like 1,234.5"}'
+            THEN N'{"column": "id", "rule": "type", "message": "not a whole number that fits bigint, where numbers look like 1,234.5"}'
           END,
           CASE
             WHEN [code__text] IS NOT NULL AND [code] IS NULL
@@ -473,11 +473,11 @@ screened AS (
           END,
           CASE
             WHEN [qty__text] IS NOT NULL AND [qty] IS NULL
-            THEN N'{"column": "qty", "rule": "type", "message": "not a whole number that fits smallint; source.thousands and source.decimal say that numbers look like 1,234.5"}'
+            THEN N'{"column": "qty", "rule": "type", "message": "not a whole number that fits smallint, where numbers look like 1,234.5"}'
           END,
           CASE
             WHEN [price__text] IS NOT NULL AND [price] IS NULL
-            THEN N'{"column": "price", "rule": "type", "message": "not a number that fits decimal(12,2) without rounding; source.thousands and source.decimal say that numbers look like 1,234.5"}'
+            THEN N'{"column": "price", "rule": "type", "message": "not a number that fits decimal(12,2) without rounding, where numbers look like 1,234.5"}'
           END,
           CASE
             WHEN [active__text] IS NOT NULL AND [active] IS NULL
@@ -489,15 +489,15 @@ screened AS (
           END,
           CASE
             WHEN [opens__text] IS NOT NULL AND [opens] IS NULL
-            THEN N'{"column": "opens", "rule": "type", "message": "not a time like 13:45:00.123456; for another spelling set format, as in %I:%M %p"}'
+            THEN N'{"column": "opens", "rule": "type", "message": "not a time like 13:45:00.123456"}'
           END,
           CASE
             WHEN [packed_at__text] IS NOT NULL AND [packed_at] IS NULL
-            THEN N'{"column": "packed_at", "rule": "type", "message": "not a timestamp like 2024-01-31 13:45:00.123456, with no offset; for another spelling set format, as in %d/%m/%Y %H:%M"}'
+            THEN N'{"column": "packed_at", "rule": "type", "message": "not a timestamp like 2024-01-31 13:45:00.123456, with no offset"}'
           END,
           CASE
             WHEN [sent_at__text] IS NOT NULL AND [sent_at] IS NULL
-            THEN N'{"column": "sent_at", "rule": "type", "message": "not a timestamp like 2024-01-31 13:45:00.123456+01:00; for another spelling set format, as in %d/%m/%Y %H:%M"}'
+            THEN N'{"column": "sent_at", "rule": "type", "message": "not a timestamp like 2024-01-31 13:45:00.123456+01:00"}'
           END,
           CASE
             WHEN [extra__text] IS NOT NULL
@@ -509,7 +509,7 @@ screened AS (
             WHEN [total__trimmed] IS NOT NULL
             AND [total] IS NULL
             AND NOT (([qty__text] IS NOT NULL AND [qty] IS NULL) OR ([price__text] IS NOT NULL AND [price] IS NULL))
-            THEN N'{"column": "total", "rule": "type", "message": "not a number that fits decimal(14,2) without rounding; use round() in its sql"}'
+            THEN N'{"column": "total", "rule": "type", "message": "not a number that fits decimal(14,2) without rounding"}'
           END
         ),
         N''
@@ -680,7 +680,9 @@ CREATE TABLE [_loadstone].[loads] (
   [job_hash] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
   [watermark_column] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
   [watermark] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL,
-  [column_paths] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL
+  [column_paths] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL,
+  [rules_hash] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL, [total_files] BIGINT NULL,
+  [total_rows] BIGINT NULL, [boundary_columns] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL
 )
 WITH (DISTRIBUTION = ROUND_ROBIN, HEAP);
 
@@ -692,7 +694,8 @@ CREATE TABLE [_loadstone].[files] (
   [run_id] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
   [path] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL,
   [content_hash] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
-  [stamp] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL
+  [stamp] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
+  [location] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL
 )
 WITH (DISTRIBUTION = ROUND_ROBIN, HEAP);
 
@@ -705,7 +708,30 @@ CREATE TABLE [_loadstone].[runs] (
   [seconds] FLOAT NULL, [read] BIGINT NULL, [loaded] BIGINT NULL, [rejected] BIGINT NULL,
   [filtered] BIGINT NULL, [superseded] BIGINT NULL, [withheld] BIGINT NULL, [nulled] BIGINT NULL,
   [flagged] BIGINT NULL, [message] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL,
-  [reject_table] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL, [reject_format] INT NULL
+  [reject_table] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL, [reject_format] INT NULL,
+  [made_rejects] INT NULL
+)
+WITH (DISTRIBUTION = ROUND_ROBIN, HEAP);
+
+IF OBJECT_ID(N'[_loadstone].[boundary]') IS NULL
+CREATE TABLE [_loadstone].[boundary] (
+  [project] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
+  [job] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
+  [table_name] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL, [version] BIGINT NULL,
+  [run_id] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
+  [fingerprint] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL, [copies] BIGINT NULL
+)
+WITH (DISTRIBUTION = ROUND_ROBIN, HEAP);
+
+IF OBJECT_ID(N'[_loadstone].[post_sql]') IS NULL
+CREATE TABLE [_loadstone].[post_sql] (
+  [project] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
+  [job] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
+  [table_name] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL, [version] BIGINT NULL,
+  [run_id] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
+  [vars] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL, [attempt] INT NULL,
+  [done] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL,
+  [message] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL
 )
 WITH (DISTRIBUTION = ROUND_ROBIN, HEAP);
 
@@ -716,7 +742,7 @@ CREATE TABLE [_loadstone].[format] (
 WITH (DISTRIBUTION = ROUND_ROBIN, HEAP);
 
 INSERT INTO [_loadstone].[format] ([version])
-SELECT 1
+SELECT 2
 WHERE NOT EXISTS (SELECT 1 FROM [_loadstone].[format]);
 
 -- ==== Prepare ===============================================================
@@ -851,31 +877,32 @@ WHERE
 
 -- Record each file, with the rows that it gave.
 INSERT INTO [_loadstone].[files] (
-  [project], [job], [table_name], [version], [run_id], [path], [content_hash], [stamp]
+  [project], [job], [table_name], [version], [run_id], [path], [content_hash], [stamp], [location]
 )
 SELECT
   N'site', N'append', N'shop.orders', N'${new_version}', N'${run_id}', N'${path}', N'${content_hash}',
-  N'${stamp}';
+  N'${stamp}', N'${location}';
 
 -- Record what the next run must know.
 INSERT INTO [_loadstone].[loads] (
   [project], [job], [table_name], [version], [run_id], [job_hash], [watermark_column], [watermark],
-  [column_paths]
+  [column_paths], [rules_hash], [total_files], [total_rows], [boundary_columns]
 )
 SELECT
   N'site', N'append', N'shop.orders', N'${new_version}', N'${run_id}', N'${job_hash}',
-  N'${watermark_column}', N'${watermark}', N'${column_paths}';
+  N'${watermark_column}', N'${watermark}', N'${column_paths}', N'${rules_hash}', N'${total_files}',
+  N'${total_rows}', N'${boundary_columns}';
 
 -- Record this run.
 INSERT INTO [_loadstone].[runs] (
   [run_id], [project], [job], [status], [started_at], [seconds], [read], [loaded], [rejected],
   [filtered], [superseded], [withheld], [nulled], [flagged], [message], [reject_table],
-  [reject_format]
+  [reject_format], [made_rejects]
 )
 SELECT
   N'${run_id}', N'site', N'append', N'${status}', CAST(N'${started_at}' AS DATETIME2(6)), N'${seconds}',
   N'${read}', N'${loaded}', N'${rejected}', N'${filtered}', N'${superseded}', N'${withheld}', N'${nulled}',
-  N'${flagged}', N'${message}', N'shop.orders_rejects', 1;
+  N'${flagged}', N'${message}', N'shop.orders_rejects', 1, N'${made_rejects}';
 
 COMMIT;
 

@@ -1,10 +1,56 @@
 -- insert_new, for duckdb. Compiled by Loadstone from jobs/insert_new.yml.
 -- A run fills in the placeholders, such as ${run_id}.
 
+-- ==== The ledger, which is the same for every job ===========================
+
+CREATE SCHEMA IF NOT EXISTS "_loadstone";
+
+CREATE TABLE IF NOT EXISTS "_loadstone"."targets" (
+  "table_name" VARCHAR(400), "version" BIGINT, "cleared_version" BIGINT
+);
+
+CREATE TABLE IF NOT EXISTS "_loadstone"."loads" (
+  "project" VARCHAR(400), "job" VARCHAR(400), "table_name" VARCHAR(400), "version" BIGINT,
+  "run_id" VARCHAR(400), "job_hash" VARCHAR(400), "watermark_column" VARCHAR(400),
+  "watermark" VARCHAR, "column_paths" VARCHAR, "rules_hash" VARCHAR(400), "total_files" BIGINT,
+  "total_rows" BIGINT, "boundary_columns" VARCHAR
+);
+
+CREATE TABLE IF NOT EXISTS "_loadstone"."files" (
+  "project" VARCHAR(400), "job" VARCHAR(400), "table_name" VARCHAR(400), "version" BIGINT,
+  "run_id" VARCHAR(400), "path" VARCHAR(4000), "content_hash" VARCHAR(400), "stamp" VARCHAR(400),
+  "location" VARCHAR(4000)
+);
+
+CREATE TABLE IF NOT EXISTS "_loadstone"."runs" (
+  "run_id" VARCHAR(400), "project" VARCHAR(400), "job" VARCHAR(400), "status" VARCHAR(400),
+  "started_at" TIMESTAMP, "seconds" DOUBLE, "read" BIGINT, "loaded" BIGINT, "rejected" BIGINT,
+  "filtered" BIGINT, "superseded" BIGINT, "withheld" BIGINT, "nulled" BIGINT, "flagged" BIGINT,
+  "message" VARCHAR, "reject_table" VARCHAR(400), "reject_format" INTEGER, "made_rejects" INTEGER
+);
+
+CREATE TABLE IF NOT EXISTS "_loadstone"."boundary" (
+  "project" VARCHAR(400), "job" VARCHAR(400), "table_name" VARCHAR(400), "version" BIGINT,
+  "run_id" VARCHAR(400), "fingerprint" VARCHAR(400), "copies" BIGINT
+);
+
+CREATE TABLE IF NOT EXISTS "_loadstone"."post_sql" (
+  "project" VARCHAR(400), "job" VARCHAR(400), "table_name" VARCHAR(400), "version" BIGINT,
+  "run_id" VARCHAR(400), "vars" VARCHAR, "attempt" INTEGER, "done" VARCHAR, "message" VARCHAR
+);
+
+CREATE TABLE IF NOT EXISTS "_loadstone"."format" (
+  "version" INTEGER
+);
+
+INSERT INTO "_loadstone"."format" ("version")
+SELECT 2
+WHERE NOT EXISTS (SELECT 1 FROM "_loadstone"."format");
+
 -- ==== Land ==================================================================
 
 -- Read the source as text, so that it is judged like a file.
-CREATE TEMPORARY TABLE "insert_new_landed_${run_id}" AS
+CREATE TEMPORARY TABLE "insert_new_arrived_${run_id}" AS
 SELECT
   CAST("id" AS VARCHAR) AS "id__text",
   CAST("kind" AS VARCHAR) AS "kind__text",
@@ -72,6 +118,56 @@ WHERE
     THEN TRY_CAST(TRY_CAST(CASE WHEN "id" < '!' OR SUFFIX("id", ' ') THEN NULLIF(TRIM("id", ' '), '') ELSE "id" END AS DECIMAL(38, 0)) AS BIGINT)
   END >= CAST('${watermark}' AS BIGINT);
 
+-- Pass over the rows that were read before.
+CREATE TEMPORARY TABLE "insert_new_landed_${run_id}" AS
+WITH
+-- The rows at the last run's watermark.
+ties AS (
+  SELECT
+    *,
+    SHA256(COALESCE(SHA256("kind__text"), 'null')) AS "_fingerprint"
+  FROM "insert_new_arrived_${run_id}"
+  WHERE
+    "_watermark" = CAST('${watermark}' AS BIGINT)
+),
+-- Equal rows are told apart by number.
+copies AS (
+  SELECT
+    *,
+    ROW_NUMBER() OVER (PARTITION BY "_fingerprint" ORDER BY "_fingerprint") AS "_copy"
+  FROM ties
+),
+-- The last run read these.
+remembered AS (
+  SELECT
+    "fingerprint",
+    MAX("copies") AS "copies"
+  FROM "_loadstone"."boundary"
+  WHERE
+    "project" = 'site'
+    AND "job" = 'insert_new'
+    AND "table_name" = 'shop.events'
+    AND "version" = '${last_version}'
+  GROUP BY
+    "fingerprint"
+)
+SELECT
+  "id__text",
+  "kind__text",
+  "_watermark"
+FROM "insert_new_arrived_${run_id}"
+WHERE
+  '${watermark}' IS NULL OR "_watermark" > CAST('${watermark}' AS BIGINT)
+UNION ALL
+SELECT
+  "id__text",
+  "kind__text",
+  "_watermark"
+FROM copies
+LEFT JOIN remembered ON "_fingerprint" = remembered."fingerprint"
+WHERE
+  "_copy" > COALESCE(remembered."copies", 0) AND '${reads_ties}' = 1;
+
 -- ==== Judge =================================================================
 
 -- Convert and check every row.
@@ -115,7 +211,7 @@ checked AS (
         ', ',
         CASE
           WHEN "id__trimmed" IS NOT NULL AND "id" IS NULL
-          THEN '{"column": "id", "rule": "type", "message": "not a whole number that fits bigint; for 1,234 or 1,5 set source.thousands or source.decimal"}'
+          THEN '{"column": "id", "rule": "type", "message": "not a whole number that fits bigint"}'
         END,
         CASE
           WHEN "kind__text" IS NOT NULL AND "kind" IS NULL
@@ -164,6 +260,34 @@ FROM verdicts;
 
 -- ==== Count =================================================================
 
+-- A run warns where rows at the watermark have changed.
+SELECT
+  (SELECT
+    COUNT(*)
+  FROM "insert_new_arrived_${run_id}"
+  WHERE
+    "_watermark" = CAST('${watermark}' AS BIGINT)) AS "ties",
+  (SELECT
+    COUNT(*)
+  FROM "insert_new_landed_${run_id}"
+  WHERE
+    "_watermark" = CAST('${watermark}' AS BIGINT)) AS "unread",
+  (SELECT
+    SUM("copies")
+  FROM (
+    SELECT
+      "fingerprint",
+      MAX("copies") AS "copies"
+    FROM "_loadstone"."boundary"
+    WHERE
+      "project" = 'site'
+      AND "job" = 'insert_new'
+      AND "table_name" = 'shop.events'
+      AND "version" = '${last_version}'
+    GROUP BY
+      "fingerprint"
+  ) AS remembered) AS "remembered";
+
 -- Each of these records must be accounted for.
 SELECT
   COUNT(*) AS "records"
@@ -176,40 +300,6 @@ SELECT
   COUNT(CASE WHEN "_errors" IS NOT NULL THEN 1 END) AS "rejected",
   CAST(MAX("_watermark") AS VARCHAR) AS "watermark"
 FROM "insert_new_judged_${run_id}";
-
--- ==== The ledger, which is the same for every job ===========================
-
-CREATE SCHEMA IF NOT EXISTS "_loadstone";
-
-CREATE TABLE IF NOT EXISTS "_loadstone"."targets" (
-  "table_name" VARCHAR(400), "version" BIGINT, "cleared_version" BIGINT
-);
-
-CREATE TABLE IF NOT EXISTS "_loadstone"."loads" (
-  "project" VARCHAR(400), "job" VARCHAR(400), "table_name" VARCHAR(400), "version" BIGINT,
-  "run_id" VARCHAR(400), "job_hash" VARCHAR(400), "watermark_column" VARCHAR(400),
-  "watermark" VARCHAR, "column_paths" VARCHAR
-);
-
-CREATE TABLE IF NOT EXISTS "_loadstone"."files" (
-  "project" VARCHAR(400), "job" VARCHAR(400), "table_name" VARCHAR(400), "version" BIGINT,
-  "run_id" VARCHAR(400), "path" VARCHAR(4000), "content_hash" VARCHAR(400), "stamp" VARCHAR(400)
-);
-
-CREATE TABLE IF NOT EXISTS "_loadstone"."runs" (
-  "run_id" VARCHAR(400), "project" VARCHAR(400), "job" VARCHAR(400), "status" VARCHAR(400),
-  "started_at" TIMESTAMP, "seconds" DOUBLE, "read" BIGINT, "loaded" BIGINT, "rejected" BIGINT,
-  "filtered" BIGINT, "superseded" BIGINT, "withheld" BIGINT, "nulled" BIGINT, "flagged" BIGINT,
-  "message" VARCHAR, "reject_table" VARCHAR(400), "reject_format" INTEGER
-);
-
-CREATE TABLE IF NOT EXISTS "_loadstone"."format" (
-  "version" INTEGER
-);
-
-INSERT INTO "_loadstone"."format" ("version")
-SELECT 1
-WHERE NOT EXISTS (SELECT 1 FROM "_loadstone"."format");
 
 -- ==== Prepare ===============================================================
 
@@ -350,36 +440,90 @@ WHERE
 
 -- ==== Record and commit =====================================================
 
+-- Remember the rows at the new watermark. Where it has not moved, an append forgets none.
+INSERT INTO "_loadstone"."boundary" (
+  "project", "job", "table_name", "version", "run_id", "fingerprint", "copies"
+)
+SELECT
+  'site',
+  'insert_new',
+  'shop.events',
+  '${new_version}',
+  '${run_id}',
+  "_fingerprint",
+  COUNT(*)
+FROM (
+  SELECT
+    SHA256(COALESCE(SHA256("kind__text"), 'null')) AS "_fingerprint"
+  FROM "insert_new_arrived_${run_id}"
+  WHERE
+    "_watermark" = (SELECT
+      MAX("_watermark")
+    FROM "insert_new_arrived_${run_id}")
+) AS ties
+GROUP BY
+  "_fingerprint"
+UNION ALL
+SELECT
+  'site',
+  'insert_new',
+  'shop.events',
+  '${new_version}',
+  '${run_id}',
+  "fingerprint",
+  "copies"
+FROM (
+  SELECT
+    "fingerprint",
+    MAX("copies") AS "copies"
+  FROM "_loadstone"."boundary"
+  WHERE
+    "project" = 'site'
+    AND "job" = 'insert_new'
+    AND "table_name" = 'shop.events'
+    AND "version" = '${kept_version}'
+  GROUP BY
+    "fingerprint"
+) AS remembered;
+
+DELETE FROM "_loadstone"."boundary"
+WHERE "project" = 'site'
+  AND "job" = 'insert_new'
+  AND "table_name" = 'shop.events'
+  AND "version" < '${new_version}';
+
 -- Record what the next run must know.
 INSERT INTO "_loadstone"."loads" (
   "project", "job", "table_name", "version", "run_id", "job_hash", "watermark_column", "watermark",
-  "column_paths"
+  "column_paths", "rules_hash", "total_files", "total_rows", "boundary_columns"
 )
 VALUES (
   'site', 'insert_new', 'shop.events', '${new_version}', '${run_id}', '${job_hash}',
-  '${watermark_column}', '${watermark}', '${column_paths}'
+  '${watermark_column}', '${watermark}', '${column_paths}', '${rules_hash}', '${total_files}',
+  '${total_rows}', '${boundary_columns}'
 );
 
 -- Record what the next run must know.
 INSERT INTO "_loadstone"."loads" (
   "project", "job", "table_name", "version", "run_id", "job_hash", "watermark_column", "watermark",
-  "column_paths"
+  "column_paths", "rules_hash", "total_files", "total_rows", "boundary_columns"
 )
 VALUES (
   'site', 'insert_new', 'archive.events', '${new_version}', '${run_id}', '${job_hash}',
-  '${watermark_column}', '${watermark}', '${column_paths}'
+  '${watermark_column}', '${watermark}', '${column_paths}', '${rules_hash}', '${total_files}',
+  '${total_rows}', '${boundary_columns}'
 );
 
 -- Record this run.
 INSERT INTO "_loadstone"."runs" (
   "run_id", "project", "job", "status", "started_at", "seconds", "read", "loaded", "rejected",
   "filtered", "superseded", "withheld", "nulled", "flagged", "message", "reject_table",
-  "reject_format"
+  "reject_format", "made_rejects"
 )
 VALUES (
   '${run_id}', 'site', 'insert_new', '${status}', CAST('${started_at}' AS TIMESTAMP), '${seconds}',
   '${read}', '${loaded}', '${rejected}', '${filtered}', '${superseded}', '${withheld}', '${nulled}',
-  '${flagged}', '${message}', 'shop.events_rejects', 1
+  '${flagged}', '${message}', 'shop.events_rejects', 1, '${made_rejects}'
 );
 
 COMMIT;
@@ -389,3 +533,5 @@ COMMIT;
 DROP TABLE IF EXISTS "insert_new_judged_${run_id}";
 
 DROP TABLE IF EXISTS "insert_new_landed_${run_id}";
+
+DROP TABLE IF EXISTS "insert_new_arrived_${run_id}";

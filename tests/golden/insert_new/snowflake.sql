@@ -1,12 +1,59 @@
 -- insert_new, for snowflake. Compiled by Loadstone from jobs/insert_new.yml.
 -- A run fills in the placeholders, such as ${run_id}.
 
+-- ==== The ledger, which is the same for every job ===========================
+
+CREATE SCHEMA IF NOT EXISTS "_LOADSTONE" DEFAULT_DDL_COLLATION = '';
+
+CREATE TABLE IF NOT EXISTS "_LOADSTONE"."TARGETS" (
+  "TABLE_NAME" VARCHAR(400), "VERSION" BIGINT, "CLEARED_VERSION" BIGINT
+);
+
+CREATE TABLE IF NOT EXISTS "_LOADSTONE"."LOADS" (
+  "PROJECT" VARCHAR(400), "JOB" VARCHAR(400), "TABLE_NAME" VARCHAR(400), "VERSION" BIGINT,
+  "RUN_ID" VARCHAR(400), "JOB_HASH" VARCHAR(400), "WATERMARK_COLUMN" VARCHAR(400),
+  "WATERMARK" VARCHAR, "COLUMN_PATHS" VARCHAR, "RULES_HASH" VARCHAR(400), "TOTAL_FILES" BIGINT,
+  "TOTAL_ROWS" BIGINT, "BOUNDARY_COLUMNS" VARCHAR
+);
+
+CREATE TABLE IF NOT EXISTS "_LOADSTONE"."FILES" (
+  "PROJECT" VARCHAR(400), "JOB" VARCHAR(400), "TABLE_NAME" VARCHAR(400), "VERSION" BIGINT,
+  "RUN_ID" VARCHAR(400), "PATH" VARCHAR(4000), "CONTENT_HASH" VARCHAR(400), "STAMP" VARCHAR(400),
+  "LOCATION" VARCHAR(4000)
+);
+
+CREATE TABLE IF NOT EXISTS "_LOADSTONE"."RUNS" (
+  "RUN_ID" VARCHAR(400), "PROJECT" VARCHAR(400), "JOB" VARCHAR(400), "STATUS" VARCHAR(400),
+  "STARTED_AT" TIMESTAMP_NTZ(6), "SECONDS" DOUBLE, "READ" BIGINT, "LOADED" BIGINT,
+  "REJECTED" BIGINT, "FILTERED" BIGINT, "SUPERSEDED" BIGINT, "WITHHELD" BIGINT, "NULLED" BIGINT,
+  "FLAGGED" BIGINT, "MESSAGE" VARCHAR, "REJECT_TABLE" VARCHAR(400), "REJECT_FORMAT" INTEGER,
+  "MADE_REJECTS" INTEGER
+);
+
+CREATE TABLE IF NOT EXISTS "_LOADSTONE"."BOUNDARY" (
+  "PROJECT" VARCHAR(400), "JOB" VARCHAR(400), "TABLE_NAME" VARCHAR(400), "VERSION" BIGINT,
+  "RUN_ID" VARCHAR(400), "FINGERPRINT" VARCHAR(400), "COPIES" BIGINT
+);
+
+CREATE TABLE IF NOT EXISTS "_LOADSTONE"."POST_SQL" (
+  "PROJECT" VARCHAR(400), "JOB" VARCHAR(400), "TABLE_NAME" VARCHAR(400), "VERSION" BIGINT,
+  "RUN_ID" VARCHAR(400), "VARS" VARCHAR, "ATTEMPT" INTEGER, "DONE" VARCHAR, "MESSAGE" VARCHAR
+);
+
+CREATE TABLE IF NOT EXISTS "_LOADSTONE"."FORMAT" (
+  "VERSION" INTEGER
+);
+
+INSERT INTO "_LOADSTONE"."FORMAT" ("VERSION")
+SELECT 2
+WHERE NOT EXISTS (SELECT 1 FROM "_LOADSTONE"."FORMAT");
+
 -- ==== Land ==================================================================
 
 CREATE SCHEMA IF NOT EXISTS "_LOADSTONE" DEFAULT_DDL_COLLATION = '';
 
 -- Read the source as text, so that it is judged like a file.
-CREATE TEMPORARY TABLE "_LOADSTONE"."INSERT_NEW_LANDED_${run_id}" AS
+CREATE TEMPORARY TABLE "_LOADSTONE"."INSERT_NEW_ARRIVED_${run_id}" AS
 SELECT
   "ID" AS "ID__TEXT",
   "KIND" AS "KIND__TEXT",
@@ -41,6 +88,56 @@ WHERE
     AND TRY_CAST(NULLIF(TRIM("ID", ' '), '') AS BIGINT) BETWEEN -9223372036854775808 AND 9223372036854775807
     THEN TRY_CAST(NULLIF(TRIM("ID", ' '), '') AS BIGINT)
   END >= CAST('${watermark}' AS BIGINT);
+
+-- Pass over the rows that were read before.
+CREATE TEMPORARY TABLE "_LOADSTONE"."INSERT_NEW_LANDED_${run_id}" AS
+WITH
+-- The rows at the last run's watermark.
+ties AS (
+  SELECT
+    *,
+    SHA2(COALESCE(SHA2("KIND__TEXT", 256), 'null'), 256) AS "_FINGERPRINT"
+  FROM "_LOADSTONE"."INSERT_NEW_ARRIVED_${run_id}"
+  WHERE
+    "_WATERMARK" = CAST('${watermark}' AS BIGINT)
+),
+-- Equal rows are told apart by number.
+copies AS (
+  SELECT
+    *,
+    ROW_NUMBER() OVER (PARTITION BY "_FINGERPRINT" ORDER BY "_FINGERPRINT") AS "_COPY"
+  FROM ties
+),
+-- The last run read these.
+remembered AS (
+  SELECT
+    "FINGERPRINT",
+    MAX("COPIES") AS "COPIES"
+  FROM "_LOADSTONE"."BOUNDARY"
+  WHERE
+    "PROJECT" = 'site'
+    AND "JOB" = 'insert_new'
+    AND "TABLE_NAME" = 'shop.events'
+    AND "VERSION" = '${last_version}'
+  GROUP BY
+    "FINGERPRINT"
+)
+SELECT
+  "ID__TEXT",
+  "KIND__TEXT",
+  "_WATERMARK"
+FROM "_LOADSTONE"."INSERT_NEW_ARRIVED_${run_id}"
+WHERE
+  '${watermark}' IS NULL OR "_WATERMARK" > CAST('${watermark}' AS BIGINT)
+UNION ALL
+SELECT
+  "ID__TEXT",
+  "KIND__TEXT",
+  "_WATERMARK"
+FROM copies
+LEFT JOIN remembered ON "_FINGERPRINT" = remembered."FINGERPRINT"
+WHERE
+  "_COPY" > COALESCE(remembered."COPIES", 0) AND '${reads_ties}' = 1;
 
 -- ==== Judge =================================================================
 
@@ -84,7 +181,7 @@ checked AS (
         ARRAY_CONSTRUCT_COMPACT(
           CASE
             WHEN "ID__TRIMMED" IS NOT NULL AND "ID" IS NULL
-            THEN '{"column": "id", "rule": "type", "message": "not a whole number that fits bigint; for 1,234 or 1,5 set source.thousands or source.decimal"}'
+            THEN '{"column": "id", "rule": "type", "message": "not a whole number that fits bigint"}'
           END,
           CASE
             WHEN "KIND__TEXT" IS NOT NULL AND "KIND" IS NULL
@@ -136,6 +233,34 @@ FROM verdicts;
 
 -- ==== Count =================================================================
 
+-- A run warns where rows at the watermark have changed.
+SELECT
+  (SELECT
+    COUNT(*)
+  FROM "_LOADSTONE"."INSERT_NEW_ARRIVED_${run_id}"
+  WHERE
+    "_WATERMARK" = CAST('${watermark}' AS BIGINT)) AS "TIES",
+  (SELECT
+    COUNT(*)
+  FROM "_LOADSTONE"."INSERT_NEW_LANDED_${run_id}"
+  WHERE
+    "_WATERMARK" = CAST('${watermark}' AS BIGINT)) AS "UNREAD",
+  (SELECT
+    SUM("COPIES")
+  FROM (
+    SELECT
+      "FINGERPRINT",
+      MAX("COPIES") AS "COPIES"
+    FROM "_LOADSTONE"."BOUNDARY"
+    WHERE
+      "PROJECT" = 'site'
+      AND "JOB" = 'insert_new'
+      AND "TABLE_NAME" = 'shop.events'
+      AND "VERSION" = '${last_version}'
+    GROUP BY
+      "FINGERPRINT"
+  ) AS remembered) AS "REMEMBERED";
+
 -- Each of these records must be accounted for.
 SELECT
   COUNT(*) AS "RECORDS"
@@ -148,40 +273,6 @@ SELECT
   COUNT(CASE WHEN "_ERRORS" IS NOT NULL THEN 1 END) AS "REJECTED",
   CAST(MAX("_WATERMARK") AS VARCHAR) AS "WATERMARK"
 FROM "_LOADSTONE"."INSERT_NEW_JUDGED_${run_id}";
-
--- ==== The ledger, which is the same for every job ===========================
-
-CREATE SCHEMA IF NOT EXISTS "_LOADSTONE" DEFAULT_DDL_COLLATION = '';
-
-CREATE TABLE IF NOT EXISTS "_LOADSTONE"."TARGETS" (
-  "TABLE_NAME" VARCHAR(400), "VERSION" BIGINT, "CLEARED_VERSION" BIGINT
-);
-
-CREATE TABLE IF NOT EXISTS "_LOADSTONE"."LOADS" (
-  "PROJECT" VARCHAR(400), "JOB" VARCHAR(400), "TABLE_NAME" VARCHAR(400), "VERSION" BIGINT,
-  "RUN_ID" VARCHAR(400), "JOB_HASH" VARCHAR(400), "WATERMARK_COLUMN" VARCHAR(400),
-  "WATERMARK" VARCHAR, "COLUMN_PATHS" VARCHAR
-);
-
-CREATE TABLE IF NOT EXISTS "_LOADSTONE"."FILES" (
-  "PROJECT" VARCHAR(400), "JOB" VARCHAR(400), "TABLE_NAME" VARCHAR(400), "VERSION" BIGINT,
-  "RUN_ID" VARCHAR(400), "PATH" VARCHAR(4000), "CONTENT_HASH" VARCHAR(400), "STAMP" VARCHAR(400)
-);
-
-CREATE TABLE IF NOT EXISTS "_LOADSTONE"."RUNS" (
-  "RUN_ID" VARCHAR(400), "PROJECT" VARCHAR(400), "JOB" VARCHAR(400), "STATUS" VARCHAR(400),
-  "STARTED_AT" TIMESTAMP_NTZ(6), "SECONDS" DOUBLE, "READ" BIGINT, "LOADED" BIGINT,
-  "REJECTED" BIGINT, "FILTERED" BIGINT, "SUPERSEDED" BIGINT, "WITHHELD" BIGINT, "NULLED" BIGINT,
-  "FLAGGED" BIGINT, "MESSAGE" VARCHAR, "REJECT_TABLE" VARCHAR(400), "REJECT_FORMAT" INTEGER
-);
-
-CREATE TABLE IF NOT EXISTS "_LOADSTONE"."FORMAT" (
-  "VERSION" INTEGER
-);
-
-INSERT INTO "_LOADSTONE"."FORMAT" ("VERSION")
-SELECT 1
-WHERE NOT EXISTS (SELECT 1 FROM "_LOADSTONE"."FORMAT");
 
 -- ==== Prepare ===============================================================
 
@@ -322,36 +413,90 @@ WHERE
 
 -- ==== Record and commit =====================================================
 
+-- Remember the rows at the new watermark. Where it has not moved, an append forgets none.
+INSERT INTO "_LOADSTONE"."BOUNDARY" (
+  "PROJECT", "JOB", "TABLE_NAME", "VERSION", "RUN_ID", "FINGERPRINT", "COPIES"
+)
+SELECT
+  'site',
+  'insert_new',
+  'shop.events',
+  '${new_version}',
+  '${run_id}',
+  "_FINGERPRINT",
+  COUNT(*)
+FROM (
+  SELECT
+    SHA2(COALESCE(SHA2("KIND__TEXT", 256), 'null'), 256) AS "_FINGERPRINT"
+  FROM "_LOADSTONE"."INSERT_NEW_ARRIVED_${run_id}"
+  WHERE
+    "_WATERMARK" = (SELECT
+      MAX("_WATERMARK")
+    FROM "_LOADSTONE"."INSERT_NEW_ARRIVED_${run_id}")
+) AS ties
+GROUP BY
+  "_FINGERPRINT"
+UNION ALL
+SELECT
+  'site',
+  'insert_new',
+  'shop.events',
+  '${new_version}',
+  '${run_id}',
+  "FINGERPRINT",
+  "COPIES"
+FROM (
+  SELECT
+    "FINGERPRINT",
+    MAX("COPIES") AS "COPIES"
+  FROM "_LOADSTONE"."BOUNDARY"
+  WHERE
+    "PROJECT" = 'site'
+    AND "JOB" = 'insert_new'
+    AND "TABLE_NAME" = 'shop.events'
+    AND "VERSION" = '${kept_version}'
+  GROUP BY
+    "FINGERPRINT"
+) AS remembered;
+
+DELETE FROM "_LOADSTONE"."BOUNDARY"
+WHERE "PROJECT" = 'site'
+  AND "JOB" = 'insert_new'
+  AND "TABLE_NAME" = 'shop.events'
+  AND "VERSION" < '${new_version}';
+
 -- Record what the next run must know.
 INSERT INTO "_LOADSTONE"."LOADS" (
   "PROJECT", "JOB", "TABLE_NAME", "VERSION", "RUN_ID", "JOB_HASH", "WATERMARK_COLUMN", "WATERMARK",
-  "COLUMN_PATHS"
+  "COLUMN_PATHS", "RULES_HASH", "TOTAL_FILES", "TOTAL_ROWS", "BOUNDARY_COLUMNS"
 )
 VALUES (
   'site', 'insert_new', 'shop.events', '${new_version}', '${run_id}', '${job_hash}',
-  '${watermark_column}', '${watermark}', '${column_paths}'
+  '${watermark_column}', '${watermark}', '${column_paths}', '${rules_hash}', '${total_files}',
+  '${total_rows}', '${boundary_columns}'
 );
 
 -- Record what the next run must know.
 INSERT INTO "_LOADSTONE"."LOADS" (
   "PROJECT", "JOB", "TABLE_NAME", "VERSION", "RUN_ID", "JOB_HASH", "WATERMARK_COLUMN", "WATERMARK",
-  "COLUMN_PATHS"
+  "COLUMN_PATHS", "RULES_HASH", "TOTAL_FILES", "TOTAL_ROWS", "BOUNDARY_COLUMNS"
 )
 VALUES (
   'site', 'insert_new', 'archive.events', '${new_version}', '${run_id}', '${job_hash}',
-  '${watermark_column}', '${watermark}', '${column_paths}'
+  '${watermark_column}', '${watermark}', '${column_paths}', '${rules_hash}', '${total_files}',
+  '${total_rows}', '${boundary_columns}'
 );
 
 -- Record this run.
 INSERT INTO "_LOADSTONE"."RUNS" (
   "RUN_ID", "PROJECT", "JOB", "STATUS", "STARTED_AT", "SECONDS", "READ", "LOADED", "REJECTED",
   "FILTERED", "SUPERSEDED", "WITHHELD", "NULLED", "FLAGGED", "MESSAGE", "REJECT_TABLE",
-  "REJECT_FORMAT"
+  "REJECT_FORMAT", "MADE_REJECTS"
 )
 VALUES (
   '${run_id}', 'site', 'insert_new', '${status}', CAST('${started_at}' AS TIMESTAMP_NTZ(6)),
   '${seconds}', '${read}', '${loaded}', '${rejected}', '${filtered}', '${superseded}', '${withheld}',
-  '${nulled}', '${flagged}', '${message}', 'shop.events_rejects', 1
+  '${nulled}', '${flagged}', '${message}', 'shop.events_rejects', 1, '${made_rejects}'
 );
 
 COMMIT;
@@ -361,3 +506,5 @@ COMMIT;
 DROP TABLE IF EXISTS "_LOADSTONE"."INSERT_NEW_JUDGED_${run_id}";
 
 DROP TABLE IF EXISTS "_LOADSTONE"."INSERT_NEW_LANDED_${run_id}";
+
+DROP TABLE IF EXISTS "_LOADSTONE"."INSERT_NEW_ARRIVED_${run_id}";

@@ -1,10 +1,95 @@
 -- insert_new, for synapse. Compiled by Loadstone from jobs/insert_new.yml.
 -- A run fills in the placeholders, such as ${run_id}.
 
+-- ==== The ledger, which is the same for every job ===========================
+
+IF SCHEMA_ID(N'_loadstone') IS NULL EXEC(N'CREATE SCHEMA [_loadstone]');
+
+IF OBJECT_ID(N'[_loadstone].[targets]') IS NULL
+CREATE TABLE [_loadstone].[targets] (
+  [table_name] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL, [version] BIGINT NULL,
+  [cleared_version] BIGINT NULL
+)
+WITH (DISTRIBUTION = ROUND_ROBIN, HEAP);
+
+IF OBJECT_ID(N'[_loadstone].[loads]') IS NULL
+CREATE TABLE [_loadstone].[loads] (
+  [project] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
+  [job] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
+  [table_name] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL, [version] BIGINT NULL,
+  [run_id] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
+  [job_hash] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
+  [watermark_column] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
+  [watermark] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL,
+  [column_paths] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL,
+  [rules_hash] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL, [total_files] BIGINT NULL,
+  [total_rows] BIGINT NULL, [boundary_columns] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL
+)
+WITH (DISTRIBUTION = ROUND_ROBIN, HEAP);
+
+IF OBJECT_ID(N'[_loadstone].[files]') IS NULL
+CREATE TABLE [_loadstone].[files] (
+  [project] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
+  [job] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
+  [table_name] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL, [version] BIGINT NULL,
+  [run_id] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
+  [path] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL,
+  [content_hash] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
+  [stamp] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
+  [location] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL
+)
+WITH (DISTRIBUTION = ROUND_ROBIN, HEAP);
+
+IF OBJECT_ID(N'[_loadstone].[runs]') IS NULL
+CREATE TABLE [_loadstone].[runs] (
+  [run_id] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
+  [project] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
+  [job] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
+  [status] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL, [started_at] DATETIME2(6) NULL,
+  [seconds] FLOAT NULL, [read] BIGINT NULL, [loaded] BIGINT NULL, [rejected] BIGINT NULL,
+  [filtered] BIGINT NULL, [superseded] BIGINT NULL, [withheld] BIGINT NULL, [nulled] BIGINT NULL,
+  [flagged] BIGINT NULL, [message] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL,
+  [reject_table] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL, [reject_format] INT NULL,
+  [made_rejects] INT NULL
+)
+WITH (DISTRIBUTION = ROUND_ROBIN, HEAP);
+
+IF OBJECT_ID(N'[_loadstone].[boundary]') IS NULL
+CREATE TABLE [_loadstone].[boundary] (
+  [project] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
+  [job] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
+  [table_name] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL, [version] BIGINT NULL,
+  [run_id] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
+  [fingerprint] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL, [copies] BIGINT NULL
+)
+WITH (DISTRIBUTION = ROUND_ROBIN, HEAP);
+
+IF OBJECT_ID(N'[_loadstone].[post_sql]') IS NULL
+CREATE TABLE [_loadstone].[post_sql] (
+  [project] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
+  [job] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
+  [table_name] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL, [version] BIGINT NULL,
+  [run_id] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
+  [vars] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL, [attempt] INT NULL,
+  [done] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL,
+  [message] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL
+)
+WITH (DISTRIBUTION = ROUND_ROBIN, HEAP);
+
+IF OBJECT_ID(N'[_loadstone].[format]') IS NULL
+CREATE TABLE [_loadstone].[format] (
+  [version] INT NULL
+)
+WITH (DISTRIBUTION = ROUND_ROBIN, HEAP);
+
+INSERT INTO [_loadstone].[format] ([version])
+SELECT 2
+WHERE NOT EXISTS (SELECT 1 FROM [_loadstone].[format]);
+
 -- ==== Land ==================================================================
 
 -- Read the source as text, so that it is judged like a file.
-CREATE TABLE [#insert_new_landed_${run_id}]
+CREATE TABLE [#insert_new_arrived_${run_id}]
 WITH (DISTRIBUTION = ROUND_ROBIN, HEAP)
 AS
 SELECT
@@ -504,6 +589,63 @@ WHERE
     END AS BIGINT)
   END >= CAST(N'${watermark}' AS BIGINT);
 
+-- Pass over the rows that were read before.
+CREATE TABLE [#insert_new_landed_${run_id}]
+WITH (DISTRIBUTION = ROUND_ROBIN, HEAP)
+AS
+WITH
+-- The rows at the last run's watermark.
+ties AS (
+  SELECT
+    *,
+    CONVERT(
+      NVARCHAR(64),
+      HASHBYTES('SHA2_256', COALESCE(CONVERT(NVARCHAR(64), HASHBYTES('SHA2_256', [kind__text]), 2), N'null')),
+      2
+    ) AS [_fingerprint]
+  FROM [#insert_new_arrived_${run_id}]
+  WHERE
+    [_watermark] = CAST(N'${watermark}' AS BIGINT)
+),
+-- Equal rows are told apart by number.
+copies AS (
+  SELECT
+    *,
+    ROW_NUMBER() OVER (PARTITION BY [_fingerprint] ORDER BY [_fingerprint]) AS [_copy]
+  FROM ties
+),
+-- The last run read these.
+remembered AS (
+  SELECT
+    [fingerprint],
+    MAX([copies]) AS [copies]
+  FROM [_loadstone].[boundary]
+  WHERE
+    [project] = N'site'
+    AND [job] = N'insert_new'
+    AND [table_name] = N'shop.events'
+    AND [version] = N'${last_version}'
+  GROUP BY
+    [fingerprint]
+)
+SELECT
+  [id__text],
+  [kind__text],
+  [_watermark]
+FROM [#insert_new_arrived_${run_id}]
+WHERE
+  N'${watermark}' IS NULL OR [_watermark] > CAST(N'${watermark}' AS BIGINT)
+UNION ALL
+SELECT
+  [id__text],
+  [kind__text],
+  [_watermark]
+FROM copies
+LEFT JOIN remembered ON [_fingerprint] COLLATE Latin1_General_100_BIN2 = remembered.[fingerprint] COLLATE Latin1_General_100_BIN2
+  AND DATALENGTH([_fingerprint]) = DATALENGTH(remembered.[fingerprint])
+WHERE
+  [_copy] > COALESCE(remembered.[copies], 0) AND N'${reads_ties}' = 1;
+
 -- ==== Judge =================================================================
 
 -- Convert and check every row.
@@ -583,7 +725,7 @@ checked AS (
         CAST(N', ' AS NVARCHAR(MAX)),
         CASE
           WHEN [id__trimmed] IS NOT NULL AND [id] IS NULL
-          THEN N'{"column": "id", "rule": "type", "message": "not a whole number that fits bigint; for 1,234 or 1,5 set source.thousands or source.decimal"}'
+          THEN N'{"column": "id", "rule": "type", "message": "not a whole number that fits bigint"}'
         END,
         CASE
           WHEN [kind__text] IS NOT NULL AND [kind] IS NULL
@@ -633,6 +775,34 @@ FROM verdicts;
 
 -- ==== Count =================================================================
 
+-- A run warns where rows at the watermark have changed.
+SELECT
+  (SELECT
+    COUNT_BIG(*)
+  FROM [#insert_new_arrived_${run_id}]
+  WHERE
+    [_watermark] = CAST(N'${watermark}' AS BIGINT)) AS [ties],
+  (SELECT
+    COUNT_BIG(*)
+  FROM [#insert_new_landed_${run_id}]
+  WHERE
+    [_watermark] = CAST(N'${watermark}' AS BIGINT)) AS [unread],
+  (SELECT
+    SUM([copies])
+  FROM (
+    SELECT
+      [fingerprint],
+      MAX([copies]) AS [copies]
+    FROM [_loadstone].[boundary]
+    WHERE
+      [project] = N'site'
+      AND [job] = N'insert_new'
+      AND [table_name] = N'shop.events'
+      AND [version] = N'${last_version}'
+    GROUP BY
+      [fingerprint]
+  ) AS remembered) AS [remembered];
+
 -- Each of these records must be accounted for.
 SELECT
   COUNT_BIG(*) AS [records]
@@ -645,65 +815,6 @@ SELECT
   COUNT_BIG(CASE WHEN [_errors] IS NOT NULL THEN 1 END) AS [rejected],
   CAST(MAX([_watermark]) AS NVARCHAR(MAX)) AS [watermark]
 FROM [#insert_new_judged_${run_id}];
-
--- ==== The ledger, which is the same for every job ===========================
-
-IF SCHEMA_ID(N'_loadstone') IS NULL EXEC(N'CREATE SCHEMA [_loadstone]');
-
-IF OBJECT_ID(N'[_loadstone].[targets]') IS NULL
-CREATE TABLE [_loadstone].[targets] (
-  [table_name] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL, [version] BIGINT NULL,
-  [cleared_version] BIGINT NULL
-)
-WITH (DISTRIBUTION = ROUND_ROBIN, HEAP);
-
-IF OBJECT_ID(N'[_loadstone].[loads]') IS NULL
-CREATE TABLE [_loadstone].[loads] (
-  [project] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
-  [job] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
-  [table_name] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL, [version] BIGINT NULL,
-  [run_id] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
-  [job_hash] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
-  [watermark_column] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
-  [watermark] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL,
-  [column_paths] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL
-)
-WITH (DISTRIBUTION = ROUND_ROBIN, HEAP);
-
-IF OBJECT_ID(N'[_loadstone].[files]') IS NULL
-CREATE TABLE [_loadstone].[files] (
-  [project] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
-  [job] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
-  [table_name] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL, [version] BIGINT NULL,
-  [run_id] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
-  [path] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL,
-  [content_hash] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
-  [stamp] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL
-)
-WITH (DISTRIBUTION = ROUND_ROBIN, HEAP);
-
-IF OBJECT_ID(N'[_loadstone].[runs]') IS NULL
-CREATE TABLE [_loadstone].[runs] (
-  [run_id] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
-  [project] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
-  [job] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
-  [status] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL, [started_at] DATETIME2(6) NULL,
-  [seconds] FLOAT NULL, [read] BIGINT NULL, [loaded] BIGINT NULL, [rejected] BIGINT NULL,
-  [filtered] BIGINT NULL, [superseded] BIGINT NULL, [withheld] BIGINT NULL, [nulled] BIGINT NULL,
-  [flagged] BIGINT NULL, [message] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL,
-  [reject_table] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL, [reject_format] INT NULL
-)
-WITH (DISTRIBUTION = ROUND_ROBIN, HEAP);
-
-IF OBJECT_ID(N'[_loadstone].[format]') IS NULL
-CREATE TABLE [_loadstone].[format] (
-  [version] INT NULL
-)
-WITH (DISTRIBUTION = ROUND_ROBIN, HEAP);
-
-INSERT INTO [_loadstone].[format] ([version])
-SELECT 1
-WHERE NOT EXISTS (SELECT 1 FROM [_loadstone].[format]);
 
 -- ==== Prepare ===============================================================
 
@@ -850,34 +961,93 @@ WHERE
 
 -- ==== Record and commit =====================================================
 
--- Record what the next run must know.
-INSERT INTO [_loadstone].[loads] (
-  [project], [job], [table_name], [version], [run_id], [job_hash], [watermark_column], [watermark],
-  [column_paths]
+-- Remember the rows at the new watermark. Where it has not moved, an append forgets none.
+INSERT INTO [_loadstone].[boundary] (
+  [project], [job], [table_name], [version], [run_id], [fingerprint], [copies]
 )
 SELECT
-  N'site', N'insert_new', N'shop.events', N'${new_version}', N'${run_id}', N'${job_hash}',
-  N'${watermark_column}', N'${watermark}', N'${column_paths}';
+  N'site',
+  N'insert_new',
+  N'shop.events',
+  N'${new_version}',
+  N'${run_id}',
+  [_fingerprint],
+  COUNT_BIG(*)
+FROM (
+  SELECT
+    CONVERT(
+      NVARCHAR(64),
+      HASHBYTES('SHA2_256', COALESCE(CONVERT(NVARCHAR(64), HASHBYTES('SHA2_256', [kind__text]), 2), N'null')),
+      2
+    ) AS [_fingerprint]
+  FROM [#insert_new_arrived_${run_id}]
+  WHERE
+    [_watermark] = (SELECT
+      MAX([_watermark])
+    FROM [#insert_new_arrived_${run_id}])
+) AS ties
+GROUP BY
+  [_fingerprint]
+UNION ALL
+SELECT
+  N'site',
+  N'insert_new',
+  N'shop.events',
+  N'${new_version}',
+  N'${run_id}',
+  [fingerprint],
+  [copies]
+FROM (
+  SELECT
+    [fingerprint],
+    MAX([copies]) AS [copies]
+  FROM [_loadstone].[boundary]
+  WHERE
+    [project] = N'site'
+    AND [job] = N'insert_new'
+    AND [table_name] = N'shop.events'
+    AND [version] = N'${kept_version}'
+  GROUP BY
+    [fingerprint]
+) AS remembered;
+
+DELETE FROM [_loadstone].[boundary]
+WHERE [project] = N'site'
+  AND [job] = N'insert_new'
+  AND [table_name] = N'shop.events'
+  AND [version] < N'${new_version}';
 
 -- Record what the next run must know.
 INSERT INTO [_loadstone].[loads] (
   [project], [job], [table_name], [version], [run_id], [job_hash], [watermark_column], [watermark],
-  [column_paths]
+  [column_paths], [rules_hash], [total_files], [total_rows], [boundary_columns]
+)
+SELECT
+  N'site', N'insert_new', N'shop.events', N'${new_version}', N'${run_id}', N'${job_hash}',
+  N'${watermark_column}', N'${watermark}', N'${column_paths}', N'${rules_hash}', N'${total_files}',
+  N'${total_rows}', N'${boundary_columns}';
+
+-- Record what the next run must know.
+INSERT INTO [_loadstone].[loads] (
+  [project], [job], [table_name], [version], [run_id], [job_hash], [watermark_column], [watermark],
+  [column_paths], [rules_hash], [total_files], [total_rows], [boundary_columns]
 )
 SELECT
   N'site', N'insert_new', N'archive.events', N'${new_version}', N'${run_id}', N'${job_hash}',
-  N'${watermark_column}', N'${watermark}', N'${column_paths}';
+  N'${watermark_column}', N'${watermark}', N'${column_paths}', N'${rules_hash}', N'${total_files}',
+  N'${total_rows}', N'${boundary_columns}';
 
 -- Record this run.
 INSERT INTO [_loadstone].[runs] (
   [run_id], [project], [job], [status], [started_at], [seconds], [read], [loaded], [rejected],
   [filtered], [superseded], [withheld], [nulled], [flagged], [message], [reject_table],
-  [reject_format]
+  [reject_format], [made_rejects]
 )
 SELECT
   N'${run_id}', N'site', N'insert_new', N'${status}', CAST(N'${started_at}' AS DATETIME2(6)),
   N'${seconds}', N'${read}', N'${loaded}', N'${rejected}', N'${filtered}', N'${superseded}',
-  N'${withheld}', N'${nulled}', N'${flagged}', N'${message}', N'shop.events_rejects', 1;
+  N'${withheld}', N'${nulled}', N'${flagged}', N'${message}', N'shop.events_rejects', 1,
+  N'${made_rejects}';
 
 COMMIT;
 
@@ -886,3 +1056,5 @@ COMMIT;
 IF OBJECT_ID(N'tempdb..[#insert_new_judged_${run_id}]') IS NOT NULL DROP TABLE [#insert_new_judged_${run_id}];
 
 IF OBJECT_ID(N'tempdb..[#insert_new_landed_${run_id}]') IS NOT NULL DROP TABLE [#insert_new_landed_${run_id}];
+
+IF OBJECT_ID(N'tempdb..[#insert_new_arrived_${run_id}]') IS NOT NULL DROP TABLE [#insert_new_arrived_${run_id}];

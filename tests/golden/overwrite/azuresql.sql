@@ -79,65 +79,83 @@ converted AS (
     *,
     [currency__text] AS [currency],
     CASE
-      WHEN [rate__nearest] IS NOT NULL
-      AND (
-        (LEN([rate__digits]) <= 15 AND ([rate__nearest] <> 0 OR LEN([rate__digits]) = 0))
-        OR [rate__digits] IN (
-          REPLACE(
-            TRIM(
-              REPLACE(
-                REPLACE(
-                  REPLACE(
-                    REPLACE(
-                      LEFT(
-                        FORMAT([rate__nearest], N'G16', N'en-US') COLLATE Latin1_General_100_BIN2,
-                        PATINDEX(N'%[Ee]%', FORMAT([rate__nearest], N'G16', N'en-US') COLLATE Latin1_General_100_BIN2 + N'E') - 1
-                      ),
-                      N'-',
-                      N''
-                    ),
-                    N'+',
-                    N''
-                  ),
-                  N'.',
-                  N''
-                ),
-                N'0',
-                N' '
-              )
-            ),
-            N' ',
-            N'0'
-          ),
-          REPLACE(
-            TRIM(
-              REPLACE(
-                REPLACE(
-                  REPLACE(
-                    REPLACE(
-                      LEFT(
-                        FORMAT([rate__nearest], N'G17', N'en-US') COLLATE Latin1_General_100_BIN2,
-                        PATINDEX(N'%[Ee]%', FORMAT([rate__nearest], N'G17', N'en-US') COLLATE Latin1_General_100_BIN2 + N'E') - 1
-                      ),
-                      N'-',
-                      N''
-                    ),
-                    N'+',
-                    N''
-                  ),
-                  N'.',
-                  N''
-                ),
-                N'0',
-                N' '
-              )
-            ),
-            N' ',
-            N'0'
-          )
+      WHEN NOT (
+        (
+          [rate__text] COLLATE Latin1_General_100_BIN2 LIKE N'0[0-9]%'
+          AND [rate__text] COLLATE Latin1_General_100_BIN2 NOT LIKE N'__%
+%'
+        )
+        OR (
+          [rate__text] COLLATE Latin1_General_100_BIN2 LIKE N'[-+]0[0-9]%'
+          AND [rate__text] COLLATE Latin1_General_100_BIN2 NOT LIKE N'___%
+%'
+        )
+        OR (
+          [rate__text] COLLATE Latin1_General_100_BIN2 LIKE N'+[0-9][0-9][0-9][0-9][0-9][0-9][0-9]%'
+          AND [rate__text] COLLATE Latin1_General_100_BIN2 NOT LIKE N'________%[^0-9]%'
         )
       )
-      THEN [rate__nearest]
+      THEN CASE
+        WHEN [rate__nearest] IS NOT NULL
+        AND (
+          (LEN([rate__digits]) <= 15 AND ([rate__nearest] <> 0 OR LEN([rate__digits]) = 0))
+          OR [rate__digits] IN (
+            REPLACE(
+              TRIM(
+                REPLACE(
+                  REPLACE(
+                    REPLACE(
+                      REPLACE(
+                        LEFT(
+                          FORMAT([rate__nearest], N'G16', N'en-US') COLLATE Latin1_General_100_BIN2,
+                          PATINDEX(N'%[Ee]%', FORMAT([rate__nearest], N'G16', N'en-US') COLLATE Latin1_General_100_BIN2 + N'E') - 1
+                        ),
+                        N'-',
+                        N''
+                      ),
+                      N'+',
+                      N''
+                    ),
+                    N'.',
+                    N''
+                  ),
+                  N'0',
+                  N' '
+                )
+              ),
+              N' ',
+              N'0'
+            ),
+            REPLACE(
+              TRIM(
+                REPLACE(
+                  REPLACE(
+                    REPLACE(
+                      REPLACE(
+                        LEFT(
+                          FORMAT([rate__nearest], N'G17', N'en-US') COLLATE Latin1_General_100_BIN2,
+                          PATINDEX(N'%[Ee]%', FORMAT([rate__nearest], N'G17', N'en-US') COLLATE Latin1_General_100_BIN2 + N'E') - 1
+                        ),
+                        N'-',
+                        N''
+                      ),
+                      N'+',
+                      N''
+                    ),
+                    N'.',
+                    N''
+                  ),
+                  N'0',
+                  N' '
+                )
+              ),
+              N' ',
+              N'0'
+            )
+          )
+        )
+        THEN [rate__nearest]
+      END
     END AS [rate]
   FROM before_converted_2
 ),
@@ -150,7 +168,7 @@ checked AS (
       THEN N'{"column": null, "rule": "malformed", "message": ' + [_problem] + N'}'
       ELSE CASE
         WHEN [rate__text] IS NOT NULL AND [rate] IS NULL
-        THEN N'{"column": "rate", "rule": "type", "message": "not a number, or has more digits than the guessed double keeps (list a decimal type); for 1,234 or 1,5 set source.thousands or source.decimal"}'
+        THEN N'{"column": "rate", "rule": "type", "message": "not a number, or has more digits than the guessed double keeps, or a code that the guessed type would change"}'
       END
     END AS [_failures]
   FROM converted
@@ -213,7 +231,9 @@ CREATE TABLE [_loadstone].[loads] (
   [job_hash] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
   [watermark_column] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
   [watermark] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL,
-  [column_paths] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL
+  [column_paths] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL,
+  [rules_hash] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL, [total_files] BIGINT NULL,
+  [total_rows] BIGINT NULL, [boundary_columns] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL
 );
 
 IF OBJECT_ID(N'[_loadstone].[files]') IS NULL
@@ -224,7 +244,8 @@ CREATE TABLE [_loadstone].[files] (
   [run_id] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
   [path] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL,
   [content_hash] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
-  [stamp] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL
+  [stamp] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
+  [location] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL
 );
 
 IF OBJECT_ID(N'[_loadstone].[runs]') IS NULL
@@ -236,7 +257,28 @@ CREATE TABLE [_loadstone].[runs] (
   [seconds] FLOAT NULL, [read] BIGINT NULL, [loaded] BIGINT NULL, [rejected] BIGINT NULL,
   [filtered] BIGINT NULL, [superseded] BIGINT NULL, [withheld] BIGINT NULL, [nulled] BIGINT NULL,
   [flagged] BIGINT NULL, [message] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL,
-  [reject_table] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL, [reject_format] INT NULL
+  [reject_table] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL, [reject_format] INT NULL,
+  [made_rejects] INT NULL
+);
+
+IF OBJECT_ID(N'[_loadstone].[boundary]') IS NULL
+CREATE TABLE [_loadstone].[boundary] (
+  [project] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
+  [job] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
+  [table_name] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL, [version] BIGINT NULL,
+  [run_id] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
+  [fingerprint] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL, [copies] BIGINT NULL
+);
+
+IF OBJECT_ID(N'[_loadstone].[post_sql]') IS NULL
+CREATE TABLE [_loadstone].[post_sql] (
+  [project] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
+  [job] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
+  [table_name] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL, [version] BIGINT NULL,
+  [run_id] NVARCHAR(800) COLLATE Latin1_General_100_BIN2 NULL,
+  [vars] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL, [attempt] INT NULL,
+  [done] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL,
+  [message] NVARCHAR(MAX) COLLATE Latin1_General_100_BIN2 NULL
 );
 
 IF OBJECT_ID(N'[_loadstone].[format]') IS NULL
@@ -245,7 +287,7 @@ CREATE TABLE [_loadstone].[format] (
 );
 
 INSERT INTO [_loadstone].[format] ([version])
-SELECT 1
+SELECT 2
 WHERE NOT EXISTS (SELECT 1 FROM [_loadstone].[format]);
 
 -- ==== Prepare ===============================================================
@@ -328,31 +370,41 @@ WHERE [project] = N'site' AND [job] = N'overwrite' AND [table_name] = N'shop.rat
 
 -- Record each file, with the rows that it gave.
 INSERT INTO [_loadstone].[files] (
-  [project], [job], [table_name], [version], [run_id], [path], [content_hash], [stamp]
+  [project], [job], [table_name], [version], [run_id], [path], [content_hash], [stamp], [location]
 )
 SELECT
   N'site', N'overwrite', N'shop.rates', N'${new_version}', N'${run_id}', N'${path}', N'${content_hash}',
-  N'${stamp}';
+  N'${stamp}', N'${location}';
+
+-- post_sql is owed from here on, until it has run.
+INSERT INTO [_loadstone].[post_sql] (
+  [project], [job], [table_name], [version], [run_id], [vars], [attempt], [done], [message]
+)
+SELECT
+  N'site', N'overwrite', N'shop.rates', N'${new_version}', N'${run_id}', N'${vars}', N'${attempt}',
+  N'${done}', N'${message}';
 
 -- Record what the next run must know.
 INSERT INTO [_loadstone].[loads] (
   [project], [job], [table_name], [version], [run_id], [job_hash], [watermark_column], [watermark],
-  [column_paths]
+  [column_paths], [rules_hash], [total_files], [total_rows], [boundary_columns]
 )
 SELECT
   N'site', N'overwrite', N'shop.rates', N'${new_version}', N'${run_id}', N'${job_hash}',
-  N'${watermark_column}', N'${watermark}', N'${column_paths}';
+  N'${watermark_column}', N'${watermark}', N'${column_paths}', N'${rules_hash}', N'${total_files}',
+  N'${total_rows}', N'${boundary_columns}';
 
 -- Record this run.
 INSERT INTO [_loadstone].[runs] (
   [run_id], [project], [job], [status], [started_at], [seconds], [read], [loaded], [rejected],
   [filtered], [superseded], [withheld], [nulled], [flagged], [message], [reject_table],
-  [reject_format]
+  [reject_format], [made_rejects]
 )
 SELECT
   N'${run_id}', N'site', N'overwrite', N'${status}', CAST(N'${started_at}' AS DATETIME2(6)),
   N'${seconds}', N'${read}', N'${loaded}', N'${rejected}', N'${filtered}', N'${superseded}',
-  N'${withheld}', N'${nulled}', N'${flagged}', N'${message}', N'shop.rates_rejects', 1;
+  N'${withheld}', N'${nulled}', N'${flagged}', N'${message}', N'shop.rates_rejects', 1,
+  N'${made_rejects}';
 
 COMMIT;
 
@@ -369,3 +421,11 @@ INSERT INTO shop.audit (
 )
 SELECT
   CAST(SYSUTCDATETIME() AS DATE);
+
+-- Record how post_sql ended.
+INSERT INTO [_loadstone].[post_sql] (
+  [project], [job], [table_name], [version], [run_id], [vars], [attempt], [done], [message]
+)
+SELECT
+  N'site', N'overwrite', N'shop.rates', N'${new_version}', N'${run_id}', N'${vars}', N'${attempt}',
+  N'${done}', N'${message}';

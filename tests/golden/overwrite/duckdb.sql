@@ -51,17 +51,20 @@ converted AS (
     *,
     "currency__text" AS "currency",
     CASE
-      WHEN REGEXP_FULL_MATCH("rate__text", '[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-9]+)?')
-      AND ISFINITE(TRY_CAST("rate__text" AS DOUBLE))
-      AND (
-        REGEXP_FULL_MATCH("rate__text", '[+-]?[0-9.]{1,15}')
-        OR TRIM(REGEXP_REPLACE("rate__text", '[.]|[eE].*', '', 'g'), '+-0') IN (
-          TRIM(REGEXP_REPLACE(CAST(TRY_CAST("rate__text" AS DOUBLE) AS VARCHAR), '[.]|[eE].*', '', 'g'), '+-0'),
-          TRIM(REGEXP_REPLACE(PRINTF('%.15e', TRY_CAST("rate__text" AS DOUBLE)), '[.]|[eE].*', '', 'g'), '+-0'),
-          TRIM(REGEXP_REPLACE(PRINTF('%.16e', TRY_CAST("rate__text" AS DOUBLE)), '[.]|[eE].*', '', 'g'), '+-0')
+      WHEN NOT REGEXP_FULL_MATCH("rate__text", '[+-]?0[0-9].*|[+][0-9]{7,}')
+      THEN CASE
+        WHEN REGEXP_FULL_MATCH("rate__text", '[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-9]+)?')
+        AND ISFINITE(TRY_CAST("rate__text" AS DOUBLE))
+        AND (
+          REGEXP_FULL_MATCH("rate__text", '[+-]?[0-9.]{1,15}')
+          OR TRIM(REGEXP_REPLACE("rate__text", '[.]|[eE].*', '', 'g'), '+-0') IN (
+            TRIM(REGEXP_REPLACE(CAST(TRY_CAST("rate__text" AS DOUBLE) AS VARCHAR), '[.]|[eE].*', '', 'g'), '+-0'),
+            TRIM(REGEXP_REPLACE(PRINTF('%.15e', TRY_CAST("rate__text" AS DOUBLE)), '[.]|[eE].*', '', 'g'), '+-0'),
+            TRIM(REGEXP_REPLACE(PRINTF('%.16e', TRY_CAST("rate__text" AS DOUBLE)), '[.]|[eE].*', '', 'g'), '+-0')
+          )
         )
-      )
-      THEN TRY_CAST("rate__text" AS DOUBLE)
+        THEN TRY_CAST("rate__text" AS DOUBLE)
+      END
     END AS "rate"
   FROM "overwrite_landed_${run_id}"
 ),
@@ -74,7 +77,7 @@ checked AS (
       THEN '{"column": null, "rule": "malformed", "message": ' || "_problem" || '}'
       ELSE CASE
         WHEN "rate__text" IS NOT NULL AND "rate" IS NULL
-        THEN '{"column": "rate", "rule": "type", "message": "not a number, or has more digits than the guessed double keeps (list a decimal type); for 1,234 or 1,5 set source.thousands or source.decimal"}'
+        THEN '{"column": "rate", "rule": "type", "message": "not a number, or has more digits than the guessed double keeps, or a code that the guessed type would change"}'
       END
     END AS "_failures"
   FROM converted
@@ -130,19 +133,31 @@ CREATE TABLE IF NOT EXISTS "_loadstone"."targets" (
 CREATE TABLE IF NOT EXISTS "_loadstone"."loads" (
   "project" VARCHAR(400), "job" VARCHAR(400), "table_name" VARCHAR(400), "version" BIGINT,
   "run_id" VARCHAR(400), "job_hash" VARCHAR(400), "watermark_column" VARCHAR(400),
-  "watermark" VARCHAR, "column_paths" VARCHAR
+  "watermark" VARCHAR, "column_paths" VARCHAR, "rules_hash" VARCHAR(400), "total_files" BIGINT,
+  "total_rows" BIGINT, "boundary_columns" VARCHAR
 );
 
 CREATE TABLE IF NOT EXISTS "_loadstone"."files" (
   "project" VARCHAR(400), "job" VARCHAR(400), "table_name" VARCHAR(400), "version" BIGINT,
-  "run_id" VARCHAR(400), "path" VARCHAR(4000), "content_hash" VARCHAR(400), "stamp" VARCHAR(400)
+  "run_id" VARCHAR(400), "path" VARCHAR(4000), "content_hash" VARCHAR(400), "stamp" VARCHAR(400),
+  "location" VARCHAR(4000)
 );
 
 CREATE TABLE IF NOT EXISTS "_loadstone"."runs" (
   "run_id" VARCHAR(400), "project" VARCHAR(400), "job" VARCHAR(400), "status" VARCHAR(400),
   "started_at" TIMESTAMP, "seconds" DOUBLE, "read" BIGINT, "loaded" BIGINT, "rejected" BIGINT,
   "filtered" BIGINT, "superseded" BIGINT, "withheld" BIGINT, "nulled" BIGINT, "flagged" BIGINT,
-  "message" VARCHAR, "reject_table" VARCHAR(400), "reject_format" INTEGER
+  "message" VARCHAR, "reject_table" VARCHAR(400), "reject_format" INTEGER, "made_rejects" INTEGER
+);
+
+CREATE TABLE IF NOT EXISTS "_loadstone"."boundary" (
+  "project" VARCHAR(400), "job" VARCHAR(400), "table_name" VARCHAR(400), "version" BIGINT,
+  "run_id" VARCHAR(400), "fingerprint" VARCHAR(400), "copies" BIGINT
+);
+
+CREATE TABLE IF NOT EXISTS "_loadstone"."post_sql" (
+  "project" VARCHAR(400), "job" VARCHAR(400), "table_name" VARCHAR(400), "version" BIGINT,
+  "run_id" VARCHAR(400), "vars" VARCHAR, "attempt" INTEGER, "done" VARCHAR, "message" VARCHAR
 );
 
 CREATE TABLE IF NOT EXISTS "_loadstone"."format" (
@@ -150,7 +165,7 @@ CREATE TABLE IF NOT EXISTS "_loadstone"."format" (
 );
 
 INSERT INTO "_loadstone"."format" ("version")
-SELECT 1
+SELECT 2
 WHERE NOT EXISTS (SELECT 1 FROM "_loadstone"."format");
 
 -- ==== Prepare ===============================================================
@@ -231,33 +246,43 @@ WHERE "project" = 'site' AND "job" = 'overwrite' AND "table_name" = 'shop.rates'
 
 -- Record each file, with the rows that it gave.
 INSERT INTO "_loadstone"."files" (
-  "project", "job", "table_name", "version", "run_id", "path", "content_hash", "stamp"
+  "project", "job", "table_name", "version", "run_id", "path", "content_hash", "stamp", "location"
 )
 VALUES (
   'site', 'overwrite', 'shop.rates', '${new_version}', '${run_id}', '${path}', '${content_hash}',
-  '${stamp}'
+  '${stamp}', '${location}'
+);
+
+-- post_sql is owed from here on, until it has run.
+INSERT INTO "_loadstone"."post_sql" (
+  "project", "job", "table_name", "version", "run_id", "vars", "attempt", "done", "message"
+)
+VALUES (
+  'site', 'overwrite', 'shop.rates', '${new_version}', '${run_id}', '${vars}', '${attempt}', '${done}',
+  '${message}'
 );
 
 -- Record what the next run must know.
 INSERT INTO "_loadstone"."loads" (
   "project", "job", "table_name", "version", "run_id", "job_hash", "watermark_column", "watermark",
-  "column_paths"
+  "column_paths", "rules_hash", "total_files", "total_rows", "boundary_columns"
 )
 VALUES (
   'site', 'overwrite', 'shop.rates', '${new_version}', '${run_id}', '${job_hash}',
-  '${watermark_column}', '${watermark}', '${column_paths}'
+  '${watermark_column}', '${watermark}', '${column_paths}', '${rules_hash}', '${total_files}',
+  '${total_rows}', '${boundary_columns}'
 );
 
 -- Record this run.
 INSERT INTO "_loadstone"."runs" (
   "run_id", "project", "job", "status", "started_at", "seconds", "read", "loaded", "rejected",
   "filtered", "superseded", "withheld", "nulled", "flagged", "message", "reject_table",
-  "reject_format"
+  "reject_format", "made_rejects"
 )
 VALUES (
   '${run_id}', 'site', 'overwrite', '${status}', CAST('${started_at}' AS TIMESTAMP), '${seconds}',
   '${read}', '${loaded}', '${rejected}', '${filtered}', '${superseded}', '${withheld}', '${nulled}',
-  '${flagged}', '${message}', 'shop.rates_rejects', 1
+  '${flagged}', '${message}', 'shop.rates_rejects', 1, '${made_rejects}'
 );
 
 COMMIT;
@@ -273,3 +298,12 @@ DROP TABLE IF EXISTS "overwrite_scanned_${run_id}";
 -- ==== post_sql ==============================================================
 
 insert into shop.audit (day) select current_date;
+
+-- Record how post_sql ended.
+INSERT INTO "_loadstone"."post_sql" (
+  "project", "job", "table_name", "version", "run_id", "vars", "attempt", "done", "message"
+)
+VALUES (
+  'site', 'overwrite', 'shop.rates', '${new_version}', '${run_id}', '${vars}', '${attempt}', '${done}',
+  '${message}'
+);

@@ -59,37 +59,40 @@ converted AS (
     *,
     "CURRENCY__TEXT" AS "CURRENCY",
     CASE
-      WHEN REGEXP_LIKE("RATE__TEXT", '[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-9]+)?')
-      AND ABS(TRY_CAST("RATE__TEXT" AS DOUBLE)) < CAST('inf' AS DOUBLE)
-      AND (
-        REGEXP_LIKE("RATE__TEXT", '[+-]?[0-9.]{1,15}')
-        OR (
-          LENGTH(TRIM(REPLACE(SPLIT_PART(UPPER("RATE__TEXT"), 'E', 1), '.', ''), ' +-0')) <= 15
-          AND NOT (
-            TRY_CAST("RATE__TEXT" AS DOUBLE) = 0
-            AND TRIM(REPLACE(SPLIT_PART(UPPER("RATE__TEXT"), 'E', 1), '.', ''), ' +-0') <> ''
+      WHEN NOT REGEXP_LIKE("RATE__TEXT", '[+-]?0[0-9].*|[+][0-9]{7,}')
+      THEN CASE
+        WHEN REGEXP_LIKE("RATE__TEXT", '[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-9]+)?')
+        AND ABS(TRY_CAST("RATE__TEXT" AS DOUBLE)) < CAST('inf' AS DOUBLE)
+        AND (
+          REGEXP_LIKE("RATE__TEXT", '[+-]?[0-9.]{1,15}')
+          OR (
+            LENGTH(TRIM(REPLACE(SPLIT_PART(UPPER("RATE__TEXT"), 'E', 1), '.', ''), ' +-0')) <= 15
+            AND NOT (
+              TRY_CAST("RATE__TEXT" AS DOUBLE) = 0
+              AND TRIM(REPLACE(SPLIT_PART(UPPER("RATE__TEXT"), 'E', 1), '.', ''), ' +-0') <> ''
+            )
+          )
+          OR TRIM(REPLACE(SPLIT_PART(UPPER("RATE__TEXT"), 'E', 1), '.', ''), ' +-0') IN (
+            TRIM(
+              REPLACE(
+                SPLIT_PART(UPPER(TO_VARCHAR(TRY_CAST("RATE__TEXT" AS DOUBLE), 'FM0.000000000000000EE')), 'E', 1),
+                '.',
+                ''
+              ),
+              ' +-0'
+            ),
+            TRIM(
+              REPLACE(
+                SPLIT_PART(UPPER(TO_VARCHAR(TRY_CAST("RATE__TEXT" AS DOUBLE), 'FM0.0000000000000000EE')), 'E', 1),
+                '.',
+                ''
+              ),
+              ' +-0'
+            )
           )
         )
-        OR TRIM(REPLACE(SPLIT_PART(UPPER("RATE__TEXT"), 'E', 1), '.', ''), ' +-0') IN (
-          TRIM(
-            REPLACE(
-              SPLIT_PART(UPPER(TO_VARCHAR(TRY_CAST("RATE__TEXT" AS DOUBLE), 'FM0.000000000000000EE')), 'E', 1),
-              '.',
-              ''
-            ),
-            ' +-0'
-          ),
-          TRIM(
-            REPLACE(
-              SPLIT_PART(UPPER(TO_VARCHAR(TRY_CAST("RATE__TEXT" AS DOUBLE), 'FM0.0000000000000000EE')), 'E', 1),
-              '.',
-              ''
-            ),
-            ' +-0'
-          )
-        )
-      )
-      THEN TRY_CAST("RATE__TEXT" AS DOUBLE)
+        THEN TRY_CAST("RATE__TEXT" AS DOUBLE)
+      END
     END AS "RATE"
   FROM "_LOADSTONE"."OVERWRITE_LANDED_${run_id}"
 ),
@@ -102,7 +105,7 @@ checked AS (
       THEN '{"column": null, "rule": "malformed", "message": ' || "_PROBLEM" || '}'
       ELSE CASE
         WHEN "RATE__TEXT" IS NOT NULL AND "RATE" IS NULL
-        THEN '{"column": "rate", "rule": "type", "message": "not a number, or has more digits than the guessed double keeps (list a decimal type); for 1,234 or 1,5 set source.thousands or source.decimal"}'
+        THEN '{"column": "rate", "rule": "type", "message": "not a number, or has more digits than the guessed double keeps, or a code that the guessed type would change"}'
       END
     END AS "_FAILURES"
   FROM converted
@@ -153,19 +156,32 @@ CREATE TABLE IF NOT EXISTS "_LOADSTONE"."TARGETS" (
 CREATE TABLE IF NOT EXISTS "_LOADSTONE"."LOADS" (
   "PROJECT" VARCHAR(400), "JOB" VARCHAR(400), "TABLE_NAME" VARCHAR(400), "VERSION" BIGINT,
   "RUN_ID" VARCHAR(400), "JOB_HASH" VARCHAR(400), "WATERMARK_COLUMN" VARCHAR(400),
-  "WATERMARK" VARCHAR, "COLUMN_PATHS" VARCHAR
+  "WATERMARK" VARCHAR, "COLUMN_PATHS" VARCHAR, "RULES_HASH" VARCHAR(400), "TOTAL_FILES" BIGINT,
+  "TOTAL_ROWS" BIGINT, "BOUNDARY_COLUMNS" VARCHAR
 );
 
 CREATE TABLE IF NOT EXISTS "_LOADSTONE"."FILES" (
   "PROJECT" VARCHAR(400), "JOB" VARCHAR(400), "TABLE_NAME" VARCHAR(400), "VERSION" BIGINT,
-  "RUN_ID" VARCHAR(400), "PATH" VARCHAR(4000), "CONTENT_HASH" VARCHAR(400), "STAMP" VARCHAR(400)
+  "RUN_ID" VARCHAR(400), "PATH" VARCHAR(4000), "CONTENT_HASH" VARCHAR(400), "STAMP" VARCHAR(400),
+  "LOCATION" VARCHAR(4000)
 );
 
 CREATE TABLE IF NOT EXISTS "_LOADSTONE"."RUNS" (
   "RUN_ID" VARCHAR(400), "PROJECT" VARCHAR(400), "JOB" VARCHAR(400), "STATUS" VARCHAR(400),
   "STARTED_AT" TIMESTAMP_NTZ(6), "SECONDS" DOUBLE, "READ" BIGINT, "LOADED" BIGINT,
   "REJECTED" BIGINT, "FILTERED" BIGINT, "SUPERSEDED" BIGINT, "WITHHELD" BIGINT, "NULLED" BIGINT,
-  "FLAGGED" BIGINT, "MESSAGE" VARCHAR, "REJECT_TABLE" VARCHAR(400), "REJECT_FORMAT" INTEGER
+  "FLAGGED" BIGINT, "MESSAGE" VARCHAR, "REJECT_TABLE" VARCHAR(400), "REJECT_FORMAT" INTEGER,
+  "MADE_REJECTS" INTEGER
+);
+
+CREATE TABLE IF NOT EXISTS "_LOADSTONE"."BOUNDARY" (
+  "PROJECT" VARCHAR(400), "JOB" VARCHAR(400), "TABLE_NAME" VARCHAR(400), "VERSION" BIGINT,
+  "RUN_ID" VARCHAR(400), "FINGERPRINT" VARCHAR(400), "COPIES" BIGINT
+);
+
+CREATE TABLE IF NOT EXISTS "_LOADSTONE"."POST_SQL" (
+  "PROJECT" VARCHAR(400), "JOB" VARCHAR(400), "TABLE_NAME" VARCHAR(400), "VERSION" BIGINT,
+  "RUN_ID" VARCHAR(400), "VARS" VARCHAR, "ATTEMPT" INTEGER, "DONE" VARCHAR, "MESSAGE" VARCHAR
 );
 
 CREATE TABLE IF NOT EXISTS "_LOADSTONE"."FORMAT" (
@@ -173,7 +189,7 @@ CREATE TABLE IF NOT EXISTS "_LOADSTONE"."FORMAT" (
 );
 
 INSERT INTO "_LOADSTONE"."FORMAT" ("VERSION")
-SELECT 1
+SELECT 2
 WHERE NOT EXISTS (SELECT 1 FROM "_LOADSTONE"."FORMAT");
 
 -- ==== Prepare ===============================================================
@@ -251,33 +267,43 @@ WHERE "PROJECT" = 'site' AND "JOB" = 'overwrite' AND "TABLE_NAME" = 'shop.rates'
 
 -- Record each file, with the rows that it gave.
 INSERT INTO "_LOADSTONE"."FILES" (
-  "PROJECT", "JOB", "TABLE_NAME", "VERSION", "RUN_ID", "PATH", "CONTENT_HASH", "STAMP"
+  "PROJECT", "JOB", "TABLE_NAME", "VERSION", "RUN_ID", "PATH", "CONTENT_HASH", "STAMP", "LOCATION"
 )
 VALUES (
   'site', 'overwrite', 'shop.rates', '${new_version}', '${run_id}', '${path}', '${content_hash}',
-  '${stamp}'
+  '${stamp}', '${location}'
+);
+
+-- post_sql is owed from here on, until it has run.
+INSERT INTO "_LOADSTONE"."POST_SQL" (
+  "PROJECT", "JOB", "TABLE_NAME", "VERSION", "RUN_ID", "VARS", "ATTEMPT", "DONE", "MESSAGE"
+)
+VALUES (
+  'site', 'overwrite', 'shop.rates', '${new_version}', '${run_id}', '${vars}', '${attempt}', '${done}',
+  '${message}'
 );
 
 -- Record what the next run must know.
 INSERT INTO "_LOADSTONE"."LOADS" (
   "PROJECT", "JOB", "TABLE_NAME", "VERSION", "RUN_ID", "JOB_HASH", "WATERMARK_COLUMN", "WATERMARK",
-  "COLUMN_PATHS"
+  "COLUMN_PATHS", "RULES_HASH", "TOTAL_FILES", "TOTAL_ROWS", "BOUNDARY_COLUMNS"
 )
 VALUES (
   'site', 'overwrite', 'shop.rates', '${new_version}', '${run_id}', '${job_hash}',
-  '${watermark_column}', '${watermark}', '${column_paths}'
+  '${watermark_column}', '${watermark}', '${column_paths}', '${rules_hash}', '${total_files}',
+  '${total_rows}', '${boundary_columns}'
 );
 
 -- Record this run.
 INSERT INTO "_LOADSTONE"."RUNS" (
   "RUN_ID", "PROJECT", "JOB", "STATUS", "STARTED_AT", "SECONDS", "READ", "LOADED", "REJECTED",
   "FILTERED", "SUPERSEDED", "WITHHELD", "NULLED", "FLAGGED", "MESSAGE", "REJECT_TABLE",
-  "REJECT_FORMAT"
+  "REJECT_FORMAT", "MADE_REJECTS"
 )
 VALUES (
   '${run_id}', 'site', 'overwrite', '${status}', CAST('${started_at}' AS TIMESTAMP_NTZ(6)),
   '${seconds}', '${read}', '${loaded}', '${rejected}', '${filtered}', '${superseded}', '${withheld}',
-  '${nulled}', '${flagged}', '${message}', 'shop.rates_rejects', 1
+  '${nulled}', '${flagged}', '${message}', 'shop.rates_rejects', 1, '${made_rejects}'
 );
 
 COMMIT;
@@ -297,3 +323,12 @@ INSERT INTO shop.audit (
 )
 SELECT
   CURRENT_DATE;
+
+-- Record how post_sql ended.
+INSERT INTO "_LOADSTONE"."POST_SQL" (
+  "PROJECT", "JOB", "TABLE_NAME", "VERSION", "RUN_ID", "VARS", "ATTEMPT", "DONE", "MESSAGE"
+)
+VALUES (
+  'site', 'overwrite', 'shop.rates', '${new_version}', '${run_id}', '${vars}', '${attempt}', '${done}',
+  '${message}'
+);

@@ -38,23 +38,26 @@ converted AS (
     *,
     `currency__text` AS `currency`,
     CASE
-      WHEN REGEXP_LIKE(`rate__text`, '^(?:[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-9]+)?)\\z')
-      AND ABS(TRY_CAST(`rate__text` AS DOUBLE)) < CAST('Infinity' AS DOUBLE)
-      AND (
-        REGEXP_LIKE(`rate__text`, '^(?:[+-]?[0-9.]{1,15})\\z')
-        OR (
-          LENGTH(BTRIM(REGEXP_REPLACE(`rate__text`, '[.]|[eE].*', ''), ' +-0')) <= 15
-          AND NOT (
-            TRY_CAST(`rate__text` AS DOUBLE) = 0
-            AND BTRIM(REGEXP_REPLACE(`rate__text`, '[.]|[eE].*', ''), ' +-0') <> ''
+      WHEN NOT REGEXP_LIKE(`rate__text`, '^(?:[+-]?0[0-9].*|[+][0-9]{7,})\\z')
+      THEN CASE
+        WHEN REGEXP_LIKE(`rate__text`, '^(?:[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-9]+)?)\\z')
+        AND ABS(TRY_CAST(`rate__text` AS DOUBLE)) < CAST('Infinity' AS DOUBLE)
+        AND (
+          REGEXP_LIKE(`rate__text`, '^(?:[+-]?[0-9.]{1,15})\\z')
+          OR (
+            LENGTH(BTRIM(REGEXP_REPLACE(`rate__text`, '[.]|[eE].*', ''), ' +-0')) <= 15
+            AND NOT (
+              TRY_CAST(`rate__text` AS DOUBLE) = 0
+              AND BTRIM(REGEXP_REPLACE(`rate__text`, '[.]|[eE].*', ''), ' +-0') <> ''
+            )
+          )
+          OR BTRIM(REGEXP_REPLACE(`rate__text`, '[.]|[eE].*', ''), ' +-0') IN (
+            BTRIM(REGEXP_REPLACE(FORMAT_STRING('%.15e', TRY_CAST(`rate__text` AS DOUBLE)), '[.]|[eE].*', ''), ' +-0'),
+            BTRIM(REGEXP_REPLACE(FORMAT_STRING('%.16e', TRY_CAST(`rate__text` AS DOUBLE)), '[.]|[eE].*', ''), ' +-0')
           )
         )
-        OR BTRIM(REGEXP_REPLACE(`rate__text`, '[.]|[eE].*', ''), ' +-0') IN (
-          BTRIM(REGEXP_REPLACE(FORMAT_STRING('%.15e', TRY_CAST(`rate__text` AS DOUBLE)), '[.]|[eE].*', ''), ' +-0'),
-          BTRIM(REGEXP_REPLACE(FORMAT_STRING('%.16e', TRY_CAST(`rate__text` AS DOUBLE)), '[.]|[eE].*', ''), ' +-0')
-        )
-      )
-      THEN TRY_CAST(`rate__text` AS DOUBLE)
+        THEN TRY_CAST(`rate__text` AS DOUBLE)
+      END
     END AS `rate`
   FROM `_loadstone`.`overwrite_landed_${run_id}`
 ),
@@ -67,7 +70,7 @@ checked AS (
       THEN '{"column": null, "rule": "malformed", "message": ' || `_problem` || '}'
       ELSE CASE
         WHEN `rate__text` IS NOT NULL AND `rate` IS NULL
-        THEN '{"column": "rate", "rule": "type", "message": "not a number, or has more digits than the guessed double keeps (list a decimal type); for 1,234 or 1,5 set source.thousands or source.decimal"}'
+        THEN '{"column": "rate", "rule": "type", "message": "not a number, or has more digits than the guessed double keeps, or a code that the guessed type would change"}'
       END
     END AS `_failures`
   FROM converted
@@ -128,13 +131,15 @@ USING DELTA;
 CREATE TABLE IF NOT EXISTS `_loadstone`.`loads` (
   `project` VARCHAR(400), `job` VARCHAR(400), `table_name` VARCHAR(400), `version` BIGINT,
   `run_id` VARCHAR(400), `job_hash` VARCHAR(400), `watermark_column` VARCHAR(400),
-  `watermark` STRING, `column_paths` STRING
+  `watermark` STRING, `column_paths` STRING, `rules_hash` VARCHAR(400), `total_files` BIGINT,
+  `total_rows` BIGINT, `boundary_columns` STRING
 )
 USING DELTA;
 
 CREATE TABLE IF NOT EXISTS `_loadstone`.`files` (
   `project` VARCHAR(400), `job` VARCHAR(400), `table_name` VARCHAR(400), `version` BIGINT,
-  `run_id` VARCHAR(400), `path` VARCHAR(4000), `content_hash` VARCHAR(400), `stamp` VARCHAR(400)
+  `run_id` VARCHAR(400), `path` VARCHAR(4000), `content_hash` VARCHAR(400), `stamp` VARCHAR(400),
+  `location` VARCHAR(4000)
 )
 USING DELTA;
 
@@ -142,7 +147,19 @@ CREATE TABLE IF NOT EXISTS `_loadstone`.`runs` (
   `run_id` VARCHAR(400), `project` VARCHAR(400), `job` VARCHAR(400), `status` VARCHAR(400),
   `started_at` TIMESTAMP_NTZ, `seconds` DOUBLE, `read` BIGINT, `loaded` BIGINT, `rejected` BIGINT,
   `filtered` BIGINT, `superseded` BIGINT, `withheld` BIGINT, `nulled` BIGINT, `flagged` BIGINT,
-  `message` STRING, `reject_table` VARCHAR(400), `reject_format` INT
+  `message` STRING, `reject_table` VARCHAR(400), `reject_format` INT, `made_rejects` INT
+)
+USING DELTA;
+
+CREATE TABLE IF NOT EXISTS `_loadstone`.`boundary` (
+  `project` VARCHAR(400), `job` VARCHAR(400), `table_name` VARCHAR(400), `version` BIGINT,
+  `run_id` VARCHAR(400), `fingerprint` VARCHAR(400), `copies` BIGINT
+)
+USING DELTA;
+
+CREATE TABLE IF NOT EXISTS `_loadstone`.`post_sql` (
+  `project` VARCHAR(400), `job` VARCHAR(400), `table_name` VARCHAR(400), `version` BIGINT,
+  `run_id` VARCHAR(400), `vars` STRING, `attempt` INT, `done` STRING, `message` STRING
 )
 USING DELTA;
 
@@ -152,7 +169,7 @@ CREATE TABLE IF NOT EXISTS `_loadstone`.`format` (
 USING DELTA;
 
 INSERT INTO `_loadstone`.`format` (`version`)
-SELECT 1
+SELECT 2
 WHERE NOT EXISTS (SELECT 1 FROM `_loadstone`.`format`);
 
 -- ==== Prepare ===============================================================
@@ -256,29 +273,39 @@ WHERE
 
 -- This run has read every file anew. A row with no path voids the job's earlier rows.
 INSERT INTO `_loadstone`.`files` (
-  `project`, `job`, `table_name`, `version`, `run_id`, `path`, `content_hash`, `stamp`
+  `project`, `job`, `table_name`, `version`, `run_id`, `path`, `content_hash`, `stamp`, `location`
 )
 VALUES (
-  'site', 'overwrite', 'shop.rates', '${new_version}', '${run_id}', NULL, NULL, NULL
+  'site', 'overwrite', 'shop.rates', '${new_version}', '${run_id}', NULL, NULL, NULL, NULL
 );
 
 -- Record each file, with the rows that it gave.
 INSERT INTO `_loadstone`.`files` (
-  `project`, `job`, `table_name`, `version`, `run_id`, `path`, `content_hash`, `stamp`
+  `project`, `job`, `table_name`, `version`, `run_id`, `path`, `content_hash`, `stamp`, `location`
 )
 VALUES (
   'site', 'overwrite', 'shop.rates', '${new_version}', '${run_id}', '${path}', '${content_hash}',
-  '${stamp}'
+  '${stamp}', '${location}'
+);
+
+-- post_sql is owed from here on, until it has run.
+INSERT INTO `_loadstone`.`post_sql` (
+  `project`, `job`, `table_name`, `version`, `run_id`, `vars`, `attempt`, `done`, `message`
+)
+VALUES (
+  'site', 'overwrite', 'shop.rates', '${new_version}', '${run_id}', '${vars}', '${attempt}', '${done}',
+  '${message}'
 );
 
 -- Record what the next run must know.
 INSERT INTO `_loadstone`.`loads` (
   `project`, `job`, `table_name`, `version`, `run_id`, `job_hash`, `watermark_column`, `watermark`,
-  `column_paths`
+  `column_paths`, `rules_hash`, `total_files`, `total_rows`, `boundary_columns`
 )
 VALUES (
   'site', 'overwrite', 'shop.rates', '${new_version}', '${run_id}', '${job_hash}',
-  '${watermark_column}', '${watermark}', '${column_paths}'
+  '${watermark_column}', '${watermark}', '${column_paths}', '${rules_hash}', '${total_files}',
+  '${total_rows}', '${boundary_columns}'
 );
 
 -- Raise the target's version. A run that began before this will not write.
@@ -293,12 +320,12 @@ VALUES (
 INSERT INTO `_loadstone`.`runs` (
   `run_id`, `project`, `job`, `status`, `started_at`, `seconds`, `read`, `loaded`, `rejected`,
   `filtered`, `superseded`, `withheld`, `nulled`, `flagged`, `message`, `reject_table`,
-  `reject_format`
+  `reject_format`, `made_rejects`
 )
 VALUES (
   '${run_id}', 'site', 'overwrite', '${status}', CAST('${started_at}' AS TIMESTAMP_NTZ), '${seconds}',
   '${read}', '${loaded}', '${rejected}', '${filtered}', '${superseded}', '${withheld}', '${nulled}',
-  '${flagged}', '${message}', 'shop.rates_rejects', 1
+  '${flagged}', '${message}', 'shop.rates_rejects', 1, '${made_rejects}'
 );
 
 -- Nothing is left to finish.
@@ -322,3 +349,12 @@ INSERT INTO shop.audit (
 )
 SELECT
   CURRENT_DATE;
+
+-- Record how post_sql ended.
+INSERT INTO `_loadstone`.`post_sql` (
+  `project`, `job`, `table_name`, `version`, `run_id`, `vars`, `attempt`, `done`, `message`
+)
+VALUES (
+  'site', 'overwrite', 'shop.rates', '${new_version}', '${run_id}', '${vars}', '${attempt}', '${done}',
+  '${message}'
+);

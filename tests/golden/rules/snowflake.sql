@@ -167,11 +167,11 @@ checked AS (
               WHEN "AT__TRIMMED" IS NOT NULL
               AND "AT" IS NULL
               AND NOT ("AT__TEXT" IS NOT NULL AND "AT__DATE_REPLACE" IS NULL)
-              THEN '{"column": "at", "rule": "type", "message": "not a timestamp like 2024-01-31 13:45:00.123456, with no offset; for another spelling set format, as in %d/%m/%Y %H:%M"}'
+              THEN '{"column": "at", "rule": "type", "message": "not a timestamp like 2024-01-31 13:45:00.123456, with no offset"}'
             END,
             CASE
               WHEN "SEEN__TRIMMED" IS NOT NULL AND "SEEN" IS NULL
-              THEN '{"column": "seen", "rule": "type", "message": "not a date like 2024-01-31; for another spelling set format, as in %d/%m/%Y"}'
+              THEN '{"column": "seen", "rule": "type", "message": "not a date like 2024-01-31"}'
             END,
             CASE
               WHEN "TAGS__PIECE" IS NOT NULL AND "TAGS" IS NULL
@@ -246,19 +246,32 @@ CREATE TABLE IF NOT EXISTS "_LOADSTONE"."TARGETS" (
 CREATE TABLE IF NOT EXISTS "_LOADSTONE"."LOADS" (
   "PROJECT" VARCHAR(400), "JOB" VARCHAR(400), "TABLE_NAME" VARCHAR(400), "VERSION" BIGINT,
   "RUN_ID" VARCHAR(400), "JOB_HASH" VARCHAR(400), "WATERMARK_COLUMN" VARCHAR(400),
-  "WATERMARK" VARCHAR, "COLUMN_PATHS" VARCHAR
+  "WATERMARK" VARCHAR, "COLUMN_PATHS" VARCHAR, "RULES_HASH" VARCHAR(400), "TOTAL_FILES" BIGINT,
+  "TOTAL_ROWS" BIGINT, "BOUNDARY_COLUMNS" VARCHAR
 );
 
 CREATE TABLE IF NOT EXISTS "_LOADSTONE"."FILES" (
   "PROJECT" VARCHAR(400), "JOB" VARCHAR(400), "TABLE_NAME" VARCHAR(400), "VERSION" BIGINT,
-  "RUN_ID" VARCHAR(400), "PATH" VARCHAR(4000), "CONTENT_HASH" VARCHAR(400), "STAMP" VARCHAR(400)
+  "RUN_ID" VARCHAR(400), "PATH" VARCHAR(4000), "CONTENT_HASH" VARCHAR(400), "STAMP" VARCHAR(400),
+  "LOCATION" VARCHAR(4000)
 );
 
 CREATE TABLE IF NOT EXISTS "_LOADSTONE"."RUNS" (
   "RUN_ID" VARCHAR(400), "PROJECT" VARCHAR(400), "JOB" VARCHAR(400), "STATUS" VARCHAR(400),
   "STARTED_AT" TIMESTAMP_NTZ(6), "SECONDS" DOUBLE, "READ" BIGINT, "LOADED" BIGINT,
   "REJECTED" BIGINT, "FILTERED" BIGINT, "SUPERSEDED" BIGINT, "WITHHELD" BIGINT, "NULLED" BIGINT,
-  "FLAGGED" BIGINT, "MESSAGE" VARCHAR, "REJECT_TABLE" VARCHAR(400), "REJECT_FORMAT" INTEGER
+  "FLAGGED" BIGINT, "MESSAGE" VARCHAR, "REJECT_TABLE" VARCHAR(400), "REJECT_FORMAT" INTEGER,
+  "MADE_REJECTS" INTEGER
+);
+
+CREATE TABLE IF NOT EXISTS "_LOADSTONE"."BOUNDARY" (
+  "PROJECT" VARCHAR(400), "JOB" VARCHAR(400), "TABLE_NAME" VARCHAR(400), "VERSION" BIGINT,
+  "RUN_ID" VARCHAR(400), "FINGERPRINT" VARCHAR(400), "COPIES" BIGINT
+);
+
+CREATE TABLE IF NOT EXISTS "_LOADSTONE"."POST_SQL" (
+  "PROJECT" VARCHAR(400), "JOB" VARCHAR(400), "TABLE_NAME" VARCHAR(400), "VERSION" BIGINT,
+  "RUN_ID" VARCHAR(400), "VARS" VARCHAR, "ATTEMPT" INTEGER, "DONE" VARCHAR, "MESSAGE" VARCHAR
 );
 
 CREATE TABLE IF NOT EXISTS "_LOADSTONE"."FORMAT" (
@@ -266,7 +279,7 @@ CREATE TABLE IF NOT EXISTS "_LOADSTONE"."FORMAT" (
 );
 
 INSERT INTO "_LOADSTONE"."FORMAT" ("VERSION")
-SELECT 1
+SELECT 2
 WHERE NOT EXISTS (SELECT 1 FROM "_LOADSTONE"."FORMAT");
 
 -- ==== Prepare ===============================================================
@@ -348,32 +361,34 @@ WHERE
 
 -- Record each file, with the rows that it gave.
 INSERT INTO "_LOADSTONE"."FILES" (
-  "PROJECT", "JOB", "TABLE_NAME", "VERSION", "RUN_ID", "PATH", "CONTENT_HASH", "STAMP"
+  "PROJECT", "JOB", "TABLE_NAME", "VERSION", "RUN_ID", "PATH", "CONTENT_HASH", "STAMP", "LOCATION"
 )
 VALUES (
-  'site', 'rules', 'shop.tags', '${new_version}', '${run_id}', '${path}', '${content_hash}', '${stamp}'
+  'site', 'rules', 'shop.tags', '${new_version}', '${run_id}', '${path}', '${content_hash}', '${stamp}',
+  '${location}'
 );
 
 -- Record what the next run must know.
 INSERT INTO "_LOADSTONE"."LOADS" (
   "PROJECT", "JOB", "TABLE_NAME", "VERSION", "RUN_ID", "JOB_HASH", "WATERMARK_COLUMN", "WATERMARK",
-  "COLUMN_PATHS"
+  "COLUMN_PATHS", "RULES_HASH", "TOTAL_FILES", "TOTAL_ROWS", "BOUNDARY_COLUMNS"
 )
 VALUES (
   'site', 'rules', 'shop.tags', '${new_version}', '${run_id}', '${job_hash}', '${watermark_column}',
-  '${watermark}', '${column_paths}'
+  '${watermark}', '${column_paths}', '${rules_hash}', '${total_files}', '${total_rows}',
+  '${boundary_columns}'
 );
 
 -- Record this run.
 INSERT INTO "_LOADSTONE"."RUNS" (
   "RUN_ID", "PROJECT", "JOB", "STATUS", "STARTED_AT", "SECONDS", "READ", "LOADED", "REJECTED",
   "FILTERED", "SUPERSEDED", "WITHHELD", "NULLED", "FLAGGED", "MESSAGE", "REJECT_TABLE",
-  "REJECT_FORMAT"
+  "REJECT_FORMAT", "MADE_REJECTS"
 )
 VALUES (
   '${run_id}', 'site', 'rules', '${status}', CAST('${started_at}' AS TIMESTAMP_NTZ(6)), '${seconds}',
   '${read}', '${loaded}', '${rejected}', '${filtered}', '${superseded}', '${withheld}', '${nulled}',
-  '${flagged}', '${message}', 'shop.tags_rejects', 1
+  '${flagged}', '${message}', 'shop.tags_rejects', 1, '${made_rejects}'
 );
 
 COMMIT;
