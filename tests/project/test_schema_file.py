@@ -92,7 +92,7 @@ def test_columns_are_added_to_any_layout(load, tmp_path, text):
 @pytest.mark.parametrize(
     ("text", "says"),
     [
-        ("version: 2\nfuture: x", "upgrade Loadstone"),
+        ("version: 3\nfuture: x", "upgrade Loadstone"),
         ("columns: {a: intger}", "did you mean `integer`"),
         ("columns: {a: }", "type` is missing"),
         ("columns: {a: {type: text, from: 'p..q'}}", "no path"),
@@ -123,3 +123,11 @@ def test_a_guess_replaces_unknown_in_any_layout(tmp_path, text):
     assert untyped.is_untyped
     save_schema(tmp_path, "j", [guessed], datetime.now(UTC), reset=False)
     assert read_schemas(tmp_path, ["j"], [])["j"] == (a, guessed)
+
+
+@pytest.mark.parametrize(("text", "version"), [("v\na\n", 1), ("v\n5\n", 2), ("v\n", 2)])
+def test_the_version_is_the_lowest_that_can_hold_the_file(site, text, version):
+    site.job("source: {files: a.csv}\ntarget: t\n")
+    site.write({"a.csv": text})
+    site.command("infer", "j")
+    assert f"\nversion: {version}\n" in (site.root / "schemas/j.yml").read_text()

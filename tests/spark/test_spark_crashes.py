@@ -125,10 +125,10 @@ def test_where_counts_cannot_tell_the_rerun_refuses_until_a_full_refresh(lake):
         lake.run()
     lake.insert("t", {"id": "integer", "v": "text"}, [(9, "by hand")])
     lake.write({"in/1.csv": ""})
-    assert lake.run(full_refresh=True).status == "failed"
+    assert lake.run(full_refresh=True, force=True).status == "failed"
     assert "no telling which are loaded" in lake.run().message
     (lake.root / "in/1.csv").unlink()
-    lake.load(full_refresh=True)
+    lake.load(full_refresh=True, force=True)
     assert lake.rows("t") == [(0, "a")]
     assert leftovers(lake) == []
 

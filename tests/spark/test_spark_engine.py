@@ -80,7 +80,7 @@ def test_partitions_must_be_the_tables_own_and_a_full_refresh_clears_them_all(an
     job("[a]")
     assert "are by a, b, not a" in anywhere.run().message
     anywhere.write({"a.csv": "id,a,b\n3,x/y,r\n"})
-    anywhere.load(full_refresh=True)
+    anywhere.load(full_refresh=True, force=True)
     assert anywhere.rows("t") == [(3, "x/y", "r")]
 
 

@@ -22,7 +22,7 @@ from loadstone.project.shapes import Fitting
 from loadstone.project.value_checks import date_pattern_mistakes
 from loadstone.project.yaml_file import LOADER, SUFFIXES, find_yaml, parse_yaml, read_text, shown_path
 
-VERSION = 1
+VERSION = 2  # adds `guessed` and the type `unknown`
 
 # 4,000 columns with long paths do not fit in a job file's limit.
 _MAX_BYTES = 16 << 20
@@ -42,7 +42,7 @@ class _Entry(Model):
 
 
 class _SchemaKeys(Model):
-    version: int = Field(VERSION, ge=1)
+    version: int = Field(1, ge=1)
     inferred_at: str | None = None
     guessed: tuple[str, ...] = ()
     columns: dict[str, _Entry] = Field(default_factory=dict)
@@ -125,7 +125,7 @@ def save_schema(
     path = existing or folder / f"{job_name}{SUFFIXES[0]}"
     name = shown_path(path, root)
     stamp = inferred_at.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-    text = f"{_HEADING}version: {VERSION}\n"
+    text = f"{_HEADING}version: 1\n"
     kept: Sequence[SavedColumn] = ()
     if existing and not reset:
         text = read_text(path, name, _MAX_BYTES)
@@ -137,6 +137,9 @@ def save_schema(
     if numbers:
         guessed = dict.fromkeys([*(column.name for column in kept if column.is_guessed), *numbers])
         text = _with_entry(text, "guessed", f"[{', '.join(map(_scalar, guessed))}]")
+    # Only where it must be, so that an earlier release still reads the other files.
+    if numbers or any(column.is_untyped for column in columns):
+        text = _with_entry(text, "version", str(VERSION))
     text = _with_types(text, {normalize(column.name): column for column in columns})
     known = {normalize(column.name) for column in kept}
     if (new := [column for column in columns if normalize(column.name) not in known]) or not kept:

@@ -83,7 +83,7 @@ def finish_unfinished(session: Session, lock: WriteLock, job: Job, *, replaces: 
                 continue
             raise JobError(
                 f"run {intent.run_id} of {intent.job} stopped halfway, and cannot be finished: {error}. "
-                "Mend that and run again, or reload the table with --full-refresh"
+                "Mend that and run again, or reload the table with --full-refresh --force"
             ) from error
         drop_intent(session, name, intent)
     return finished
