@@ -130,7 +130,7 @@ def test_encodings(reader, encoding):
         ("id,name", "starts with"),
         (" \n", "blank"),
         (b"", "empty"),
-        (gzip.compress(b'[{"a": 1}]' * 99)[:-12], "truncated"),
+        (gzip.compress(b'[{"a": 1}]' * 99, mtime=0)[:-12], "truncated"),
         ('[{"a": ' + "[" * 100 + "]" * 100 + "}]", "100 levels"),
         ("[" * 100_000, "100 levels"),
         (json.dumps([dict.fromkeys(range(4001))]), "4,000 columns"),

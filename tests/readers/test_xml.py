@@ -156,7 +156,7 @@ def test_a_record_that_does_not_decode_is_malformed(reader):
         ("<all><row a='1'/>", "not valid XML"),
         ("id,name", "not valid XML"),
         (" ", "not valid XML"),
-        (gzip.compress(b"<all><row/></all>")[:-12], "truncated"),
+        (gzip.compress(b"<all><row/></all>", mtime=0)[:-12], "truncated"),
         ("<all>" + "<a>" * 150 + "</a>" * 150 + "</all>", "100 levels"),
         ("<all><row " + " ".join(f"a{n}='1'" for n in range(9000)) + "/></all>", "9,000 columns"),
         ("<a>" * 100_000, "100 levels"),
