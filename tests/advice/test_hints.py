@@ -88,7 +88,7 @@ def test_following_a_hint_loads_every_row(site, column, values, loaded):
     ("column", "values"),
     [
         ("date", ["2026-02-31", "31/02/2026", "twelve", "13:05", "31/01/2026 13:05", "1,234", "1.2.10"]),
-        ("timestamp", ["2026-01-31T13:05:00Z", "31/01/2026 13:05+01:00", "31/01/2026 25:00"]),
+        ("timestamp", ["2026-02-31T13:05:00Z", "31/01/2026 13:05+01:00", "31/01/2026 25:00"]),
         ("time", ["31/01/2026", "24:00", "31/01/2026 13:05"]),
         (MONEY, ["twelve", "31/01/2026", "12.345", "1,234.567", "123,456,789", "$5", "1,2,3"]),
         ("integer", ["1.5", "1,5", "1,234.50", "3,000,000,000"]),
@@ -215,7 +215,7 @@ def test_a_guessed_double_offers_to_round_only_what_is_a_number(site):
     job = deliver(site, ["1.5"], None, {"on_change": "append"})
     run(site, job)
     deliver(site, ["1.5", "twelve"], None)
-    assert hint_of(site, job) is None
+    assert "round" not in hint_of(site, job)
     deliver(site, ["1.5", "0.12345678901234567890"], None)
     result = run(site, followed(job, hint_of(site, job), "v"), full_refresh=True, force=True)
     assert (result.loaded, result.rejected) == (2, 0)

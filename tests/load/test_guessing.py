@@ -49,8 +49,9 @@ def test_load_infer_and_profile_keep_codes_as_text(site, suffix):
     (profiled,) = json.loads(site.command("profile", f"in/1.{suffix}", "--json").stdout)["files"]
     assert {column["name"]: column["dominant_type"] for column in profiled["columns"]} == types
     (site.root / "schemas/j.yml").unlink()
-    (warning,) = site.load().warnings
-    assert "if `1.1` and `1.10` are one number" in warning
+    code, release = site.load().warnings
+    assert "if `12E3` is a number" in code
+    assert "if `1.1` and `1.10` are one number" in release
     assert site.rows("t") == [("+15550100123", "45", "1.10", 2.25), ("+442071234567", "12E3", "1.1", 1.5)]
 
 
@@ -257,7 +258,8 @@ def test_infer_leaves_a_type_unknown_until_there_are_values(site):
     path.write_text(text.replace("id: unknown", "id: unknown  # ours"))
     site.load(frozen=True)
     site.write({"in/2.jsonl": '{"id": 1, "Due Day": "2026-01-02", "p": {"n": 9}}'})
-    assert site.load(frozen=True).warnings == []
+    (warning,) = site.load(frozen=True).warnings
+    assert "is altered: `id` to bigint, `due_day` to date, `p_n` to bigint" in warning
     assert site.rows("t")[0] == (1, date(2026, 1, 2), 9, None)
     site.command("infer", "j")
     saved = {column.name: column.spelled_type for column in Opening(site.root).load().saved["j"]}

@@ -19,7 +19,7 @@ from loadstone.project.loader import Workspace
 from loadstone.runner.export import LONGEST_CELL, SUFFIXES, export_rejects
 from loadstone.runner.history import PastRun, read_history
 from loadstone.runner.looking import looking
-from loadstone.runner.reasons import read_reasons
+from loadstone.runner.reasons import read_reasons, recorded_columns
 from loadstone.runner.results import Reason
 from loadstone.warehouses.session import Session
 
@@ -50,7 +50,8 @@ def command(shared: Shared, name: str, run_id: str | None, export: Path | None) 
         table = TableName.parse(run.reject_table)
         rows = _count_kept(session, table, run)
         as_run = job.model_copy(update={"name": run.job})  # It may have had another name.
-        reasons = read_reasons(session, table, as_run, run.run_id) if rows else []
+        columns = recorded_columns(session, workspace.name, job)
+        reasons = read_reasons(session, table, as_run, run.run_id, columns) if rows else []
         cut = export_rejects(session, table, run.job, run.run_id, rows, export) if export else 0
     if shared.as_json:
         terminal.print_json(run.as_json() | {"table": str(table), "reasons": [*map(asdict, reasons)]})

@@ -1,6 +1,6 @@
 """The values around a rejected one, which a hint's setting must leave as they are."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -65,7 +65,8 @@ class FileSample:
 class JobContexts:
     """Samples the file that a reject came from, and the first and last of the job's files."""
 
-    def __init__(self, job: Job, root: Path) -> None:
+    def __init__(self, job: Job, root: Path, guessed: Collection[str]) -> None:
+        self.guessed = guessed  # the columns whose type was only guessed
         self._job = job
         self._root = root
         self._samples: dict[str, FileSample | None] = {}

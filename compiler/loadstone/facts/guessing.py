@@ -17,7 +17,7 @@ from loadstone.dialects.duckdb.tally import tally_query
 from loadstone.project.advice import setting
 from loadstone.project.job import ReadOptions
 from loadstone.readers.duckdb_engine import connect
-from loadstone.schema.guess import Sample, Tally, guess_type
+from loadstone.schema.guess import CODE_AMONG_WHOLE_NUMBERS, Sample, Tally, guess_type, wide_decimal_type
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -30,6 +30,7 @@ _DAY = (
     "|(?:0[13-9]|1[0-2])-(?:29|30)|(?:0[13578]|1[02])-31)"
 )
 _TIME = r"[T ](?:[01][0-9]|2[0-3]):[0-5][0-9](?::[0-5][0-9](?:\.[0-9]{1,6})?)?"
+_DOUBTFUL_CODE = re.compile(f"{CODE_AMONG_WHOLE_NUMBERS}|[+].+")
 _AS_ONES = str.maketrans("023456789", "1" * 9)
 
 # A sample and its decimal and thousands marks, to the texts that stand for it, with their copies.
@@ -41,11 +42,15 @@ def guess_types(
 ) -> dict[str, DataType]:
     """`hint` is given each column that may hold numbers after all, and the advice for it."""
     tallies = tally(samples, options, stand_ins)
-    guesses = {name: guess_type(counts, samples[name].kinds) for name, counts in tallies.items()}
+    # Doubtful codes count as numbers at first, so that the advice can name their type.
+    lenient = {
+        name: replace(counts, codes_among_whole_numbers=0, pluses=0) for name, counts in tallies.items()
+    }
+    guesses = {name: guess_type(counts, samples[name].kinds) for name, counts in lenient.items()}
     # Stand-ins do not show how many digits a decimal needs.
     decimals = {name: samples[name] for name, datatype in guesses.items() if datatype.kind is Kind.DECIMAL}
     for name, measured in tally(decimals, options, _shapes).items():
-        counts = replace(tallies[name], whole_digits=measured.whole_digits, scale=measured.scale)
+        counts = replace(lenient[name], whole_digits=measured.whole_digits, scale=measured.scale)
         guesses[name] = guess_type(counts, samples[name].kinds)
     numbers = {
         name: _with_later(samples[name])
@@ -56,12 +61,20 @@ def guess_types(
         {name: sample for name, sample in numbers.items() if samples[name].later}, options, stand_ins
     )
     for name, sample in numbers.items():
-        if name in longer and longer[name].has_codes:
+        counts, remedy = longer.get(name, tallies[name]), setting("type", str(guesses[name]))
+        if counts.has_codes or tallies[name].has_codes:
+            doubtful = filter(_DOUBTFUL_CODE.fullmatch, map(str.strip, sample.values))
+            if not counts.codes and (example := next(doubtful, None)):
+                hint(name, f"if `{example}` is a number, give the column {remedy}")
             guesses[name] = TEXT
         elif twins := _twins(sample, _marks(sample, options)[0]):
-            remedy = setting("type", str(guesses[name]))
             hint(name, f"if `{twins[0]}` and `{twins[1]}` are one number, give the column {remedy}")
             guesses[name] = TEXT
+    wide = {
+        name: _with_later(sample) for name, sample in samples.items() if sample.declared_scale is not None
+    }
+    for name, measured in tally(wide, options, _shapes).items():
+        guesses[name] = wide_decimal_type(measured, samples[name].declared_scale or 0)
     return guesses
 
 

@@ -48,6 +48,7 @@ class Known:
     takes_new_paths: bool = False  # as `infer` does; a run gives a column only to those of a schema file
     # Where each column is read from that has values, although its sample had none.
     late: Mapping[str, SourcePath] = field(default_factory=dict)
+    as_text: frozenset[str] = frozenset()  # untyped columns that the job's SQL or checks need as text
 
     @property
     def columns(self) -> list[SavedColumn]:
@@ -156,7 +157,7 @@ class _Resolver:
             takes_new_paths=known.takes_new_paths,
         )
         builder = SchemaBuilder(job, source, offer, known.saved, known.remembered, tables)
-        columns = builder.columns(self._guess)
+        columns = builder.columns(self._guess, known.as_text)
         self._warn_of_text_columns(columns)
         layouts = []
         for target, table in zip(job.targets, tables, strict=True):
@@ -190,6 +191,10 @@ class _Resolver:
 
     def _guess(self, names: Sequence[str]) -> dict[str, DataType]:
         samples = self._source.samples(names, self._known.late)
+        for file in self._source.files if isinstance(self._source, FileSource) else ():
+            for name, sample in samples.items():
+                if name in file.columns and (scale := file.columns[name].scale) is not None:
+                    sample.declared_scale = max(scale, sample.declared_scale or 0)
         return self._guess_from({name: sample for name, sample in samples.items() if sample})
 
     def _guess_from(self, samples: Mapping[str, Sample]) -> dict[str, DataType]:

@@ -1,14 +1,18 @@
 """Columns that have had no value. A table has them as text, until their first values give them a type."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
 from loadstone.datatypes import TEXT
-from loadstone.dialects.trees import select
+from loadstone.dialects.preflight import user_expressions
+from loadstone.dialects.trees import Node, all_of, binary, number, select
 from loadstone.errors import JobError, listing
-from loadstone.names import SourcePath
-from loadstone.plan.model import Plan
-from loadstone.project.job import Target
-from loadstone.schema.model import TargetLayout
+from loadstone.names import SourcePath, normalize
+from loadstone.plan.model import FILE_NUMBER, FILTERED, Plan
+from loadstone.plan.pipeline import words_in
+from loadstone.project.job import Job, Target
+from loadstone.schema.hints import MAKE_TEXT
+from loadstone.schema.model import EffectiveColumn, Schema, TargetLayout
 from loadstone.warehouses.session import Session
 
 
@@ -57,13 +61,77 @@ def check_no_late_values(session: Session, plan: Plan) -> None:
     }
     if paths and plan.reads_files:
         judged = session.dialect.landing(plan, session.dialect.expressions(plan.job.place())).judged
-        if late := _filled(session, judged, [*paths]):
+        is_kept = binary(session.dialect.sql.column(FILTERED), "=", number(0))
+        if late := _filled(session, judged, [*paths], is_kept if FILTERED in plan.verdict.flags else None):
             raise LateValuesError({name: paths[name] for name in late})
 
 
-def _filled(session: Session, table: str, names: Sequence[str]) -> list[str]:
+def computed_with(job: Job, schema: Schema, late: Collection[str]) -> list[EffectiveColumn]:
+    """The columns that were text to the job's SQL or checks so far, and that a guess is about to type."""
+    if not (columns := _newly_guessed(schema, late)):
+        return []
+    named = {normalize(word) for _, text, _ in user_expressions(job) for word in words_in(text, job)}
+    return [column for column in columns if column.listed_as or normalize(column.name) in named]
+
+
+def without_idle_retyping(session: Session, plan: Plan, failed_files: Collection[int]) -> Plan:
+    """Once the rows are judged. A column stays untyped if no row that is to be written has a value in it."""
+    if not (names := [column.name for column in _newly_guessed(plan.schema)]):
+        return plan
+    dialect, expressions = session.dialect, session.dialect.expressions(plan.job.place())
+    tests = [dialect.judge(plan, expressions, dialect.row_steps).is_accepted()]
+    if failed_files:
+        tests.append(
+            dialect.sql.phrase(
+                f"{{}} NOT IN ({', '.join(map(str, failed_files))})", dialect.sql.column(FILE_NUMBER)
+            )
+        )
+    is_written = all_of(*tests) if any(test is not None for test in tests) else None
+    idle = set(names).difference(
+        _filled(session, dialect.landing(plan, expressions).judged, names, is_written)
+    )
+    if not idle:
+        return plan
+    inherited = []
+    for column in plan.schema.inherited:
+        tables = tuple(layout.table.key for layout in plan.schema.targets if column.name in layout.retyped)
+        untyped = replace(column, type=TEXT, is_guessed=False, is_untyped=True, untyped_in=tables)
+        inherited.append(untyped if column.name in idle else column)
+    writes = tuple(replace(write, layout=_leaving(write.layout, idle)) for write in plan.writes)
+    schema = replace(plan.schema, targets=tuple(write.layout for write in writes), inherited=tuple(inherited))
+    return replace(plan, schema=schema, writes=writes)
+
+
+def retyping_warnings(schema: Schema) -> list[str]:
+    """Others may read the table, and take these columns for text. A type that the user gave is no news."""
+    found = {column.name for column in schema.columns if column.origin in ("guess", "source")}
+    warnings = []
+    for layout in schema.targets:
+        if names := [name for name in layout.retyped if name in found]:
+            changes = listing([f"`{name}` to {layout.columns[name].type}" for name in names])
+            warnings.append(
+                f"{layout.table} has its first values in columns that were text, and is altered: {changes}. "
+                f"To keep one as text, {MAKE_TEXT}"
+            )
+    return warnings
+
+
+def _newly_guessed(schema: Schema, late: Collection[str] = ()) -> list[EffectiveColumn]:
+    names = {*late, *(name for layout in schema.targets for name in layout.retyped)}
+    return [c for c in schema.columns if c.name in names and c.origin == "guess" and not c.type.is_text]
+
+
+def _leaving(layout: TargetLayout, names: Collection[str]) -> TargetLayout:
+    """The layout that leaves these columns as they are."""
+    existing = {column.name: column for column in layout.existing}
+    left = {name: existing[layout.columns[name].name] for name in layout.retyped if name in names}
+    retyped = tuple(name for name in layout.retyped if name not in left)
+    return replace(layout, columns={**layout.columns, **left}, retyped=retyped)
+
+
+def _filled(session: Session, table: str, names: Sequence[str], where: Node | None = None) -> list[str]:
     """Those of these columns that hold a value."""
     sql, functions = session.dialect.sql, session.dialect.functions
     counts = (sql.alias(functions.count(sql.column(name)), f"c{at}") for at, name in enumerate(names))
-    (row,) = session.read(sql.selection(select(counts, table))).rows
+    (row,) = session.read(sql.selection(select(counts, table, where))).rows
     return [name for name, count in zip(names, row.values(), strict=True) if count]

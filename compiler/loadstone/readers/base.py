@@ -26,6 +26,7 @@ class FileColumn:
     name: str  # as the file spells it; may be empty or repeated
     type: DataType | None = None  # where the file states it: Parquet's types, and `variant` for nested values
     kinds: frozenset[JsonKind] = frozenset()  # the kinds of JSON value seen, where the format has kinds
+    scale: int | None = None  # of a decimal that is too wide for any `type`
 
 
 @dataclass(frozen=True)

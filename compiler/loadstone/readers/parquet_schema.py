@@ -11,7 +11,8 @@ from loadstone.readers.base import FileColumn
 from loadstone.readers.duckdb_types import logical_type
 
 SCHEMA_QUERY = """
-    SELECT name, type, num_children, coalesce(logical_type, converted_type, ''), coalesce(duckdb_type, '')
+    SELECT name, type, num_children, coalesce(logical_type, converted_type, ''), coalesce(duckdb_type, ''),
+        scale
     FROM parquet_schema(?) OFFSET 1
 """
 _ZONED = ("TIME WITH TIME ZONE", "TIMESTAMP WITH TIME ZONE", "TIMESTAMPTZ")
@@ -34,6 +35,7 @@ class Node(NamedTuple):
     children: int | None
     annotation: str
     native: str  # DuckDB's type
+    scale: int | None
 
 
 class Leaf(Enum):
@@ -59,6 +61,7 @@ class Column:
     is_changed: bool  # by DuckDB, to judge by its type
     has_variant: bool
     needs_duckdb: bool  # pyarrow would give only its bytes
+    scale: int | None  # of a decimal
 
     @property
     def is_nested(self) -> bool:
@@ -67,8 +70,8 @@ class Column:
     @property
     def file_column(self) -> FileColumn:
         if self.leaves == (Leaf.WIDE_DECIMAL,) and not self.is_nested:
-            # No logical type holds it, so its values decide, as those of a JSON number do.
-            return FileColumn(self.name, None, frozenset({JsonKind.NUMBER}))
+            # No logical type holds it, so its values decide which decimal it gets.
+            return FileColumn(self.name, None, frozenset({JsonKind.NUMBER}), self.scale or 0)
         return FileColumn(self.name, None if self.native == _NO_TYPE else logical_type(self.native))
 
     @property
@@ -109,8 +112,9 @@ def columns_of(nodes: tuple[Node, ...]) -> tuple[Column, ...]:
             or any(node.native.startswith(_ZONED[0]) and "NanoSeconds" in node.annotation for node in stored)
         )
         needs_duckdb = has_variant or any(node.native.startswith(("INTERVAL", "GEOMETRY")) for node in stored)
+        name, scale = tree[0].name, tree[0].scale
         columns.append(
-            Column(tree[0].name, number, native, first_leaf, leaves, is_changed, has_variant, needs_duckdb)
+            Column(name, number, native, first_leaf, leaves, is_changed, has_variant, needs_duckdb, scale)
         )
         first_leaf += len(leaves)
     return tuple(columns)

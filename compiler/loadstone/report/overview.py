@@ -11,7 +11,7 @@ from loadstone.project.job import Job
 from loadstone.project.loader import Workspace
 from loadstone.runner.history import PastRun, read_history
 from loadstone.runner.looking import looking
-from loadstone.runner.reasons import read_reasons
+from loadstone.runner.reasons import read_reasons, recorded_columns
 from loadstone.runner.results import Reason
 from loadstone.schema.matching import find_name
 from loadstone.schema.model import EffectiveColumn, Schema
@@ -97,6 +97,7 @@ def _add_runs(overview: Overview, workspace: Workspace, session: Session) -> Non
                 table = TableName.parse(run.reject_table)
                 try:
                     as_run = entry.job.model_copy(update={"name": recorded.job})
-                    entry.reasons = read_reasons(session, table, as_run, run.run_id, _MOST_REASONS)
+                    columns = recorded_columns(session, workspace.name, entry.job)
+                    entry.reasons = read_reasons(session, table, as_run, run.run_id, columns, _MOST_REASONS)
                 except WarehouseError as error:
                     entry.rejects_problem = str(error)

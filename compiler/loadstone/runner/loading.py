@@ -9,6 +9,7 @@ from loadstone.dialects.script import Script, compile_script
 from loadstone.errors import (
     JobError,
     OutOfMemoryError,
+    ProjectError,
     WarehouseError,
 )
 from loadstone.facts.files import FileSource
@@ -17,9 +18,16 @@ from loadstone.facts.online import check_inherited_target, check_tables_may_be_c
 from loadstone.facts.records import TargetRecord
 from loadstone.facts.resolve import Known, NoReadableFileError, resolve
 from loadstone.facts.sources import SourceFacts
-from loadstone.facts.untyped import LateValuesError, check_no_late_values
+from loadstone.facts.untyped import (
+    LateValuesError,
+    check_no_late_values,
+    computed_with,
+    retyping_warnings,
+    without_idle_retyping,
+)
 from loadstone.names import SourcePath
 from loadstone.plan.planner import make_plan
+from loadstone.project.advice import setting
 from loadstone.project.job import Job
 from loadstone.runner import hooks, refresh, upkeep
 from loadstone.runner.advice import text_advice
@@ -35,6 +43,7 @@ from loadstone.runner.selection import Selection, repeated_content
 from loadstone.runner.stepwise import committer_of
 from loadstone.runner.verdicts import TABLE, Judged, judge_counts
 from loadstone.runner.watermarks import resume
+from loadstone.schema.model import EffectiveColumn
 from loadstone.warehouses.session import Session
 
 _REASONS_SHOWN = 5
@@ -58,17 +67,55 @@ class Loading:
     def run(self) -> None:
         self._committer: Committer | None = None
         try:
-            self._run({})
+            self._run_with({})
         except LateValuesError as late:
-            self._run(late.columns)
+            self._run_with(late.columns)
 
-    def _run(self, late: Mapping[str, SourcePath]) -> None:
+    def _run_with(self, late: Mapping[str, SourcePath]) -> None:
         """`late` are the columns whose first values lay past the sample."""
-        job, result = self.job, self.journal.result
         self._late = late
+        self._suspects: Sequence[EffectiveColumn] = ()  # their new types may keep the rows from being judged
+        try:
+            self._run(frozenset())
+        except (ProjectError, WarehouseError) as error:
+            suspects = self._suspects
+            if not suspects or isinstance(error, OutOfMemoryError) or self.session.stop.is_set():
+                raise
+            as_text = frozenset(column.name for column in suspects)
+            if not self._can_judge(as_text):
+                raise
+            for column in suspects:
+                if self._can_judge(as_text - {column.name}):
+                    as_text -= {column.name}
+            self.journal.result.warnings += [
+                f"`{column.name}` stays text, as this job's SQL or checks fail where it is {column.type}, "
+                f"the type of its first values. To settle that, give the column {setting('type', 'text')}"
+                for column in suspects
+                if column.name in as_text
+            ]
+            self._run(as_text)
+
+    def _can_judge(self, as_text: frozenset[str]) -> bool:
+        """A trial that writes nothing, with these untyped columns left as text."""
         try:
             with self.session.stop.breaking():
-                script, source = self._plan()
+                script, source = self._plan(as_text, [])
+            if not self.scope.options.dry_run:
+                try:
+                    self._land_new_rows(script, source)
+                finally:
+                    self.session.tidy(script.clean)
+        except (ProjectError, WarehouseError) as error:
+            if isinstance(error, OutOfMemoryError) or self.session.stop.is_set():
+                raise
+            return False
+        return True
+
+    def _run(self, as_text: frozenset[str]) -> None:
+        job, result = self.job, self.journal.result
+        try:
+            with self.session.stop.breaking():
+                script, source = self._plan(as_text, result.warnings)
         except NoReadableFileError as error:
             self.journal.count([FileResult(*failure) for failure in error.failures.items()], lists_files=True)
             if not job.source.partial_load:
@@ -88,11 +135,11 @@ class Loading:
             else:
                 self.session.tidy(script.clean)
 
-    def _plan(self) -> tuple[Script, SourceFacts]:
-        job, session, warnings = self.job, self.session, self.journal.result.warnings
+    def _plan(self, as_text: frozenset[str], warnings: list[str]) -> tuple[Script, SourceFacts]:
+        job, session = self.job, self.session
         workspace, options = self.scope.workspace, self.scope.options
         remembered = next((record.columns for record in self.records if record.columns), ())
-        known = Known(workspace.saved.get(job.name, ()), remembered, late=self._late)
+        known = Known(workspace.saved.get(job.name, ()), remembered, late=self._late, as_text=as_text)
         describe = partial(self.scope.foreseen.describe, session)
         check_inherited_target(job, describe)
         source: SourceFacts
@@ -107,6 +154,7 @@ class Loading:
             warnings += check_frozen(job, resolved, known)
         warnings += [*source.warnings, *resolved.schema.warnings]
         check_tables_may_be_created(job, resolved.schema)
+        self._suspects = computed_with(job, resolved.schema, self._late)
         plan = make_plan(workspace.name, job, resolved.schema, full_refresh=options.full_refresh)
         plan, self._boundary = resume(plan, self.records)
         return compile_script(plan, session.dialect, source.relations), source
@@ -125,6 +173,7 @@ class Loading:
 
     def _load(self, script: Script, source: SourceFacts) -> None:
         job, session, journal, boundary = self.job, self.session, self.journal, self._boundary
+        columns = script.plan.schema.inherited
         self.report_step("reading and checking")
         judged = self._judge(script, source)
         if boundary.watermark is not None and not journal.result.read:
@@ -135,6 +184,10 @@ class Loading:
         if script.plan.full_refresh and not self.scope.options.force and not judged.failure:
             refresh.check_rows(session, script, self.records, journal.result.read)
         self.report_step("writing")
+        if not judged.failure:
+            failed = [number for number, file in enumerate(judged.files) if file.message]
+            if (plan := without_idle_retyping(session, script.plan, failed)) is not script.plan:
+                script = compile_script(plan, session.dialect, source.relations)
         journal.makes_rejects = script.plan.schema.rejects is None
         committer = self._committer = committer_of(session.dialect)(session, script, judged, journal)
         if judged.failure:
@@ -146,7 +199,9 @@ class Loading:
         if journal.result.rejected or journal.result.flagged:
             with suppress(JobError):  # The job has committed; its summary can do without.
                 run_id = str(session.values["run_id"])
-                journal.result.reasons = read_reasons(session, job.reject_table, job, run_id, _REASONS_SHOWN)
+                journal.result.reasons = read_reasons(
+                    session, job.reject_table, job, run_id, columns, _REASONS_SHOWN
+                )
 
     def _commit(self, committer: Committer, judged: Judged) -> None:
         selection, journal, plan = self.selection, self.journal, committer.script.plan
@@ -159,18 +214,13 @@ class Loading:
         committer.write(entries)
         self.owes = entries[0].debt
         journal.result = journal.settled(committer.settled())
+        journal.result.warnings += retyping_warnings(plan.schema)
         journal.result.warnings += repeated_content(self.job, selection) if selection else []
 
     def _judge(self, script: Script, source: SourceFacts) -> Judged:
         session, plan = self.session, script.plan
-        if script.boundary:
-            upkeep.ensure_ledger(session, self.records)
-            has_same_rules = self.hashes.has_same_rules(self.records[0])
-            land = partial(self._land, script, source)
-            records, warnings = self._boundary.land(session, script, land, has_same_rules=has_same_rules)
-            self.journal.result.warnings += warnings
-        else:
-            records = self._land(script, source)
+        records, warnings = self._land_new_rows(script, source)
+        self.journal.result.warnings += warnings
         if selection := self.selection:
             changed = filter(selection.fingerprints.has_changed, selection.names)
             source.failures |= dict.fromkeys(
@@ -179,12 +229,22 @@ class Loading:
         if not self._late:
             check_no_late_values(session, plan)
         rows = session.execute(script.count).rows
+        self._suspects = ()
         names, reasons = source.names or [TABLE], partial(commonest_reasons, session, plan)
         judged = judge_counts(
             self._boundary.with_threshold(plan), rows, records, names, source.failures, reasons
         )
         self.journal.count(judged.files, lists_files=bool(source.names))
         return judged
+
+    def _land_new_rows(self, script: Script, source: SourceFacts) -> tuple[int, list[str]]:
+        """Their number, and warnings."""
+        land = partial(self._land, script, source)
+        if not script.boundary:
+            return land(), []
+        upkeep.ensure_ledger(self.session, self.records)
+        has_same_rules = self.hashes.has_same_rules(self.records[0])
+        return self._boundary.land(self.session, script, land, has_same_rules=has_same_rules)
 
     def _land(self, script: Script, source: SourceFacts) -> int:
         with self.session.stop.breaking():

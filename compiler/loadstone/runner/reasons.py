@@ -2,15 +2,18 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 from loadstone.dialects.rejects import BadRows, count_errors, count_errors_by_file, judged_rows, kept_rows
+from loadstone.errors import JobError
 from loadstone.facts.context import JobContexts
+from loadstone.facts.records import read_records
 from loadstone.names import TableName
 from loadstone.plan.messages import expected_by
 from loadstone.plan.model import FILE, RAW, Plan
 from loadstone.project.job import Job
+from loadstone.project.saved import SavedColumn
 from loadstone.runner.results import Reason
 from loadstone.schema.hints import reject_hint
 from loadstone.schema.targets import ExistingTable
@@ -24,16 +27,29 @@ _Errors = Counter[tuple[str | None, str, str]]
 
 
 def read_reasons(
-    session: Session, table: TableName, job: Job, run_id: str, most: int | None = None
+    session: Session,
+    table: TableName,
+    job: Job,
+    run_id: str,
+    columns: Iterable[SavedColumn],
+    most: int | None = None,
 ) -> list[Reason]:
-    """From the reject table, the commonest first."""
+    """From the reject table, the commonest first. `columns` tell which types were guessed."""
     counts: _Errors = Counter()
     for row in session.read(count_errors(session.dialect, table, job.name, run_id)).rows:
         _add(counts, row["errors"], int(row["rows"]))
     existing = ExistingTable(session.warehouse.describe(table) or ())
     rows = kept_rows(session.dialect, table, job.name, run_id, existing)
-    contexts = JobContexts(job, session.warehouse.access.root)
+    contexts = _contexts(session, job, columns)
     return [_explained(reason, session, rows, contexts) for reason in _commonest_first(counts)[:most]]
+
+
+def recorded_columns(session: Session, project: str, job: Job) -> Sequence[SavedColumn]:
+    """As the ledger remembers them. Rejects can be explained without, should it be damaged."""
+    try:
+        return next((record.columns for record in read_records(session, project, job) if record.columns), ())
+    except JobError:
+        return ()
 
 
 def commonest_reasons(session: Session, plan: Plan, files: Collection[int]) -> dict[int, Reason]:
@@ -43,7 +59,7 @@ def commonest_reasons(session: Session, plan: Plan, files: Collection[int]) -> d
         _add(counts[int(row.get("file_number", 0))], row["errors"], int(row["rows"]))
     # A check with `on_fail: warn` has rejected nothing.
     flagging = {column.name for column in plan.schema.columns if column.settings.on_fail == "warn"}
-    contexts, reasons = JobContexts(plan.job, session.warehouse.access.root), {}
+    contexts, reasons = _contexts(session, plan.job, plan.schema.inherited), {}
     for position, number in enumerate(files):
         reasons[number] = min(
             _commonest_first(counts[number]),
@@ -53,6 +69,11 @@ def commonest_reasons(session: Session, plan: Plan, files: Collection[int]) -> d
             rows = judged_rows(session.dialect, plan, number)
             reasons[number] = _explained(reasons[number], session, rows, contexts)
     return reasons
+
+
+def _contexts(session: Session, job: Job, columns: Iterable[SavedColumn]) -> JobContexts:
+    guessed = {column.name for column in columns if column.is_guessed}
+    return JobContexts(job, session.warehouse.access.root, guessed)
 
 
 def _add(counts: _Errors, errors: str, rows: int) -> None:
@@ -84,5 +105,6 @@ def _explained(reason: Reason, session: Session, rows: BadRows, contexts: JobCon
         expected,
         lambda: contexts.context(column, found[0].get(FILE)),
         is_computed=contexts.is_computed(column),
+        is_guessed=column in contexts.guessed,
     )
     return replace(reason, hint=hint)

@@ -1,6 +1,6 @@
 """The effective schema: which columns a job has, where each is read from, and its type."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -64,9 +64,11 @@ class SchemaBuilder:
         self._drafts = self._inherit()
         self._listed = {find_name(word, self._drafts) or listed_name(word): word for word in job.columns}
 
-    def columns(self, guess: ColumnGuesser) -> list[EffectiveColumn]:
+    def columns(self, guess: ColumnGuesser, as_text: Collection[str] = ()) -> list[EffectiveColumn]:
+        """`as_text` are columns that stay text, whatever their values look like."""
         typed = {name for name, word in self._listed.items() if self._job.columns[word].type}
         drafts = self._with_guesses(guess, skip=typed)
+        drafts |= {name: _Draft(drafts[name].field, datatypes.TEXT, "default") for name in as_text}
         names = [*drafts, *(name for name in self._listed if name not in drafts)]
         if not names:
             raise JobError("the source has no columns; list them under `columns`")

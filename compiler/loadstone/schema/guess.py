@@ -9,6 +9,7 @@ from loadstone.datatypes import MAX_PRECISION, DataType, JsonKind
 
 SAMPLE_ROWS = 10_000
 _PERCENT_THAT_MUST_FIT = 95
+_ROOMY_SCALE = 9  # as BigQuery's NUMERIC has
 
 # Texts that convert to a number, but say more than it does: `007`, `+442071234567`.
 CODE = "[+-]?0[0-9].*|[+][0-9]{7,}"
@@ -49,6 +50,7 @@ class Sample:
     def __init__(self, values: Sequence[str | None] = (), kinds: frozenset[JsonKind] = frozenset()) -> None:
         self.kinds = kinds  # where the values came from JSON
         self.later: Sample | None = None  # from further files: they choose no type, but may rule numbers out
+        self.declared_scale: int | None = None  # where the file says that they are decimals
         self._parts: list[str] = []
         self.add(values)
 
@@ -103,6 +105,14 @@ def guess_type(tally: Tally, kinds: frozenset[JsonKind] = frozenset()) -> DataTy
         (tally.timestamptzs, datatypes.TIMESTAMPTZ),
     )
     return next((datatype for fitting, datatype in moments if most(fitting)), datatypes.TEXT)
+
+
+def wide_decimal_type(tally: Tally, declared_scale: int) -> DataType:
+    """For a decimal that is wider than any type. Later values may have more of a fraction than these."""
+    room = MAX_PRECISION - tally.whole_digits
+    if tally.doubles < tally.values or room < max(tally.scale, min(declared_scale, 1)):
+        return datatypes.TEXT
+    return datatypes.decimal(MAX_PRECISION, max(tally.scale, min(declared_scale, _ROOMY_SCALE, room)))
 
 
 def code_pattern(datatype: DataType) -> str:

@@ -12,11 +12,11 @@ from itertools import chain
 
 from sqlglot import Dialect
 
-from loadstone.datatypes import DOUBLE, ISO, DataType
+from loadstone.datatypes import DOUBLE, ISO, DataType, Kind
 from loadstone.project.advice import as_yaml, setting, to_read
 from loadstone.schema.date_hints import format_hint, type_and_format_hint
 from loadstone.schema.guess import code_pattern
-from loadstone.schema.spellings import Marks, fits, moments_of, number_under
+from loadstone.schema.spellings import Marks, as_listed, fits, moments_of, narrowest_kind, number_under
 
 _EXAMINED = 200
 _PLAIN = Marks(".", None)
@@ -26,6 +26,11 @@ _MARKS = [
 _NULL_WORD = re.compile(r" *(null|none|nil|nan|nat|n[/.]?a\.?|<na>|#n/a|\\n|-{1,5}|\?|\.) *", re.IGNORECASE)
 _TOTAL = re.compile(r"(grand |sub-?)?(totals?|totale|totaal|sum|summe|gesamt) ?:?", re.IGNORECASE)
 _CODE = re.compile(r"\+|-?0\d")  # a guess keeps these as text, whatever the marks
+_ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+_BELOW_MICROSECONDS = re.compile(r"(.*:\d\d\.\d{6})0*[1-9]\d*(Z|[+-][\d:]+)?")
+_SHORT_OFFSET = re.compile(r"(:\d\d(?:\.\d+)?[+-]\d\d)$")
+# A schema file may hold the old type, so altering the table is not enough.
+MAKE_TEXT = f"alter the table's column to text and give the column {setting('type', 'text')}"
 
 
 @dataclass(frozen=True)
@@ -56,6 +61,7 @@ def reject_hint(
     context: Callable[[], Context],
     *,
     is_computed: bool = False,
+    is_guessed: bool = False,
 ) -> str | None:
     """For values that did not convert, which may each have another cause. `context` may read a file."""
     distinct = list(dict.fromkeys(values))
@@ -63,9 +69,13 @@ def reject_hint(
     hints = []
     if datatype.is_temporal:
         hints.append(format_hint(texts, datatype.kind, expected.formats or (ISO,)))
+        if not is_computed and ISO in (expected.formats or (ISO,)):
+            hints.append(_finer_time_hint(texts, datatype.kind))
     elif datatype.is_number and not expected.is_narrowed:
         hints += [_marks_hint(name, texts, datatype, context), _digits_hint(texts, expected)]
         hints.append(_code_hint(texts, datatype))
+    if is_guessed:
+        hints.append(_words_hint(texts, datatype))
     if is_computed:
         hints.append(_sql_hint(texts, datatype))
     if words := [value for value in distinct if _NULL_WORD.fullmatch(value)]:
@@ -117,7 +127,34 @@ def _code_hint(texts: Sequence[str], datatype: DataType) -> str | None:
         if (number := number_under(text, _PLAIN)) is not None and fits(number, datatype):
             return (
                 f"if `{text}` is the number {number:f}, give the column {setting('type', str(datatype))}, "
-                "or if it is a code, alter the table's column to text"
+                f"or if it is a code, {MAKE_TEXT}"
+            )
+    return None
+
+
+def _words_hint(texts: Sequence[str], datatype: DataType) -> str | None:
+    """For words that no other hint explains, under a type that was only guessed."""
+    for text in (text for text in texts if any(map(str.isalpha, text))):
+        is_moment = datatype.is_temporal and (moments_of(text) or _ISO_DAY.match(text))
+        is_number = datatype.is_number and number_under(text, _PLAIN) is not None
+        if not (is_moment or is_number or _NULL_WORD.fullmatch(text) or _TOTAL.fullmatch(text)):
+            return f"{datatype} was only a guess: if the column holds words too, {MAKE_TEXT}"
+    return None
+
+
+def _finer_time_hint(texts: Sequence[str], kind: Kind) -> str | None:
+    """For ISO times that say more than their type keeps."""
+    for text in texts if kind is not Kind.DATE else ():
+        if (match := _BELOW_MICROSECONDS.fullmatch(text)) and moments_of(match[1]):
+            return f"to keep the digits below a microsecond of `{text}`, {MAKE_TEXT}"
+    for text in filter(_ISO_DAY.match, texts if kind is Kind.TIMESTAMP else ()):
+        patterns = moments_of(_SHORT_OFFSET.sub(r"\1:00", text))
+        if any(
+            narrowest_kind(each) is Kind.TIMESTAMPTZ and as_listed(text, each) == ISO for each in patterns
+        ):
+            return (
+                f"to keep the offset of `{text}`, alter the table's column to timestamptz, "
+                f"taking its times as UTC, and give the column {setting('type', 'timestamptz')}"
             )
     return None
 
