@@ -2,7 +2,6 @@
 
 import gzip
 
-import openpyxl
 import pytest
 
 from loadstone.errors import ReadError
@@ -40,7 +39,12 @@ def shown(reader):
         ("name,tags [a|b]\nAnn,x|y\n", {}, "name/tags [a|b] Ann/x|y"),
         ("name,tags (a;b)\nAnn,x;y\nBob,Lee,z;w\nCy,x;z\n", {}, "name/tags (a;b) Ann/x;y ! Cy/x;z"),
         ("Report\nid,tags (a;b)\n1,x;y\n", {}, "id/tags (a;b) 1/x;y"),
-        ("id,name,a;b\n1,Ann,x;y\n", {}, "id/name/a;b 1/Ann/x;y"),
+        ("id,name,a;b\n1,Ann,x; y\n", {}, "id/name/a;b 1/Ann/x; y"),
+        ("Name;Preis,EUR\nA;1,5\nB;2,5\n", {}, "Name/Preis,EUR A/1,5 B/2,5"),
+        ("id;Preis,EUR\n1;1,5\n", {}, "id/Preis,EUR 1/1,5"),
+        ("net,EUR;gross,EUR\n1,5;2,5\n", {}, "net,EUR/gross,EUR 1,5/2,5"),
+        ("Bonn|50.7,7.1\n", {"header": False}, "column_1/column_2 Bonn/50.7,7.1"),
+        ("id;last,first\n", {}, "id/last,first"),
         ('"id","name",a;b\n"x","Ann",x;y\n', {}, "id/name/a;b x/Ann/x;y"),
         ("place;size (w,h)\nOslo;a,b\n", {}, "place/size (w,h) Oslo/a,b"),
         ("id;last,first\n1;Lee,Ann\n", {}, "id/last,first 1/Lee,Ann"),
@@ -49,7 +53,6 @@ def shown(reader):
         ("net,EUR;gross,EUR\n1,5;2,5\n", {"decimal": ","}, "net,EUR/gross,EUR 1,5/2,5"),
         ("a,b,c\td\n1,2,3\t4\n", {}, "a,b,c/d 1,2,3/4"),
         ("1,5;2,5\n3,5;4,5\n", {"header": False}, "column_1/column_2 1,5/2,5 3,5/4,5"),
-        ("1,Ann,x;y\n2,Bob,z;w\n", {"header": False}, "column_1/column_2/column_3 1/Ann/x;y 2/Bob/z;w"),
         ("p,q,x;y\n", {"header": False, "names": "abc"}, "a/b/c p/q/x;y"),
     ],
 )
@@ -57,7 +60,16 @@ def test_of_two_separators_that_fit_the_clear_one_is_taken(read, text, options, 
     assert shown(read(text, **options)) == expected
 
 
-@pytest.mark.parametrize("text", ["a,b;c\n1,2;3\n4,5;6\n", "a,b|c\nx,y|z\n", "a,b,c;d\nw,x,y;z\n", "a,b;c\n"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a,b;c\n1,2;3\n4,5;6\n",
+        "a,b|c\nx,y|z\n",
+        "a,b,c;d\nw,x,y;z\n",
+        "id;size l,w,h\n1;10,20,30\n2;5,6,7\n",
+        "name;street,no,zip\nAnn;Main St,5,12345\n",
+    ],
+)
 def test_two_separators_that_fit_alike_fail(read, text):
     with pytest.raises(
         ReadError, match=r'`source.separator: ","` for . columns, or `source.separator: "[;|]"`'
@@ -164,6 +176,7 @@ def test_a_repeated_header_is_rejected_and_decides_no_type(site, joint, encoding
         ("h,k\nr,1,a\n", FIRST | PAD, "/h/k r/1/a ! r/1/a"),
         ('id,"two\nlines"\n1,a\n', {}, "id/two\nlines 1/a ! 1/a"),
         ("id\n1\n", {}, "id 1 ! 1"),
+        ("country,2020,2021\nNO,1,2\n", {}, "country/2020/2021 NO/1/2 ! NO/1/2"),
         (f"{BOM}name\nAnn\n", {}, "name Ann ! Ann"),
         (f"{BOM}1,a\n", {"header": False, "names": "xy"}, "x/y 1/a 1/a"),
         ("id,v\n1,a\n2,b\n", {"offset": 1}, "id/v 2/b ! 1/a 2/b"),
@@ -173,9 +186,7 @@ def test_a_file_joined_to_itself(read, part, options, expected):
     assert shown(read(part * 2, **options)) == expected
 
 
-@pytest.mark.parametrize(
-    "text", ["word\nsentence\nword\n", "0,1\n1,1\n0,1\n", "Elm,5\nAsh,7\nElm,5\n", "A,B\na,b\nB,A\n"]
-)
+@pytest.mark.parametrize("text", ["word\nsentence\nword\n", "0,1\n1,1\n0,1\n", "A,B\na,b\nB,A\n"])
 def test_a_record_may_equal_the_header(read, text):
     assert shown(read(text)) == " ".join(text.replace(",", "/").split())
 
@@ -192,7 +203,17 @@ def test_a_header_in_another_order_fails_the_file(site, rows):
     assert f"line {rows + 2} has the header's names in another order" in site.run().message
 
 
-@pytest.mark.parametrize("end", ["Bern\x1a", "Bern\r\n\x1a", '"Bern"\x1a\x1a', "Bern\r\n\x1a\r\n"])
+@pytest.mark.parametrize(
+    "end",
+    [
+        "Bern\x1a",
+        "Bern\r\n\x1a",
+        '"Bern"\x1a\x1a',
+        "Bern\r\n\x1a\r\n",
+        "Bern\x1a\r\n",
+        '"Bern"\x1a\r\n\r\n\x1a',
+    ],
+)
 @pytest.mark.parametrize("pack", [str.encode, lambda text: gzip.compress(text.encode("utf-16"))])
 def test_a_final_ctrl_z_is_no_data(site, end, pack):
     site.write({"a.csv": pack(f"city\r\nOs\x1alo\x1a\r\n{end}")})
@@ -243,19 +264,28 @@ def test_any_cell_may_show_that_the_first_line_is_a_record(read, text, is_record
 
 
 @pytest.mark.parametrize(
-    ("names", "expected"),
+    ("text", "warns"),
     [
-        ("", "column_1/column_2 a/1 -/2"),
-        ("xy", "x/y a/1 -/2"),
-        ("x", "x/column_2 a/1 -/2"),
-        ("vwxy", "v/w/x/y -/-/a/1 -/-/-/2"),
+        ('"a","b"\n"r1",1,\n"r2",2,\n', True),
+        ('"a","b"\n"1",5,\n"2",7,\n', True),
+        ('"a","b"\n"Ann",1,\n"Bob",2,\n', False),
+        ('"a","b"\n"1","5",\n"2","7",\n', False),
+        ('"a","b"\n1,"x",\n2,"y",\n', False),
+        ('"a","b"\n"r1",1\n"r2",2\n', False),
     ],
 )
-def test_a_sheet_with_no_header_loses_its_empty_left_columns(tmp_path, names, expected):
-    book = openpyxl.Workbook()
-    book.active["C2"], book.active["D2"], book.active["D3"] = "a", 1, 2
-    book.save(tmp_path / "a.xlsx")
-    assert shown(open_reader(tmp_path / "a.xlsx", ReadOptions(header=False), names)) == expected
+def test_row_names_before_an_empty_last_column_get_a_warning(read, text, warns):
+    assert ["unnamed_fields: first" in warning for warning in read(text).head.warnings] == [True] * warns
+    assert read(text, **FIRST).head.warnings == ()
+
+
+def test_known_names_decide_between_two_separators(site):
+    site.write({"in/1.csv": "id,a;b\n1,x; y\n"})
+    site.job("source: {files: in/*.csv}\ntarget: t")
+    site.load()
+    site.write({"in/2.csv": "id,a;b\n", "in/3.csv": "id,a;b\n2,3;4\n"})
+    site.load()
+    assert site.rows("t") == [(1, "x; y"), (2, "3;4")]
 
 
 @pytest.mark.parametrize("blank", ["\n", "\r\n", "\r", " , \n", ",,,\r\n", '"",""\n'])
@@ -270,6 +300,6 @@ def test_a_run_of_blank_lines_is_counted_but_not_parsed(read, monkeypatch, blank
 @pytest.mark.parametrize("size", range(2, 9))
 def test_lines_do_not_depend_on_where_blocks_end(read, monkeypatch, size):
     monkeypatch.setattr(csv_lines, "_BLOCK_CHARACTERS", size)
-    reader = read('id,v\r\n\r\n\r\r\n1,"a\r\n\r\n,\n"\r\r2,b\r3,c\n,\n\r\n4,d\x1a\x1a\x1a')
+    reader = read('id,v\r\n\r\n\r\r\n1,"a\r\n\r\n,\n"\r\r2,b\r3,c\n,\n\r\n4,d\x1a\x1a\r\n\r\n\x1a')
     expected = [(5, "a\r\n\r\n,\n"), (10, "b"), (11, "c"), (14, "d")]
     assert [(record.line, record.values[1]) for record in reader.records()] == expected

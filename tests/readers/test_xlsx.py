@@ -143,7 +143,7 @@ def test_a_formula_gives_its_saved_result_or_is_malformed(reader):
     assert rows(reader(with_cell('<c t="str"><f>""</f><v/></c>'))) == [(2, ["1", None])]
     (record,) = reader(with_cell("<c><f>A2*2</f><v/></c>")).records()
     assert record.raw == "1,=A2*2"
-    assert "cell B2 is a formula with no saved result" in record.problem
+    assert "column B has a formula with no saved result" in record.problem
 
 
 @pytest.mark.parametrize(
@@ -164,14 +164,14 @@ def test_a_formulas_zero_may_stand_for_no_result(reader, settings, other, is_res
     }
     plain, formula, _ = reader(saved(workbook(Data=[["v"], [0], ["=0"], [f"={other}"]]), changes)).records()
     assert plain.values == ["0"]
-    assert formula.values == ["0"] if is_result else "A3 is a formula" in formula.problem
+    assert formula.values == ["0"] if is_result else "column A has a formula" in formula.problem
 
 
 def test_an_uncalculated_array_formula_spoils_all_its_rows(reader):
     formula = '<c r="B2"><f t="array" ref="B2:B3">A2:A3*2</f><v>0</v></c>'
     book = workbook(Data=[["id", "v"], [1, 0], [2, 0], [3, 0]])
     found = rows(reader(saved(book, {SHEET: lambda text: re.sub('<c r="B2".*?</c>', formula, text)})))
-    assert ["B2 is a formula" in values for _, values in found] == [True, True, False]
+    assert ["column B has a formula" in values for _, values in found] == [True, True, False]
 
 
 def dated(changes=None, epoch=MAC_EPOCH):
@@ -285,7 +285,7 @@ def test_a_record_that_is_merged_over_two_rows_is_not_doubled(reader):
 
 def test_filling_repeats_no_uncalculated_formula(reader):
     found = rows(reader(merged([["v", "id"], ["=1+1", 1], [None, 2]], "A2:A3"), merged_cells="fill"))
-    assert ["A2 is a formula" in problem for _, problem in found] == [True, True]
+    assert ["column A has a formula" in problem for _, problem in found] == [True, True]
 
 
 def test_many_merged_cells_far_down_a_table_with_a_margin(reader):

@@ -14,7 +14,7 @@ from loadstone.names import EACH, SourcePath, normalize, parse_path
 from loadstone.plan.pipeline import words_in
 from loadstone.project.job import Job, split_order
 from loadstone.project.saved import SavedColumn
-from loadstone.readers.base import FileColumn, Reader
+from loadstone.readers.base import FileColumn, Known, Reader
 from loadstone.readers.discover import find_files
 from loadstone.readers.formats import extension, open_reader
 from loadstone.schema.fields import find_source_column
@@ -47,10 +47,19 @@ class FileSource(SourceFacts):
             for entry, options in job.file_options.items()
             for name in find_files(root, [entry]).files
         }
+        knowledge, readers, extents = _knowledge(job, known, listed), {}, []
         for number, name in enumerate(names):
             try:
                 reader = open_reader(root / name, own.get(name, job.source), listed)
-                reader.arrays = arrays
+                reader.arrays, reader.known = arrays, knowledge
+                extents.append(reader.extent)
+                readers[number, name] = reader
+            except ReadError as error:
+                self.failures[name] = str(error)
+        leftmost = min(filter(None, extents), key=lambda extent: (extent.left, -extent.right), default=None)
+        for (number, name), reader in readers.items():
+            reader.known = knowledge._replace(leftmost=leftmost)
+            try:
                 head = reader.head
             except ReadError as error:
                 self.failures[name] = str(error)
@@ -203,12 +212,30 @@ def _expected_arrays(job: Job, known: Sequence[SavedColumn]) -> dict[tuple[str, 
     return exploded | dict.fromkeys(map(keys, seen), True)
 
 
+def _knowledge(job: Job, known: Sequence[SavedColumn], headerless_names: Sequence[str]) -> Known:
+    listed, saved = _listed_headers(job), [str(column.path[0]) for column in known]
+    # A column that has had no value may come from a wrong guess at a file with only a header.
+    proven = (str(column.path[0]) for column in known if not column.is_untyped)
+    headers = frozenset(map(normalize, (*listed, *proven)))
+    return Known(headers, len(headerless_names) or _last_position(listed), _last_position(saved))
+
+
 def _headerless_names(job: Job) -> list[str]:
     """The listed columns, in order, unless the job picks its columns by position."""
-    read = [
+    listed = _listed_headers(job)
+    return [] if job.source.header or _last_position(listed) else listed
+
+
+def _listed_headers(job: Job) -> list[str]:
+    read = (
         column.source or name
         for name, column in job.columns.items()
         if column.sql is None and not column.is_constant
-    ]
-    by_position = any(re.fullmatch(r"column_\d+", normalize(name)) for name in read)
-    return [] if job.source.header or by_position else list(dict.fromkeys(read))
+    )
+    return list(dict.fromkeys(read))
+
+
+def _last_position(headers: Sequence[str]) -> int:
+    """The greatest N of a `column_N` among these, or 0."""
+    matches = (re.fullmatch(r"column_(\d{1,9})", normalize(header)) for header in headers)
+    return max((int(match[1]) for match in matches if match), default=0)

@@ -93,6 +93,30 @@ class Survey:
     spaced: frozenset[int] = frozenset()  # the fields of a CSV file, from 0, in which a space occurs
 
 
+class Extent(NamedTuple):
+    """The columns that hold values, as the bounds of a slice."""
+
+    left: int
+    right: int
+
+    @property
+    def width(self) -> int:
+        return self.right - self.left
+
+
+class Known(NamedTuple):
+    """What the job knows of its columns. It settles what a file alone leaves open."""
+
+    headers: frozenset[str] = frozenset()  # in normal form
+    listed: int = 0  # without a header: how many columns the job lists
+    saved: int = 0  # and how many its schema file or ledger has
+    leftmost: Extent | None = None  # among the run's files with no header; of several, the widest
+
+    @property
+    def width(self) -> int:
+        return max(self.listed, self.saved)
+
+
 class Reader(ABC):
     """Reads one file. Each method raises `ReadError` where the file as a whole cannot be read."""
 
@@ -105,6 +129,12 @@ class Reader(ABC):
         self.path = path
         self.options = options
         self.names = tuple(names)
+        self.known = Known(listed=len(names))  # may be replaced before the head is read
+
+    @property
+    def extent(self) -> Extent | None:
+        """For a table with no header, whose columns go by position."""
+        return None
 
     @property
     @abstractmethod

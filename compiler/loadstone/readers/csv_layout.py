@@ -1,7 +1,7 @@
 """Reads the start of a CSV file for its encoding, separator and header."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -68,7 +68,9 @@ class _Sample:
     above: dict[int, str]  # by number, the first lines with text that are skipped before these
 
 
-def read_layout(path: Path, options: ReadOptions, names: Sequence[str]) -> Layout:
+def read_layout(
+    path: Path, options: ReadOptions, names: Sequence[str], headers: Collection[str] = ()
+) -> Layout:
     encoding = find_encoding(path, options.encoding)
     with open_text(path, encoding) as text:
         sample = _take_sample(Lines(text, custom_terminator(options)), options)
@@ -86,12 +88,13 @@ def read_layout(path: Path, options: ReadOptions, names: Sequence[str]) -> Layou
 
     if options.header and bare and "\0" in bare[0]:
         raise _binary()
-    syntax, pieces, table, header = read_with(stated or detect_separator(bare, options, names) or default)
+    separator = stated or detect_separator(bare, options, names, headers) or default
+    syntax, pieces, table, header = read_with(separator)
     has_one_name = table.header and len(table.header.cells) == 1 and not options.unnamed_fields
     if not stated and (header.width == 1 or has_one_name):
         # The separator that was found is not in the header line, so it is part of the values,
         # unless their quotes make sense only with it.
-        other = read_with((options.header and detect_separator(bare[:1], options)) or default)
+        other = read_with((options.header and detect_separator(bare[:1], options, (), headers)) or default)
         if 2 * _count_broken(other[1]) < len(pieces) + _count_broken(pieces):
             syntax, pieces, table, header = other
     if options.header:
@@ -168,6 +171,20 @@ def _check_header(piece: Piece, encoding: Encoding) -> None:
         raise _binary()
 
 
+def _has_row_names(syntax: Syntax, table: Sequence[Piece], named: int) -> bool:
+    """R quotes its header and its row names, which mostly count up from 1, but not its numbers."""
+    if not syntax.quote or len(table) < 3:
+        return False
+    header, *records = table
+    quote = re.escape(syntax.quote)
+    return (
+        len(header.cells or ()) == named
+        and header.text.count(syntax.quote) == 2 * named
+        and all(re.match(rf"{quote}[^\d{quote}]*{n}{quote}", row.text) for n, row in enumerate(records, 1))
+        and any(row.text.count(syntax.quote) < 2 * named for row in records)
+    )
+
+
 def _doubts(syntax: Syntax, pieces: Sequence[Piece], header: Header, repeats: Repeats) -> Iterator[str]:
     """Warnings for signs of another dialect, where the file reads without a fault in this one."""
     table = [piece for piece in pieces if piece.line >= header.line and piece.cells and piece.text]
@@ -194,6 +211,11 @@ def _doubts(syntax: Syntax, pieces: Sequence[Piece], header: Header, repeats: Re
                 )
                 break
     names = [column.name for column in header.head.columns]
+    if header.line and header.width == len(names) + 1 and _has_row_names(syntax, table, len(names)):
+        yield (
+            "the records start with what look like R's row names, and end with an empty field; "
+            "if the header leaves out the first field, set `source.unnamed_fields: first`"
+        )
     if syntax.quote != "'" and all(len(name) > 2 and name[0] == name[-1] == "'" for name in names):
         setting = mark_setting("quotechar", "'")
         yield f"the header's names are in single quotes, which are read as text; set {setting}"

@@ -16,6 +16,7 @@ SURELY_SHORT = MAX_RECORD_BYTES // 4
 BOM = "\ufeff"
 CTRL_Z = "\x1a"  # DOS programs end a file with it
 JOINTS = (BOM, CTRL_Z)  # what is left at the start of a line where one file was appended to another
+TAIL = CTRL_Z + "\r\n"  # a Ctrl-Z is final where only these follow it
 _BLOCK_CHARACTERS = 16 * 1024
 
 
@@ -44,16 +45,33 @@ class Lines:
         block = text.read(_BLOCK_CHARACTERS).removeprefix(BOM)
         while block:
             end = max(block.rfind("\n"), block.rfind("\r", 0, -1)) + 1
-            self._block, self._unread = block[:end], io.StringIO(block[:end], newline="")
-            yield self._unread
-            last, block = block[end:], ""
+            whole, last, block = block[:end], block[end:], ""
             if not last.endswith("\r"):
                 last += text.readline(LONGEST_READ)
             elif (block := text.read(1)) == "\n":
                 last, block = last + block, ""
-            if last := last.rstrip(CTRL_Z):
+            if (CTRL_Z in whole or CTRL_Z in last) and (cut := _final_ctrl_z(whole + last)) is not None:
+                block = _read_past_tail(text, block)
+                if not block.strip(TAIL):
+                    whole, last, block = whole[:cut], last[: max(0, cut - len(whole))], ""
+            self._block, self._unread = whole, io.StringIO(whole, newline="")
+            yield self._unread
+            if last:
                 yield [last]
             block += text.read(_BLOCK_CHARACTERS)
+
+
+def _final_ctrl_z(text: str) -> int | None:
+    position = text.find(CTRL_Z, len(text.rstrip(TAIL)))
+    return position if position >= 0 else None
+
+
+def _read_past_tail(text: TextIO, start: str) -> str:
+    """Reads on to the first block that has data, or to the end."""
+    blocks = [start]
+    while not blocks[-1].strip(TAIL) and (block := text.read(_BLOCK_CHARACTERS)):
+        blocks.append(block)
+    return "".join(blocks)
 
 
 def without_joint(text: str) -> str:
@@ -79,5 +97,5 @@ def _cut_at(text: TextIO, terminator: str) -> Iterator[list[str]]:
         *lines, rest = (rest + block).split(terminator)
         yield [line + terminator for line in lines]
     # Editors end a file with a line end, whatever ends its records.
-    if rest.rstrip(CTRL_Z).strip("\r\n"):
-        yield [rest.rstrip(CTRL_Z)]
+    if rest.strip(TAIL):
+        yield [rest[: _final_ctrl_z(rest)]]

@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
-from loadstone.readers.base import Head, Reader, Record, Survey
+from loadstone.readers.base import Extent, Head, Reader, Record, Survey
 from loadstone.readers.csv_layout import Layout, read_layout
 from loadstone.readers.csv_lines import Lines
 from loadstone.readers.csv_records import RecordMaker, check_some_record_fits
@@ -18,7 +18,7 @@ from loadstone.readers.streams import open_text
 class CsvReader(Reader):
     @cached_property
     def _layout(self) -> Layout:
-        layout = read_layout(self.path, self.options, self.names)
+        layout = read_layout(self.path, self.options, self.names, self.known.headers)
         if layout.has_no_fit:
             with closing(self._pieces(layout)) as pieces:
                 check_some_record_fits(pieces, layout, self.options)
@@ -27,6 +27,10 @@ class CsvReader(Reader):
     @property
     def head(self) -> Head:
         return self._layout.header.head
+
+    @property
+    def extent(self) -> Extent | None:
+        return None if self.options.header else Extent(0, len(self.head.columns))
 
     def records(self) -> Iterator[Record]:
         layout = self._layout

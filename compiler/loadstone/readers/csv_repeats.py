@@ -10,8 +10,8 @@ from loadstone.errors import ReadError
 from loadstone.project.job import ReadOptions
 from loadstone.readers.csv_lines import BOM, CTRL_Z
 from loadstone.readers.csv_syntax import Syntax
-from loadstone.readers.likeness import count_words, has_word_above_figures, looks_like_record
-from loadstone.readers.rows import Row, Table, spelling, without_copies
+from loadstone.readers.likeness import has_word_above_figures
+from loadstone.readers.rows import Row, Table, is_distinctive, repeat_problem, spelling, without_copies
 
 _MOST_LINES = 10
 _LONGEST_SOUGHT = 60
@@ -32,7 +32,7 @@ class _TopLine:
 
 
 class Repeats:
-    """A line counts as repeated only where no record could say the same."""
+    """A line counts as repeated only where a record would hardly say the same."""
 
     def __init__(self, table: Table, above: Sequence[Row], options: ReadOptions) -> None:
         """`above` are the rows before the table that the job or a `sep=` line has skipped."""
@@ -50,7 +50,7 @@ class Repeats:
             cells = spelling(row.cells)
             is_sure = has_word_above_figures(row, records, options) or cells[0].lower().startswith("sep=")
             if row is header:
-                is_likely = is_sure or (count_words(row) > 1 and not looks_like_record(row, records, options))
+                is_likely = is_sure or is_distinctive(row)
             else:
                 is_likely = is_sure or (len(cells) == 1 < width and row not in table.skipped)
             rare = min(filter(None, cells), key=lambda c: (not c.isascii(), c.lower() in values, -len(c)))
@@ -70,8 +70,7 @@ class Repeats:
             else:
                 is_repeat = top.is_likely and said == top.cells
             if is_repeat:
-                what = "the header" if top.is_header else f"line {top.line}"
-                return f"the line repeats {what}, as where files were joined; it is not a record"
+                return repeat_problem("the header" if top.is_header else f"line {top.line}")
             if top.is_header and top.is_sure and _has_names(said, _in_any_order(top.cells)):
                 raise ReadError(
                     f"line {line} has the header's names in another order, so the values below it would "

@@ -17,7 +17,7 @@ from loadstone.project.job import ReadOptions
 from loadstone.readers.base import CsvScan, Record, Survey
 from loadstone.readers.csv_clean import MOST_FIELDS, CleanLines, end_of_utf8
 from loadstone.readers.csv_layout import Layout
-from loadstone.readers.csv_lines import CTRL_Z, LONGEST_READ
+from loadstone.readers.csv_lines import CTRL_Z, LONGEST_READ, TAIL
 from loadstone.readers.csv_records import RecordMaker
 from loadstone.readers.csv_split import Splitter
 from loadstone.readers.csv_spool import Spool, new_file
@@ -63,7 +63,7 @@ def _as_plain_utf8(path: Path, layout: Layout, scratch: Path) -> Path:
     """The file itself, or a copy that is unpacked, in UTF-8 and without a final Ctrl-Z."""
     with open_bytes(path) as stream:
         is_plain = layout.encoding.is_utf8 and not is_gzip(stream)
-        if is_plain and not _length_of_tail(stream, CTRL_Z.encode()):
+        if is_plain and not _length_from_final_ctrl_z(stream):
             return path
     copy = new_file(scratch, ".csv")
     if layout.encoding.is_utf8:
@@ -77,8 +77,16 @@ def _as_plain_utf8(path: Path, layout: Layout, scratch: Path) -> Path:
         ):
             shutil.copyfileobj(text, recoded)
     with copy.open("r+b") as file:
-        file.truncate(copy.stat().st_size - _length_of_tail(file, CTRL_Z.encode()))
+        file.truncate(copy.stat().st_size - _length_from_final_ctrl_z(file))
     return copy
+
+
+def _length_from_final_ctrl_z(file: BinaryIO) -> int:
+    length = _length_of_tail(file, TAIL.encode())
+    file.seek(-length, os.SEEK_END)
+    while (block := file.read(BLOCK_BYTES)) and CTRL_Z.encode() not in block:
+        length -= len(block)
+    return length - block.index(CTRL_Z.encode()) if block else 0
 
 
 def _length_of_tail(file: BinaryIO, marks: bytes) -> int:

@@ -9,7 +9,7 @@ from loadstone.errors import ReadError
 from loadstone.project.job import ReadOptions
 from loadstone.readers.base import MAX_COLUMNS, FileColumn, Head, Record
 from loadstone.readers.likeness import Row as Row
-from loadstone.readers.likeness import reach
+from loadstone.readers.likeness import count_words, filled_cells, reach
 from loadstone.readers.titles import count_titles, header_doubts
 
 SAMPLE_ROWS = 30
@@ -117,6 +117,15 @@ def spelling(cells: Sequence[str]) -> tuple[str, ...]:
     return tuple(cell.strip(" ") for cell in cells[: reach(Row(0, cells))])
 
 
+def is_distinctive(header: Row) -> bool:
+    """Whether a record would hardly equal it: it has several names, and a word among them."""
+    return len(filled_cells(header)) > 1 and count_words(header) > 0
+
+
+def repeat_problem(what: str) -> str:
+    return f"the line repeats {what}, as where files were joined; it is not a record"
+
+
 def without_copies(rows: Sequence[Row], originals: Sequence[Row]) -> list[Row]:
     """The rows that do not repeat one of the `originals`, in any case."""
     starts = {row.cells[0].strip(" ").lower() for row in originals}
@@ -140,8 +149,12 @@ def sheet_records(rows: Iterable[Row], header: Header, options: ReadOptions) -> 
     clean = cell_cleaner(options)
     count = len(header.head.columns)
     filled = (row for row in rows if row.line >= header.first_line and not is_blank(row.cells))
+    names = spelling([column.name for column in header.head.columns])
+    may_repeat = options.header and is_distinctive(Row(header.line, names))
     for line, cells, _ in islice(filled, options.limit):
-        if is_blank(cells[count:]):
+        if may_repeat and cells[0].strip(" ") == names[0] and spelling(cells) == names:
+            yield Record(line, (), ",".join(cells), repeat_problem("the header"))
+        elif is_blank(cells[count:]):
             yield Record(line, clean([*cells[:count], *[""] * (count - len(cells))]))
         else:
             yield Record(line, (), ",".join(cells).rstrip(","), unnamed_value_problem(count))
@@ -184,8 +197,7 @@ def _width_with_empty_ends(named: int, records: Sequence[Row]) -> int:
 
 
 def _without_header(table: Table, options: ReadOptions, names: Sequence[str], *, sheet: bool) -> Header:
-    margin = _margin(table.records, names) if sheet else 0
-    sample = [row._replace(cells=row.cells[margin:]) for row in table.records]
+    sample = table.records
     widths = Counter(len(row.cells) for row in sample)
     if not widths and not names:
         raise ReadError("the file has no rows to count its columns by; list them under `columns`")
@@ -202,13 +214,5 @@ def _without_header(table: Table, options: ReadOptions, names: Sequence[str], *,
     count = len(names) if ends_with_separators else width
     check_column_count(count)
     numbered = [f"column_{number}" for number in range(1, count + 1)]
-    # As above a header, the columns of a sheet's margin have no name, and its reader drops them.
-    columns = (*[""] * margin, *numbered[:leading], *names, *numbered[leading + len(names) :])
-    return Header(Head(tuple(map(FileColumn, columns))), margin + width, table.first_line)
-
-
-def _margin(rows: Sequence[Row], names: Sequence[str]) -> int:
-    """The empty columns left of a sheet's table, unless the job lists a name for each column from A on."""
-    if not rows or len(names) == len(rows[0].cells):
-        return 0
-    return min(next(at for at, cell in enumerate(row.cells) if cell.strip(" ")) for row in rows)
+    columns = (*numbered[:leading], *names, *numbered[leading + len(names) :])
+    return Header(Head(tuple(map(FileColumn, columns))), width, table.first_line)

@@ -4,7 +4,8 @@ openpyxl tells which formats are dates, and converts those. The rest is read her
 by their usual names, passes long numbers through a double, and keeps a little of every row in memory.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain, filterfalse, islice, takewhile
 
@@ -13,8 +14,17 @@ from openpyxl.utils.cell import column_index_from_string, get_column_letter, ran
 from loadstone.errors import ReadError, closest, listing
 from loadstone.project.advice import setting
 from loadstone.readers import xlsx_cells
-from loadstone.readers.base import Head, Reader, Record
-from loadstone.readers.rows import SAMPLE_ROWS, Header, Row, find_header, is_blank, sheet_records
+from loadstone.readers.base import Extent, FileColumn, Head, Reader, Record
+from loadstone.readers.rows import (
+    SAMPLE_ROWS,
+    Header,
+    Row,
+    find_header,
+    is_blank,
+    lines_to_skip,
+    sheet_records,
+)
+from loadstone.readers.xlsx_margin import find_extent, find_margin, leading_blanks
 from loadstone.readers.xlsx_merges import Merge, fill, find_merges, first_with_value
 from loadstone.readers.xlsx_workbook import Sheet, Workbook
 from loadstone.readers.xml_stream import Element
@@ -30,7 +40,20 @@ class XlsxReader(Reader):
         head = self._header.head
         return Head(head.columns[self._margin :], (*head.warnings, *self._warnings()))
 
+    @cached_property
+    def extent(self) -> Extent | None:
+        if self.options.header:
+            return None
+        skipped = lines_to_skip(self.options)
+        return find_extent(row for row in self._rows(self._cells()) if row.line > skipped)
+
     def _warnings(self) -> Iterator[str]:
+        lead = self.known.leftmost
+        if self.extent and lead and lead.left > self._margin and self.known.saved > self.known.listed:
+            yield (
+                f"column A is empty, and is read as the first of the job's {self.known.width} columns; "
+                "list them all under `columns` to confirm"
+            )
         others = [sheet.name for sheet in self._workbook.sheets if sheet.visible and sheet != self._sheet]
         if others and self.options.worksheet is None:
             choice = setting("source.worksheet", self._sheet.name)
@@ -62,12 +85,14 @@ class XlsxReader(Reader):
     @cached_property
     def _margin(self) -> int:
         """The empty columns to the left of a table that does not start in column A."""
+        if not self.options.header:
+            return find_margin(self.extent, self.known) if self.extent else 0
         names = [column.name for column in self._header.head.columns]
-        if not _leading_blanks(names):
+        if not leading_blanks(names):
             return 0
         rows = (row.cells for row in self._rows(self._cells()) if row.line >= self._header.first_line)
         sample = islice(filterfalse(is_blank, rows), SAMPLE_ROWS)
-        return min(map(_leading_blanks, (names, *sample)))
+        return min(map(leading_blanks, (names, *sample)))
 
     @cached_property
     def _workbook(self) -> Workbook:
@@ -93,12 +118,23 @@ class XlsxReader(Reader):
     def _header(self) -> Header:
         sheet, sheets = self._sheet, self._workbook.sheets
         try:
+            if self.extent and self.extent.left:
+                return self._header_beside_margin(self.extent)
             return find_header(self._rows(self._cells()), self.options, self.names, sheet=True)
         except ReadError as error:
             if len(sheets) == 1:
                 raise
             names = listing(other.name for other in sheets)
             raise ReadError(f"sheet `{sheet.name}`: {error}. `source.worksheet` can be: {names}") from error
+
+    def _header_beside_margin(self, extent: Extent) -> Header:
+        """For a sheet with no header. As in one that has, the margin's columns have no name."""
+        margin = self._margin
+        rows = (row._replace(cells=row.cells[margin:]) for row in self._rows(self._cells()))
+        numbered = (f"column_{at + 1}" for at in range(len(self.names), extent.right - margin))
+        header = find_header(rows, self.options, (*self.names, *numbered), sheet=True)
+        columns = (*[FileColumn("")] * margin, *header.head.columns)
+        return replace(header, head=Head(columns), width=margin + header.width)
 
     def _cells(self) -> "_Cells":
         return _Cells(self._workbook, self.options.decimal, lambda: self._has_placeholders)
@@ -122,10 +158,6 @@ class XlsxReader(Reader):
         last = self._header.first_line + _LINES_FOR_MERGES
         sample = takewhile(lambda row: row.line <= last, self._rows(self._cells()))
         return first_with_value(chain([first], merges), sample, last)
-
-
-def _leading_blanks(cells: Sequence[str]) -> int:
-    return next((position for position, cell in enumerate(cells) if cell.strip(" ")), 0)
 
 
 class _Cells:
@@ -199,7 +231,7 @@ class _Cells:
 
     def _without_result(self, formula: Element, position: int) -> str:
         problem = (
-            f"cell {get_column_letter(position)}{self._line} is a formula with no saved result; "
+            f"column {get_column_letter(position)} has a formula with no saved result; "
             "open the workbook in a spreadsheet program, recalculate it and save it"
         )
         self.uncalculated.setdefault(self._line, problem)
