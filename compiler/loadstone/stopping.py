@@ -43,7 +43,9 @@ class Stop(threading.Event):
             finally:
                 with self._lock:
                     self._threads.pop(thread, None)
-                    _raise_in(thread, None)
+                # An error that is on its way arrives by the next call. Taking it back instead would leave
+                # Python 3.11 looking for it for ever, which hangs a profiler.
+                self.is_set()
         except KeyboardInterrupt:
             if not self.is_set():
                 raise
@@ -61,7 +63,8 @@ class Stop(threading.Event):
                     breaker()
                 if not is_told and not _is_importing(thread):
                     self._threads[thread] = True
-                    _raise_in(thread, KeyboardInterrupt)
+                    error = ctypes.py_object(KeyboardInterrupt)
+                    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), error)
 
 
 @contextmanager
@@ -96,8 +99,3 @@ def _is_importing(thread: int) -> bool:
     """An error during the import of a native module, such as DuckDB, can abort the process."""
     frame = sys._current_frames().get(thread)
     return frame is not None and any(each.f_code.co_name == "_find_and_load" for each, _ in walk_stack(frame))
-
-
-def _raise_in(thread: int, error: type[BaseException] | None) -> None:
-    """None takes back an error that has not been raised yet."""
-    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), error and ctypes.py_object(error))
