@@ -600,7 +600,7 @@ ties AS (
     *,
     CONVERT(
       NVARCHAR(64),
-      HASHBYTES('SHA2_256', COALESCE(CONVERT(NVARCHAR(64), HASHBYTES('SHA2_256', [kind__text]), 2), N'null')),
+      HASHBYTES(N'SHA2_256', COALESCE(CONVERT(NVARCHAR(64), HASHBYTES(N'SHA2_256', [kind__text]), 2), N'null')),
       2
     ) AS [_fingerprint]
   FROM [#insert_new_arrived_${run_id}]
@@ -977,7 +977,7 @@ FROM (
   SELECT
     CONVERT(
       NVARCHAR(64),
-      HASHBYTES('SHA2_256', COALESCE(CONVERT(NVARCHAR(64), HASHBYTES('SHA2_256', [kind__text]), 2), N'null')),
+      HASHBYTES(N'SHA2_256', COALESCE(CONVERT(NVARCHAR(64), HASHBYTES(N'SHA2_256', [kind__text]), 2), N'null')),
       2
     ) AS [_fingerprint]
   FROM [#insert_new_arrived_${run_id}]

@@ -154,7 +154,7 @@ class TsqlFunctions(Functions):
         return uncollated(super().substring(value, start, length))
 
     def digest(self, value: Node) -> Node:
-        return convert(apply("HASHBYTES", raw("'SHA2_256'"), value), _BARE_HEX_STYLE, "NVARCHAR(64)")
+        return convert(apply("HASHBYTES", "SHA2_256", value), _BARE_HEX_STYLE, "NVARCHAR(64)")
 
     def identity(self, value: Node, datatype: DataType) -> list[Node]:
         is_text = datatype.is_text or datatype.kind is Kind.VARIANT
