@@ -188,10 +188,14 @@ def _twins(sample: Sample, decimal: str) -> tuple[str, str] | None:
     first = re.search(rf"{point}([0-9]+)", text)
     if first is None or not re.search(rf"{point}(?![0-9]{{{len(first[1])}}}(?![0-9]))", text):
         return None  # All have as many decimals.
-    values = {value.strip(" ") for value in sample.values}
-    is_padded = re.compile(rf"[^eE]*{point}0*[1-9][0-9]*0").fullmatch
+    # A wide file has millions of values, so only those that end in such a zero are looked at one by one.
+    ends = re.finditer(rf"{point}0*+[1-9][0-9]*+(?<=0) *\0", text)
+    padded = {text[text.rfind("\0", 0, end.start()) + 1 : end.end() - 1].strip(" ") for end in ends}
+    if not padded:
+        return None
+    values = {value.strip(" ") for value in sample.values} if " " in text else set(sample.values)
     spellings: dict[str, str] = {}
-    for value in sorted(value for value in values if value.endswith("0") and is_padded(value)):
+    for value in sorted(value for value in padded if "e" not in value.lower()):
         bare = value.rstrip("0")
         if (twin := bare if bare in values else spellings.setdefault(bare, value)) != value:
             return twin, value
