@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from itertools import chain
 from typing import TextIO
 
@@ -20,13 +21,20 @@ TAIL = CTRL_Z + "\r\n"  # a Ctrl-Z is final where only these follow it
 _BLOCK_CHARACTERS = 16 * 1024
 
 
+@dataclass
+class _Block:
+    """Apart from `Lines`, which would otherwise be in a cycle that keeps a block of each file in memory."""
+
+    text: str = ""
+    unread: io.StringIO = field(default_factory=io.StringIO)
+
+
 class Lines:
     """Each line with its end, once. A byte-order mark that the codec left and a final Ctrl-Z are dropped."""
 
     def __init__(self, text: TextIO, terminator: str) -> None:
-        self._block = ""
-        self._unread = io.StringIO()
-        blocks = _cut_at(text, terminator) if terminator else self._blocks(text)
+        self._current = _Block()
+        blocks = _cut_at(text, terminator) if terminator else _blocks(text, self._current)
         self._lines = chain.from_iterable(blocks)
 
     def __iter__(self) -> Iterator[str]:
@@ -34,31 +42,32 @@ class Lines:
 
     def skip(self, lines: re.Pattern[str]) -> int:
         """Passes over the next lines as far as they match and are already in memory. Returns their number."""
-        match = lines.match(self._block, self._unread.tell())
+        match = lines.match(self._current.text, self._current.unread.tell())
         if not (match and match[0]):
             return 0
-        self._unread.seek(match.end())
+        self._current.unread.seek(match.end())
         return match[0].count("\n") + match[0].count("\r") - match[0].count("\r\n")
 
-    def _blocks(self, text: TextIO) -> Iterator[Iterable[str]]:
-        """A line that a block cuts is read on its own: a StringIO takes four bytes for each character."""
-        block = text.read(_BLOCK_CHARACTERS).removeprefix(BOM)
-        while block:
-            end = max(block.rfind("\n"), block.rfind("\r", 0, -1)) + 1
-            whole, last, block = block[:end], block[end:], ""
-            if not last.endswith("\r"):
-                last += text.readline(LONGEST_READ)
-            elif (block := text.read(1)) == "\n":
-                last, block = last + block, ""
-            if (CTRL_Z in whole or CTRL_Z in last) and (cut := _final_ctrl_z(whole + last)) is not None:
-                block = _read_past_tail(text, block)
-                if not block.strip(TAIL):
-                    whole, last, block = whole[:cut], last[: max(0, cut - len(whole))], ""
-            self._block, self._unread = whole, io.StringIO(whole, newline="")
-            yield self._unread
-            if last:
-                yield [last]
-            block += text.read(_BLOCK_CHARACTERS)
+
+def _blocks(text: TextIO, current: _Block) -> Iterator[Iterable[str]]:
+    """A line that a block cuts is read on its own: a StringIO takes four bytes for each character."""
+    block = text.read(_BLOCK_CHARACTERS).removeprefix(BOM)
+    while block:
+        end = max(block.rfind("\n"), block.rfind("\r", 0, -1)) + 1
+        whole, last, block = block[:end], block[end:], ""
+        if not last.endswith("\r"):
+            last += text.readline(LONGEST_READ)
+        elif (block := text.read(1)) == "\n":
+            last, block = last + block, ""
+        if (CTRL_Z in whole or CTRL_Z in last) and (cut := _final_ctrl_z(whole + last)) is not None:
+            block = _read_past_tail(text, block)
+            if not block.strip(TAIL):
+                whole, last, block = whole[:cut], last[: max(0, cut - len(whole))], ""
+        current.text, current.unread = whole, io.StringIO(whole, newline="")
+        yield current.unread
+        if last:
+            yield [last]
+        block += text.read(_BLOCK_CHARACTERS)
 
 
 def _final_ctrl_z(text: str) -> int | None:
