@@ -107,6 +107,8 @@ def _remember_columns(cursor, command):
     key = _key(cursor, statement.find(exp.Table))
     if command.startswith("DROP"):
         _declared.pop(key, None)
+    elif dropped := re.search(r'DROP COLUMN "(.+)"', command):
+        _declared[key] = [column for column in _declared[key] if column[0] != dropped[1]]
     elif columns := [*map(_described, statement.find_all(exp.ColumnDef))]:
         known = _declared.get(key, [])
         _declared[key] = known + columns if command.startswith("ALTER") else known or columns

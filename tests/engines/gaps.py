@@ -9,7 +9,7 @@ GAPS = {
         "test_merge_*": "MERGE needs Delta, whose jars pyspark lacks; Sail runs this",
         "test_overwrite_where_*": "REPLACE WHERE needs Delta, whose jars pyspark lacks; Sail runs this",
     },
-    # Real Spark runs each of these.
+    # Real Spark runs each of these, on Parquet tables.
     "sail": {
         "test_conversion_table*-smallint?": "its decimals take no exponent",
         "test_conversion_table*-integer?": "its decimals take no exponent",
@@ -19,6 +19,7 @@ GAPS = {
         "test_paths_keep_digits_*": "it cannot cast a variant to a map",
         "test_each_kind_fills_*": "a variant cast to text keeps its quotes",
         "test_append_reads_each_file_once_*": "it cannot add a column",
+        "test_first_values_type_a_key_that_was_null*": "it cannot replace a text column with a variant",
         "test_the_first_format_is_migrated*": "it cannot add a column",
         "test_overwrite_of_partitions_*": "it has no INSERT OVERWRITE ... PARTITION",
         "test_a_dropped_target_*": "DROP TABLE leaves the files, and a new table of that name reads them",

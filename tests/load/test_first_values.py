@@ -52,10 +52,10 @@ def test_sql_that_fails_under_either_type_leaves_the_column_untyped(site):
 @pytest.mark.parametrize(("text", "value"), [("x", "x"), ("7", 7)])
 def test_a_value_that_is_not_written_gives_no_type(anywhere, job, text, value):
     anywhere.job(f"{APPEND}{job}")
-    assert deliver(anywhere, "kind,v\na,\n", "kind,v\na,\nb,5\n").loaded == 1
-    assert anywhere.types("t")["v"] == "text"
-    result = deliver(anywhere, f"kind,v\na,{text}\n")
-    stays_text = "Parquet table that holds rows" in " ".join(result.warnings)
+    second = deliver(anywhere, "kind,v\na,\n", "kind,v\na,\nb,5\n")
+    assert (second.loaded, anywhere.types("t")["v"]) == (1, "text")
+    third = deliver(anywhere, f"kind,v\na,{text}\n")
+    stays_text = "Parquet table that holds rows" in " ".join([*second.warnings, *third.warnings])
     assert anywhere.rows("t", "v") == [(text if stays_text else value,), (None,), (None,)]
 
 

@@ -79,12 +79,12 @@ class Script:
     def prepare(
         self, *, alters: bool = True, forgets: Sequence[bool] | None = None
     ) -> Iterator[tuple[int, Statement]]:
-        """The DDL, each with the position of its target."""
+        """The DDL, each with the position of its target. A schema is created once."""
         seen: set[str] = set()
         for position, statement in self._prepare(
             alters=alters, forgets=forgets or [True] * len(self.targets)
         ):
-            if statement.sql not in seen:
+            if not (statement.schema_of and statement.sql in seen):
                 seen.add(statement.sql)
                 yield position, statement
 
