@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 from hypothesis import HealthCheck, Phase, settings
+from hypothesis.internal.conjecture import providers
 
 from tests.engines.gaps import gap_of
 from tests.harness import Site
@@ -23,6 +24,8 @@ settings.register_profile(
     phases=[Phase.explicit, Phase.generate, Phase.shrink],
 )
 settings.load_profile("seeded")
+# Hypothesis also draws the constants of whichever modules are imported, so a seed would not fix the examples.
+providers._get_local_constants = lambda: providers._local_constants
 
 # Each has a module in tests/engines whose `start(folder)` yields a profile's output.
 STAND_INS = ("fakesnow", "spark", "sail")

@@ -311,14 +311,14 @@ def test_any_hint_converts_its_example_as_it_says_and_keeps_what_loaded(tmp_path
     job = deliver(site, values, datatype) | {"rejects": {"max_percent": 100}}
     hint = "".join(reason.hint or "" for reason in run(site, job).reasons)
     assume(hint.startswith("to read") or " is ambiguous" in hint)
+    hint = hint.partition("; to keep ")[0]  # That remedy is for other values, and alters the table.
     before = dict(site.rows("t", "n", "v"))
     run(site, followed(job, hint, "v", choice), full_refresh=True)
     after = dict(site.rows("t", "n", "v"))
     promised = re.findall(r"(?:` as|: for|or for) ([^,]+?)(?: with the \w+ first)?,", hint)
     converted = after[values.index(hint.split("`")[1])]
-    assert converted == as_utc(
-        typed(promised[min(choice, "ambiguous" in hint)], parse_type(datatype)), datatype
-    )
+    shown_as = parse_type(MONEY if datatype == "integer" else datatype)  # 1.000,000 is shown as 1000.000
+    assert converted == as_utc(typed(promised[min(choice, "ambiguous" in hint)], shown_as), datatype)
     assert before.keys() <= after.keys()
     assert before.items() <= after.items() or "which also reads" in hint
 
