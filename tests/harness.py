@@ -14,14 +14,14 @@ from pathlib import Path
 import yaml
 
 from loadstone import Project
-from loadstone.datatypes import TEXT, Kind, parse_type
-from loadstone.dialects.trees import select
-from loadstone.facts.opening import Opening
-from loadstone.names import TableName
+from loadstone.core.datatypes import TEXT, Kind, parse_type
+from loadstone.core.names import TableName
+from loadstone.engines.base import ConnectionOptions
+from loadstone.engines.registry import open_warehouse
+from loadstone.engines.session import Session
 from loadstone.plan.operations import Constant, Convert
-from loadstone.warehouses.base import Access
-from loadstone.warehouses.registry import open_warehouse
-from loadstone.warehouses.session import Session
+from loadstone.project.options import ProjectOptions
+from loadstone.sql.trees import select
 
 COMMAND = Path(sys.executable).with_name("loadstone")
 OUTCOMES = ("loaded", "rejected", "filtered", "superseded", "withheld")
@@ -101,7 +101,9 @@ class Site:
 
     @contextmanager
     def session(self):
-        with open_warehouse(Access(Opening(self.root).load().output, self.root, "test")) as warehouse:
+        with open_warehouse(
+            ConnectionOptions(ProjectOptions(self.root).load().output, self.root, "test")
+        ) as warehouse:
             yield Session(warehouse)
 
     def sql(self, statement):

@@ -4,7 +4,7 @@
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from loadstone.api import Project
-    from loadstone.errors import LoadstoneError, ProjectError
+    from loadstone.core.errors import LoadstoneError, ProjectError
 
 __all__ = ["LoadstoneError", "Project", "ProjectError"]
 
@@ -18,6 +18,6 @@ def __getattr__(name: str) -> object:
     if name in (*__all__, "errors"):
         from importlib import import_module
 
-        errors = import_module("loadstone.errors")
+        errors = import_module("loadstone.core.errors")
         return getattr(errors, name, errors)
     raise AttributeError(f"module 'loadstone' has no attribute {name!r}")

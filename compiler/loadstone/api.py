@@ -5,10 +5,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from loadstone.facts.compile import compile_jobs
-from loadstone.facts.opening import Opening
-from loadstone.project.variables import verbatim
-from loadstone.runner.results import RunResults
+from loadstone.model.results import RunResults
+from loadstone.planning.offline import compile_jobs
+from loadstone.project.options import ProjectOptions
+from loadstone.project.parsing.variables import verbatim
 from loadstone.runner.run import run_jobs
 from loadstone.runner.scheduler import Progress
 from loadstone.runner.scope import RunOptions
@@ -17,7 +17,7 @@ from loadstone.runner.scope import RunOptions
 class Project:
     """A project, read from its folder. Mistakes in it raise `ProjectError`."""
 
-    def __init__(self, opening: Opening) -> None:
+    def __init__(self, opening: ProjectOptions) -> None:
         self._opening = opening
         self._workspace = opening.load()
 
@@ -31,7 +31,7 @@ class Project:
         vars: Mapping[str, Any] | None = None,
     ) -> "Project":
         profiles = None if profiles_dir is None else Path(profiles_dir).absolute()
-        return cls(Opening(Path(directory).absolute(), profiles, target, verbatim(dict(vars or {}))))
+        return cls(ProjectOptions(Path(directory).absolute(), profiles, target, verbatim(dict(vars or {}))))
 
     def compile(
         self,

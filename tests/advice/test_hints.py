@@ -10,9 +10,9 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from loadstone.datatypes import parse_type
+from loadstone.core.datatypes import parse_type
+from loadstone.model.job import Column, ReadOptions
 from loadstone.plan.messages import expected_by, misfit
-from loadstone.project.job import Column, ReadOptions
 from loadstone.schema.hints import Expected, spelling_hint
 from loadstone.schema.model import EffectiveColumn
 from loadstone.schema.spellings import Marks

@@ -4,8 +4,8 @@ import shlex
 import pytest
 from click.testing import CliRunner
 
-from loadstone import masking
 from loadstone.cli.main import cli
+from loadstone.core import secrets as masking
 
 
 @pytest.fixture

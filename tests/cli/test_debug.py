@@ -3,9 +3,8 @@ from dataclasses import replace
 
 import pytest
 
-from loadstone.runner import selftest
-from loadstone.runner.conversion_table import CONVERSIONS
-from loadstone.runner.selftest_cases import cases
+from loadstone.selftest import run as selftest
+from loadstone.selftest.cases import CONVERSIONS, cases
 
 LEDGER = ("targets", "loads", "files", "runs")
 

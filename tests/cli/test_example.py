@@ -3,7 +3,7 @@ from pathlib import Path
 from typing import get_args
 
 from loadstone import Project
-from loadstone.project.job import DialectName
+from loadstone.model.job import DialectName
 
 EXAMPLE = Path(__file__).parents[2] / "project_example"
 

@@ -7,7 +7,7 @@ import threading
 import openpyxl
 import pytest
 
-from loadstone.warehouses.duckdb import DuckDbWarehouse
+from loadstone.engines.duckdb.connection import DuckDbConnection
 
 FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", "  =1"]
 
@@ -59,12 +59,12 @@ def test_show_reads_the_start_of_an_endless_query(site, loadstone):
 
 
 def test_ctrl_c_stops_a_long_preview(site, loadstone, monkeypatch):
-    def execute(warehouse, sql, real=DuckDbWarehouse.execute):
+    def execute(warehouse, sql, real=DuckDbConnection.execute):
         if sql.startswith("CREATE") and "1000000000000" in sql:
             signal.pthread_kill(threading.main_thread().ident, signal.SIGTERM)
         return real(warehouse, sql)
 
-    monkeypatch.setattr(DuckDbWarehouse, "execute", execute)
+    monkeypatch.setattr(DuckDbConnection, "execute", execute)
     site.job("source: {query: select max(i % 7) as n from range(1000000000000) t(i)}\ntarget: {table: t}")
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

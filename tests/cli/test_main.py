@@ -8,7 +8,7 @@ from itertools import cycle
 
 import pytest
 
-from loadstone.masking import remember_secret
+from loadstone.core.secrets import remember_secret
 from tests.harness import COMMAND
 
 ASCII = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}

@@ -4,8 +4,8 @@ from decimal import Decimal
 import pytest
 import yaml
 
-from loadstone.datatypes import parse_type
-from loadstone.runner.conversion_table import CONVERSIONS
+from loadstone.core.datatypes import parse_type
+from loadstone.selftest.cases import CONVERSIONS
 from tests.harness import counts, typed
 
 

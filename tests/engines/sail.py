@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from unittest.mock import Mock, patch
 
-from loadstone.warehouses import spark
+from loadstone.engines.spark import connection as spark
 from tests.engines.spark import connect_server
 
 SAIL = Path(__file__).parents[2] / ".engines" / "sail" / "bin" / "sail"

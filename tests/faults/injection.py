@@ -1,8 +1,8 @@
 from contextlib import contextmanager
 from unittest.mock import patch
 
-from loadstone.errors import WarehouseError
-from loadstone.warehouses.duckdb import DuckDbWarehouse
+from loadstone.core.errors import WarehouseError
+from loadstone.engines.duckdb.connection import DuckDbConnection
 
 
 @contextmanager
@@ -11,7 +11,7 @@ def failing_statement(number, *, after_it_ran=False, stays_dead=False, has_no_se
 
     A connection that `stays_dead` fails every later statement. With `has_no_server`, so does each new one.
     """
-    execute, sent = DuckDbWarehouse.execute, []
+    execute, sent = DuckDbConnection.execute, []
 
     def flaky(warehouse, sql):
         if has_no_server and len(sent) > number:
@@ -27,18 +27,18 @@ def failing_statement(number, *, after_it_ran=False, stays_dead=False, has_no_se
             warehouse._connection.close()
         raise WarehouseError("the connection broke")
 
-    with patch.object(DuckDbWarehouse, "execute", flaky):
+    with patch.object(DuckDbConnection, "execute", flaky):
         yield sent
 
 
 @contextmanager
 def altered_reply(words, alter):
     """Passes the reply of each statement that holds these words through `alter`."""
-    execute = DuckDbWarehouse.execute
+    execute = DuckDbConnection.execute
 
     def altered(warehouse, sql):
         reply = execute(warehouse, sql)
         return alter(reply) if words in sql else reply
 
-    with patch.object(DuckDbWarehouse, "execute", altered):
+    with patch.object(DuckDbConnection, "execute", altered):
         yield

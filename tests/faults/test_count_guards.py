@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from loadstone.dialects.duckdb import dialect
-from loadstone.runner import landing
+from loadstone.engines.duckdb import dialect
+from loadstone.sources import landing
 from tests.faults.injection import altered_reply
 
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 import pytest
 
 from loadstone import LoadstoneError, Project
-from loadstone.dialects.duckdb import dialect
-from loadstone.errors import WarehouseError
+from loadstone.core.errors import WarehouseError
+from loadstone.engines.duckdb import dialect
+from loadstone.engines.duckdb.connection import DuckDbConnection
 from loadstone.runner import loading
-from loadstone.warehouses.duckdb import DuckDbWarehouse
 from tests.faults.injection import failing_statement
 from tests.harness import Site
 
@@ -92,7 +92,7 @@ def test_of_two_concurrent_runs_one_commits(second_day, monkeypatch):
 
 
 def test_a_target_that_is_out_of_sight_for_one_run_keeps_its_record(second_day, monkeypatch):
-    describe, execute = DuckDbWarehouse.describe, DuckDbWarehouse.execute
+    describe, execute = DuckDbConnection.describe, DuckDbConnection.execute
 
     def refuse_to_create(warehouse, sql):
         if sql.startswith('CREATE TABLE IF NOT EXISTS "main"."t" '):
@@ -103,11 +103,11 @@ def test_a_target_that_is_out_of_sight_for_one_run_keeps_its_record(second_day, 
         capabilities = replace(dialect.DIALECT.capabilities, transactional_ddl=False)
         patch.setattr(dialect, "DIALECT", replace(dialect.DIALECT, capabilities=capabilities))
         patch.setattr(
-            DuckDbWarehouse,
+            DuckDbConnection,
             "describe",
             lambda own, table: None if table.name == "t" else describe(own, table),
         )
-        patch.setattr(DuckDbWarehouse, "execute", refuse_to_create)
+        patch.setattr(DuckDbConnection, "execute", refuse_to_create)
         assert "no privileges" in second_day.run().message
     second_day.load()
     assert second_day.sql(STATE) == NEW

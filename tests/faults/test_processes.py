@@ -8,7 +8,8 @@ import time
 
 import pytest
 
-from loadstone.runner import landing, loading
+from loadstone.runner import loading
+from loadstone.sources import landing
 from tests.harness import COMMAND
 
 ROWS = 100_000

@@ -5,7 +5,7 @@ from typing import get_args
 
 import pytest
 
-from loadstone.project.job import DialectName
+from loadstone.model.job import DialectName
 
 CASES = sorted(path.parent for path in Path(__file__).parent.glob("*/job.yml"))
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from loadstone.errors import ProjectError
+from loadstone.core.errors import ProjectError
 from tests.harness import counts
 
 

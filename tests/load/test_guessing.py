@@ -6,9 +6,9 @@ import pyarrow
 import pytest
 from pyarrow import parquet
 
-from loadstone.facts import files
-from loadstone.facts.opening import Opening
+from loadstone.project.options import ProjectOptions
 from loadstone.runner import loading
+from loadstone.sources import files
 from tests.conformance.test_guesses import APPEND, deliver
 
 CODES = {"phone": ["+442071234567", "+15550100123"], "code": ["12E3", "45"], "release": ["1.1", "1.10"]}
@@ -262,7 +262,7 @@ def test_infer_leaves_a_type_unknown_until_there_are_values(site):
     assert "is altered: `id` to bigint, `due_day` to date, `p_n` to bigint" in warning
     assert site.rows("t")[0] == (1, date(2026, 1, 2), 9, None)
     site.command("infer", "j")
-    saved = {column.name: column.spelled_type for column in Opening(site.root).load().saved["j"]}
+    saved = {column.name: column.spelled_type for column in ProjectOptions(site.root).load().saved["j"]}
     assert saved == {"id": "bigint", "due_day": "date", "p_n": "bigint", "p_m": "unknown", "p": "variant"}
     assert "id: bigint  # ours" in path.read_text()
     assert "{type: bigint, seen: {number: 1}, from: p.n}" in path.read_text()

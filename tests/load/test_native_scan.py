@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import pytest
 
-from loadstone.readers.csv_reader import CsvReader
-from loadstone.warehouses import duckdb
+from loadstone.engines.duckdb import connection as duckdb
+from loadstone.readers.csv.reader import CsvReader
 
 ROWS = 300_000  # several row groups, so that threads could reorder them
 

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from loadstone.errors import ProjectError
+from loadstone.core.errors import ProjectError
 from tests.harness import counts
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from loadstone.errors import ProjectError
+from loadstone.core.errors import ProjectError
 from tests.harness import counts
 
 

@@ -1,7 +1,7 @@
 import pytest
 
-from loadstone import masking
-from loadstone.errors import ProjectError
+from loadstone.core import secrets as masking
+from loadstone.core.errors import ProjectError
 from loadstone.project.loader import load_project
 
 

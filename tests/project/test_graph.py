@@ -1,7 +1,7 @@
 import pytest
 
-from loadstone.errors import StartError
-from loadstone.project.graph import Graph, Node
+from loadstone.core.errors import StartError
+from loadstone.model.graph import Graph, Node
 
 GRAPH = Graph(
     {

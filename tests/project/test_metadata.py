@@ -4,10 +4,9 @@ import json
 
 import pytest
 
-from loadstone.datatypes import TypeSpellingError
-from loadstone.errors import ProjectError
-from loadstone.project.metadata import read_metadata
-from loadstone.project.physical_types import parse_physical_type
+from loadstone.core.datatypes import TypeSpellingError
+from loadstone.core.errors import ProjectError
+from loadstone.project.metadata import parse_physical_type, read_metadata
 
 
 def entry(column="id", physical="NUMBER(4)", table="t", **more):

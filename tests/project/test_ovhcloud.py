@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from loadstone.errors import ProjectError
+from loadstone.core.errors import ProjectError
+from loadstone.model.output import Output
 from loadstone.project.build import build_job
-from loadstone.project.output import Output
 from loadstone.project.ovhcloud.action import lower_action
 
 FILE = {"source": "dwh/drop/a.csv"}

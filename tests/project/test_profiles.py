@@ -1,8 +1,8 @@
 import duckdb
 import pytest
 
-from loadstone.errors import ProjectError
-from loadstone.masking import mask
+from loadstone.core.errors import ProjectError
+from loadstone.core.secrets import mask
 from loadstone.project.loader import load_project
 
 DBT = """

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
+from loadstone.model.job import Column, Flatten, ForEach, JobSettings, Rejects, Rule, Source, Target
 from loadstone.project.descriptions import DESCRIPTIONS
-from loadstone.project.job import Column, Flatten, ForEach, JobSettings, Rejects, Rule, Source, Target
 from loadstone.project.json_schema import job_json_schema
+from loadstone.project.parsing.validator import keys_of
 from loadstone.project.project_file import ProjectKeys
-from loadstone.project.shapes import keys_of
 
 DOCS = Path(__file__).parents[2] / "docs"
 SECTIONS = {

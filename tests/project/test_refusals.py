@@ -1,10 +1,10 @@
 import pytest
 
-from loadstone.errors import ProjectError
+from loadstone.core.errors import ProjectError
+from loadstone.model.job import Origin
+from loadstone.model.output import Output
+from loadstone.model.user_sql import parse_sql
 from loadstone.project.build import build_job
-from loadstone.project.job import Origin
-from loadstone.project.output import Output
-from loadstone.project.user_sql import parse_sql
 
 
 def job(source="files: a.csv", target="", rest=""):

@@ -4,7 +4,7 @@ import pytest
 from jinja2 import StrictUndefined
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from loadstone.project import render_limits
+from loadstone.project.parsing import limits as render_limits
 
 JOB = "source: {files: a.csv}\ntarget: {table: t}\n"
 ENDLESS = "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}"

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from loadstone.datatypes import BIGINT, DATE, TEXT, JsonKind, decimal
-from loadstone.names import EACH
-from loadstone.project.saved import SavedColumn
+from loadstone.core.datatypes import BIGINT, DATE, TEXT, JsonKind, decimal
+from loadstone.core.names import EACH
+from loadstone.model.saved import SavedColumn
 from loadstone.project.schema_file import read_schemas, save_schema
 
 JOB = {"jobs/j.yml": "source: {files: a.csv}\ntarget: t\n"}

@@ -1,7 +1,7 @@
 import duckdb
 import pytest
 
-from loadstone.names import Exact, TableName
+from loadstone.core.names import Exact, TableName
 
 JOB = "source: {files: a.csv}\ntarget: {table: t}\n"
 PROJECT = """name: p

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from loadstone.errors import ProjectError
-from loadstone.project.variables import parse_vars
+from loadstone.core.errors import ProjectError
+from loadstone.project.parsing.variables import parse_vars
 
 JOB = "source: {files: a.csv}\ntarget: {table: t}\n"
 

@@ -7,9 +7,9 @@ from decimal import Decimal
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from loadstone.facts.opening import Opening
-from loadstone.facts.records import read_records
-from loadstone.names import EACH
+from loadstone.core.names import EACH
+from loadstone.project.options import ProjectOptions
+from loadstone.state.records import read_records
 from tests.harness import Site
 
 keys = st.sampled_from(["a", "A", "b.c", 'q"', "ключ", "x y", "*", "0", "~/"])
@@ -58,7 +58,7 @@ def test_every_leaf_reaches_exactly_one_column(tmp_path_factory, documents):
         for index, item in list(enumerate(document["items"])) or [(None, None)]:
             found = leaves(document.get("other"), ("p", "other")) + leaves(item, ("p", "items", EACH))
             expected[n, index, frozenset(found)] += 1
-    workspace = Opening(site.root).load()
+    workspace = ProjectOptions(site.root).load()
     with site.session() as session:
         columns = read_records(session, workspace.name, workspace.jobs["j"])[0].columns
     paths = {column.name: column.path for column in columns if len(column.path) > 1 and not column.is_index}

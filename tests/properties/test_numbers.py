@@ -6,7 +6,7 @@ from decimal import Decimal, localcontext
 
 import pytest
 
-from loadstone.datatypes import parse_type
+from loadstone.core.datatypes import parse_type
 
 NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,3})?")
 

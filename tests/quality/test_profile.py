@@ -1,8 +1,8 @@
 import duckdb
 
-from loadstone.errors import WarehouseError
+from loadstone.core.errors import WarehouseError
+from loadstone.engines.duckdb.connection import DuckDbConnection
 from loadstone.quality.profile import percent
-from loadstone.warehouses.duckdb import DuckDbWarehouse
 from tests.quality.delivery import invoke, profiled
 
 
@@ -87,14 +87,14 @@ def test_bad_rows_and_files_are_reported_and_stop_nothing(site):
 
 
 def test_a_file_that_the_engine_refuses_stops_no_other_of_its_batch(site, monkeypatch):
-    execute = DuckDbWarehouse.execute
+    execute = DuckDbConnection.execute
 
     def refusing(warehouse, sql):
         if "data/b.csv" in sql:
             raise WarehouseError("out of memory")
         return execute(warehouse, sql)
 
-    monkeypatch.setattr(DuckDbWarehouse, "execute", refusing)
+    monkeypatch.setattr(DuckDbConnection, "execute", refusing)
     site.write({f"data/{name}.csv": "x\n1\n" for name in "abc"})
     outcomes = [(file["rows"], file["error"]) for file in profiled(site, "data")]
     assert outcomes == [(1, None), (0, "out of memory"), (1, None)]

@@ -3,10 +3,10 @@ import tracemalloc
 
 import pytest
 
-from loadstone.errors import ReadError
-from loadstone.project.job import ReadOptions
+from loadstone.core.errors import ReadError
+from loadstone.model.job import ReadOptions
 from loadstone.readers.base import MAX_RECORD_BYTES, Record
-from loadstone.readers.csv_syntax import Syntax
+from loadstone.readers.csv.syntax import Syntax
 from loadstone.readers.formats import open_reader
 
 TEXT = "id,name\n1,René\n2,Zoë\n"

@@ -4,10 +4,10 @@ import gzip
 
 import pytest
 
-from loadstone.errors import ReadError
-from loadstone.project.job import ReadOptions
-from loadstone.readers import csv_lines
-from loadstone.readers.csv_records import RecordMaker
+from loadstone.core.errors import ReadError
+from loadstone.model.job import ReadOptions
+from loadstone.readers.csv import lines as csv_lines
+from loadstone.readers.csv.records import RecordMaker
 from loadstone.readers.formats import open_reader
 from tests.harness import counts
 

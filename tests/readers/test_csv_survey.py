@@ -7,10 +7,11 @@ from pathlib import Path
 import duckdb
 import pytest
 
-from loadstone.errors import ReadError
-from loadstone.project.job import ReadOptions
-from loadstone.readers import csv_spool, csv_survey
+from loadstone.core.errors import ReadError
+from loadstone.model.job import ReadOptions
+from loadstone.readers import spool as csv_spool
 from loadstone.readers.base import Record
+from loadstone.readers.csv import survey as csv_survey
 from loadstone.readers.formats import open_reader
 
 

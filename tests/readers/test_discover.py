@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from loadstone.errors import JobError
-from loadstone.readers.discover import Found, find_files
+from loadstone.core.errors import JobError
+from loadstone.sources.discover import Found, find_files
 from tests.permissions import close_folder
 
 FILES = "day9.csv day10.CSV .hidden.csv ~$lock.csv notes.md a[1].csv a1.csv in[x]/b.csv in[x]/deep/c.json.gz"

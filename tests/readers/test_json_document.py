@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from loadstone.datatypes import VARIANT, JsonKind
-from loadstone.errors import ReadError
-from loadstone.project.job import ReadOptions
-from loadstone.readers import json_cursor
+from loadstone.core.datatypes import VARIANT, JsonKind
+from loadstone.core.errors import ReadError
+from loadstone.model.job import ReadOptions
 from loadstone.readers.base import MAX_RECORD_BYTES
-from loadstone.readers.json_document import JsonReader
+from loadstone.readers.json import cursor as json_cursor
+from loadstone.readers.json.document import JsonReader
 
 
 @pytest.fixture

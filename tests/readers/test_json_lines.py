@@ -6,17 +6,18 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from loadstone.dialects.duckdb.batch import Batch, BatchFile, Scan, ScannedFile
-from loadstone.dialects.duckdb.dialect import DIALECT
-from loadstone.dialects.statement import Statement
-from loadstone.errors import Place, ReadError
+from loadstone.core.errors import Place, ReadError
+from loadstone.engines.duckdb.dialect import DIALECT
+from loadstone.engines.duckdb.scans import Batch, BatchFile, Scan, ScannedFile
+from loadstone.model.job import ReadOptions
 from loadstone.plan.model import Landing
-from loadstone.project.job import ReadOptions
-from loadstone.readers import json_lines, json_lines_census
 from loadstone.readers.base import MAX_RECORD_BYTES, NUMBER_GUARD, Record
-from loadstone.readers.duckdb_engine import connect, literal_glob
-from loadstone.readers.json_document import JsonReader
-from loadstone.readers.json_lines import JsonLinesReader
+from loadstone.readers.json import key_stats as json_lines_census
+from loadstone.readers.json import lines as json_lines
+from loadstone.readers.json.document import JsonReader
+from loadstone.readers.json.lines import JsonLinesReader
+from loadstone.readers.native import connect, literal_glob
+from loadstone.sql.statement import Statement
 
 
 @pytest.fixture(params=["python", "duckdb"])

@@ -6,12 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from loadstone.errors import ReadError
-from loadstone.project.job import ReadOptions
-from loadstone.readers import parquet
-from loadstone.readers.duckdb_engine import connect
-from loadstone.readers.duckdb_types import logical_type
-from loadstone.readers.parquet import ParquetReader
+from loadstone.core.errors import ReadError
+from loadstone.model.job import ReadOptions
+from loadstone.readers.native import connect, logical_type
+from loadstone.readers.parquet import reader as parquet
+from loadstone.readers.parquet.reader import ParquetReader
 
 
 def write(path, query, values=None):

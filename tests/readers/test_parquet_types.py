@@ -14,10 +14,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pyarrow.parquet.encryption import create_encryption_properties
 
-from loadstone.errors import ReadError
-from loadstone.project.job import ReadOptions
-from loadstone.readers.duckdb_engine import connect
-from loadstone.readers.parquet import ParquetReader
+from loadstone.core.errors import ReadError
+from loadstone.model.job import ReadOptions
+from loadstone.readers.native import connect
+from loadstone.readers.parquet.reader import ParquetReader
 
 WIDE, DIGITS = (
     pa.decimal256(76, 38),

@@ -2,8 +2,8 @@ import re
 
 import pytest
 
-from loadstone.errors import ReadError
-from loadstone.project.job import ReadOptions
+from loadstone.core.errors import ReadError
+from loadstone.model.job import ReadOptions
 from loadstone.readers.formats import open_reader
 
 

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from openpyxl.utils.datetime import MAC_EPOCH
 from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
 
-from loadstone.errors import ReadError
-from loadstone.project.job import ReadOptions
-from loadstone.readers import xlsx_workbook
-from loadstone.readers.xlsx import XlsxReader
+from loadstone.core.errors import ReadError
+from loadstone.model.job import ReadOptions
+from loadstone.readers.xlsx import workbook as xlsx_workbook
+from loadstone.readers.xlsx.reader import XlsxReader
 
 SHEET = "xl/worksheets/sheet1.xml"
 BOOK, STYLES = "xl/workbook.xml", "xl/styles.xml"

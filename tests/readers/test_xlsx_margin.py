@@ -2,9 +2,9 @@
 
 import pytest
 
-from loadstone.errors import ReadError
-from loadstone.project.job import ReadOptions
-from loadstone.readers.xlsx import XlsxReader
+from loadstone.core.errors import ReadError
+from loadstone.model.job import ReadOptions
+from loadstone.readers.xlsx.reader import XlsxReader
 from tests.readers.test_csv_shape import shown
 from tests.readers.test_xlsx import saved, workbook
 

@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from loadstone.datatypes import VARIANT
-from loadstone.errors import ReadError
-from loadstone.project.job import ReadOptions
-from loadstone.readers import xml
+from loadstone.core.datatypes import VARIANT
+from loadstone.core.errors import ReadError
+from loadstone.model.job import ReadOptions
 from loadstone.readers.base import MAX_RECORD_BYTES
-from loadstone.readers.xml import XmlReader
+from loadstone.readers.xml import reader as xml
+from loadstone.readers.xml.reader import XmlReader
 
 
 @pytest.fixture

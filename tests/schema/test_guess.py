@@ -5,11 +5,11 @@ from itertools import product
 
 import pytest
 
-from loadstone.datatypes import JsonKind
-from loadstone.facts.guessing import guess_types, stand_ins, tally
-from loadstone.project.job import ReadOptions
+from loadstone.core.datatypes import JsonKind
+from loadstone.model.job import ReadOptions
 from loadstone.schema.guess import Sample
 from loadstone.schema.matching import HeaderMatcher
+from loadstone.sources.guessing import guess_types, stand_ins, tally
 
 GUESSES = [
     (["TRUE", "false"], "boolean"),

@@ -5,9 +5,9 @@ from types import SimpleNamespace
 import pytest
 import sqlglot
 
-from loadstone.datatypes import BIGINT, TEXT
-from loadstone.dialects.registry import get_dialect
-from loadstone.names import TableName
+from loadstone.core.datatypes import BIGINT, TEXT
+from loadstone.core.names import TableName
+from loadstone.engines.registry import get_dialect
 from loadstone.schema.model import TableColumn, TargetLayout
 
 

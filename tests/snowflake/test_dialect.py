@@ -5,14 +5,14 @@ import duckdb
 import pytest
 import sqlglot
 
-from loadstone.datatypes import parse_type
-from loadstone.dialects.registry import get_dialect
-from loadstone.dialects.snowflake.moments import input_model
-from loadstone.dialects.snowflake.patterns import as_posix
-from loadstone.dialects.spelling import UnsupportedError
-from loadstone.errors import ProjectError
-from loadstone.names import normalize
-from loadstone.warehouses.snowflake_types import result_column, table_column
+from loadstone.core.datatypes import parse_type
+from loadstone.core.errors import ProjectError
+from loadstone.core.names import normalize
+from loadstone.engines.registry import get_dialect
+from loadstone.engines.snowflake.moments import input_model
+from loadstone.engines.snowflake.patterns import as_posix
+from loadstone.engines.snowflake.types import result_column, table_column
+from loadstone.sql.generator import UnsupportedError
 
 DIALECT = get_dialect("snowflake")
 

@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from loadstone.facts.opening import Opening
-from loadstone.names import TableName
+from loadstone.core.names import TableName
+from loadstone.project.options import ProjectOptions
 from tests.engines import fakesnow
 from tests.harness import Site, counts
 
@@ -81,7 +81,7 @@ def test_the_example_gives_the_rows_and_rejects_that_it_gives_on_duckdb(output, 
         results = place.run_all()
         assert {name: result.message for name, result in results.items() if result.status == "failed"} == {}
         found = {name: counts(result) for name, result in results.items()}
-        for job in Opening(folder).load().jobs.values():
+        for job in ProjectOptions(folder).load().jobs.values():
             found[job.name, "rows"] = place.rows(str(job.target.table))
             found[job.name, "rejects"] = place.rejects(str(job.reject_table))
         return found

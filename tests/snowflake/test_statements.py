@@ -9,8 +9,8 @@ import pytest
 import sqlglot
 from sqlglot.tokenizer_core import TokenType
 
-from loadstone.dialects.registry import get_dialect
-from loadstone.dialects.transpiler import called_functions
+from loadstone.engines.registry import get_dialect
+from loadstone.sql.transpiler import called_functions
 
 ROOT = Path(__file__).parents[2]
 SCRIPTS = sorted(

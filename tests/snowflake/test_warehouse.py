@@ -8,9 +8,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from loadstone.errors import StartError, WarehouseError
-from loadstone.names import TableName
-from loadstone.warehouses import connecting, snowflake_login
+from loadstone.core.errors import StartError, WarehouseError
+from loadstone.core.names import TableName
+from loadstone.engines import base as connecting
+from loadstone.engines.snowflake import profile as snowflake_login
 from tests.harness import Site
 
 PROBE = "SNOWFLAKE_DISABLE_PLATFORM_DETECTION"

@@ -2,9 +2,9 @@ import re
 
 import pytest
 
-from loadstone.dialects.spark.patterns import java_date_pattern, java_regex, java_replacement
-from loadstone.errors import ProjectError, StartError
-from loadstone.warehouses.spark_types import table_column
+from loadstone.core.errors import ProjectError, StartError
+from loadstone.engines.spark.connection import table_column
+from loadstone.engines.spark.patterns import java_date_pattern, java_regex, java_replacement
 
 
 def compiled(site, target, output=""):

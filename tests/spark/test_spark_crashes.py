@@ -10,9 +10,9 @@ from unittest.mock import patch
 
 import pytest
 
-from loadstone.errors import WarehouseError
-from loadstone.warehouses.base import Reply
-from loadstone.warehouses.spark import SparkWarehouse
+from loadstone.core.errors import WarehouseError
+from loadstone.engines.base import Reply
+from loadstone.engines.spark.connection import SparkConnection
 from tests.harness import Site, counts
 
 INTENT = r"CREATE TABLE \S+_intent_"
@@ -35,8 +35,8 @@ def job(target):
 @contextmanager
 def intercepted(handle):
     """`handle(sql, send)` stands between each statement and the server."""
-    send = SparkWarehouse.execute
-    with patch.object(SparkWarehouse, "execute", lambda self, sql: handle(sql, lambda: send(self, sql))):
+    send = SparkConnection.execute
+    with patch.object(SparkConnection, "execute", lambda self, sql: handle(sql, lambda: send(self, sql))):
         yield
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from loadstone.errors import WarehouseError
+from loadstone.core.errors import WarehouseError
 from tests.harness import Site
 
 pytestmark = pytest.mark.only_on("spark")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from loadstone.facts.opening import Opening
+from loadstone.project.options import ProjectOptions
 from tests.harness import Site, counts
 
 EXAMPLE = Path(__file__).parents[2] / "project_example"
@@ -20,7 +20,7 @@ def loaded(folder, engine, adapt):
     results = site.run_all()
     assert {name: result.message for name, result in results.items() if result.status == "failed"} == {}
     found = {name: counts(result) for name, result in results.items()}
-    for job in Opening(folder).load().jobs.values():
+    for job in ProjectOptions(folder).load().jobs.values():
         table = str(job.target.table)
         found[job.name, "rows"] = site.rows(table, *sorted(site.types(table)))  # Partition columns come last.
         found[job.name, "rejects"] = site.rejects(str(job.reject_table))

@@ -3,8 +3,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from loadstone.datatypes import parse_type
-from loadstone.warehouses import blob_stage, connecting, mssql
+from loadstone.core.datatypes import parse_type
+from loadstone.engines import base as connecting
+from loadstone.engines.tsql import blob_stage
+from loadstone.engines.tsql import connection as mssql
 from tests.harness import Site
 from tests.tsql.server import Server
 

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import duckdb
 
-from loadstone.readers.duckdb_engine import connect
+from loadstone.readers.native import connect
 from tests.tsql.translation import duckdb_type, translate
 
 _NAME = r"\[(?:[^\]]|\]\])*\]"

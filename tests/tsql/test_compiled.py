@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from loadstone.dialects.registry import get_dialect
+from loadstone.engines.registry import get_dialect
 from tests.tsql.translation import TOKEN
 
 ROOT = Path(__file__).parents[2]

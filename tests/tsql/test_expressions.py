@@ -5,13 +5,13 @@ import re
 
 import pytest
 
-from loadstone.datatypes import parse_type
-from loadstone.dialects.registry import get_dialect
-from loadstone.dialects.spelling import UnsupportedError, finish
-from loadstone.dialects.synapse import like
-from loadstone.dialects.trees import select
-from loadstone.errors import Place
+from loadstone.core.datatypes import parse_type
+from loadstone.core.errors import Place
+from loadstone.engines.registry import get_dialect
+from loadstone.engines.tsql import like
 from loadstone.plan import operations as op
+from loadstone.sql.generator import UnsupportedError, finish
+from loadstone.sql.trees import select
 from tests.tsql.server import Server
 from tests.tsql.translation import translate
 

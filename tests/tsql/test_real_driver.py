@@ -5,8 +5,8 @@ import socket
 
 import pytest
 
-from loadstone.errors import StartError
-from loadstone.warehouses import connecting
+from loadstone.core.errors import StartError
+from loadstone.engines import base as connecting
 from tests.harness import Site
 from tests.tsql.conftest import OUTPUT
 

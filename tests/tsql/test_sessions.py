@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
-from loadstone.errors import StartError, WarehouseError
-from loadstone.warehouses.mssql_errors import explain
-from loadstone.warehouses.mssql_login import Login
+from loadstone.core.errors import StartError, WarehouseError
+from loadstone.engines.tsql.errors import explain
+from loadstone.engines.tsql.profile import Login
 from tests.harness import Site
 from tests.tsql.conftest import OUTPUT, STAGE, TOKEN
 from tests.tsql.server import Fault

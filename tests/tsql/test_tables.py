@@ -6,7 +6,7 @@ from decimal import Decimal
 
 import pytest
 
-from loadstone.errors import ProjectError
+from loadstone.core.errors import ProjectError
 from tests.harness import counts
 
 COLUMNS = "columns: {id: integer, code: varchar(5)}"

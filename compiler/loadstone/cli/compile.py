@@ -13,13 +13,13 @@ from loadstone.cli.options import FOLDER, Shared, shared_options
 from loadstone.cli.outputs import check_outputs
 from loadstone.cli.summary import print_warnings
 from loadstone.cli.terminal import plural
-from loadstone.dialects.script import Script, first_words
-from loadstone.errors import LoadstoneError, StartError
-from loadstone.facts.compile import compile_jobs
-from loadstone.project.job import DialectName
+from loadstone.core.errors import LoadstoneError, StartError
+from loadstone.model.job import DialectName
+from loadstone.planning.offline import compile_jobs
 from loadstone.project.loader import Workspace
-from loadstone.runner.manifest import MANIFEST_FILE, manifest
+from loadstone.runner.artifacts import MANIFEST_FILE, manifest
 from loadstone.runner.scratch import write_json, write_whole
+from loadstone.sql.script import Script, first_words
 
 
 @click.command("compile")

@@ -13,15 +13,15 @@ from loadstone.cli import terminal
 from loadstone.cli.options import Shared, shared_options
 from loadstone.cli.progress import showing_progress
 from loadstone.cli.terminal import Coloured, plural
-from loadstone.dialects.preflight import refusals
-from loadstone.dialects.registry import dialect_of
-from loadstone.errors import LoadstoneError, ProjectError, StartError
-from loadstone.facts.ledger import inspect_ledger
-from loadstone.masking import mask_all
+from loadstone.core.errors import LoadstoneError, ProjectError, StartError
+from loadstone.core.secrets import mask_all
+from loadstone.engines.registry import dialect_of
+from loadstone.planning.read_only import read_only_session
 from loadstone.project.loader import Workspace
 from loadstone.project.profiles import IN_MEMORY
-from loadstone.runner.looking import looking
-from loadstone.runner.selftest import Check, SelfTest
+from loadstone.selftest.run import Check, SelfTest
+from loadstone.sql.preflight import refusals
+from loadstone.state.ledger import inspect_ledger
 
 _COLOURS = {"passed": "green", "failed": "red", "refused": "yellow"}
 
@@ -74,7 +74,7 @@ def _print_facts(shared: Shared, facts: dict[str, Any], settings: dict[str, Any]
 
 def _connect(workspace: Workspace, settings: dict[str, Any]) -> Check:
     try:
-        with looking(workspace) as session:
+        with read_only_session(workspace) as session:
             ledger = inspect_ledger(session)
     except LoadstoneError as error:
         return Check("connection", "failed", str(error))

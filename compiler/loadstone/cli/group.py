@@ -7,7 +7,7 @@ import click
 
 from loadstone.cli import signals, terminal
 from loadstone.cli.options import DEBUG, spread_selectors
-from loadstone.errors import LoadstoneError, ProjectError, suggest
+from loadstone.core.errors import LoadstoneError, ProjectError, suggest
 
 # Each is the `command` of the module of its name. The summaries are here so that --help imports none.
 COMMANDS = {

@@ -8,8 +8,8 @@ from loadstone.cli import terminal
 from loadstone.cli.options import Shared, shared_options
 from loadstone.cli.summary import counts_to_show, status_of
 from loadstone.cli.terminal import Cell, plural
-from loadstone.runner.history import PastRun, read_history
-from loadstone.runner.looking import looking
+from loadstone.planning.read_only import read_only_session
+from loadstone.state.history import PastRun, read_history
 
 
 @click.command("history")
@@ -27,7 +27,7 @@ def command(shared: Shared, jobs: tuple[str, ...], limit: int) -> None:
     # With no selection, jobs that have since left the project are listed too.
     names = set(shared.selected(workspace)) if shared.select or shared.exclude else None
     names = names and {each for name in names for each in (name, *workspace.jobs[name].previous_names)}
-    with looking(workspace) as session:
+    with read_only_session(workspace) as session:
         runs = [run for run in read_history(session, workspace) if names is None or run.job in names]
     run_ids = list(dict.fromkeys(run.run_id for run in runs))
     shown = set(run_ids[:limit])

@@ -15,11 +15,11 @@ from loadstone.cli.options import Shared, shared_options
 from loadstone.cli.outputs import check_outputs
 from loadstone.cli.summary import print_warnings
 from loadstone.cli.terminal import plural
-from loadstone.errors import JobError
-from loadstone.facts.destinations import SCHEMA_FILE
-from loadstone.names import Step, spell_path
+from loadstone.core.errors import JobError
+from loadstone.core.names import Step, spell_path
+from loadstone.planning.read_only import interruptibly
+from loadstone.project.destinations import SCHEMA_FILE
 from loadstone.runner.infer import Inference, infer, inferring
-from loadstone.runner.looking import interruptibly
 from loadstone.schema.paths import PathNode
 
 # Before a child, before the last child, and below each of them.

@@ -10,10 +10,10 @@ import click
 
 from loadstone.cli import terminal
 from loadstone.cli.options import FOLDER, Shared, nearest_project, shared_options
-from loadstone.errors import StartError
-from loadstone.names import normalize
+from loadstone.core.errors import StartError
+from loadstone.core.names import normalize
 from loadstone.project.json_schema import job_json_schema
-from loadstone.project.yaml_file import find_yaml
+from loadstone.project.parsing.yaml_file import find_yaml
 
 # Each file of a new project, and its template. The project file is last, so a folder that has it is whole.
 _TEMPLATES = {

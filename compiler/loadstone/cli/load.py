@@ -16,19 +16,19 @@ from loadstone.cli.progress import showing_progress
 from loadstone.cli.reading import job_from_flags, with_source_options
 from loadstone.cli.run import force_option, full_refresh_option
 from loadstone.cli.summary import conclude
-from loadstone.dialects.registry import get_dialect
-from loadstone.errors import Diagnostic, JobError, Place, ProjectError, StartError, listing
-from loadstone.facts.destinations import WAREHOUSE, is_database
-from loadstone.facts.opening import Opening
-from loadstone.facts.table_names import file_name_mistakes
-from loadstone.project.job import Mode
-from loadstone.project.output import Output
+from loadstone.core.errors import Diagnostic, JobError, Place, ProjectError, StartError, listing
+from loadstone.engines.registry import get_dialect
+from loadstone.model.job import Mode
+from loadstone.model.output import Output
+from loadstone.model.results import JobResult
+from loadstone.planning.table_names import file_name_mistakes
+from loadstone.project.destinations import WAREHOUSE, is_database
+from loadstone.project.options import ProjectOptions
 from loadstone.project.profiles import DEFAULT_DATABASE_FILE, duckdb_name
-from loadstone.readers.discover import find_files
 from loadstone.runner.one_off import ONE_OFF_PROJECT, one_off_workspace
-from loadstone.runner.results import JobResult
 from loadstone.runner.run import run_jobs
 from loadstone.runner.scope import RunOptions
+from loadstone.sources.discover import find_files
 
 
 @with_source_options(SOURCE_KEYS)
@@ -91,7 +91,7 @@ def command(
         one_off_workspace(ONE_OFF_PROJECT, root, output, [job]) as workspace,
         showing_progress(shared) as progress,
     ):
-        run, faults = run_jobs(workspace, [job.name], options, progress, Opening(root))
+        run, faults = run_jobs(workspace, [job.name], options, progress, ProjectOptions(root))
     for result in run.results:
         _name_flags_in(result)
     if shared.as_json:

@@ -4,8 +4,8 @@ import click
 
 from loadstone.cli import terminal
 from loadstone.cli.options import Shared, shared_options
-from loadstone.project.job import Job
-from loadstone.runner.manifest import describe_job
+from loadstone.model.job import Job
+from loadstone.runner.artifacts import describe_job
 
 
 @click.command("ls")

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from loadstone.cli import terminal
-from loadstone.errors import StartError, listing, suggest
+from loadstone.core.errors import StartError, listing, suggest
 
 if TYPE_CHECKING:
-    from loadstone.facts.opening import Opening
-    from loadstone.project.job import Job
+    from loadstone.model.job import Job
     from loadstone.project.loader import Workspace
+    from loadstone.project.options import ProjectOptions
 
 DEBUG = "loadstone.debug"
 FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -66,13 +66,15 @@ class Shared:
     quiet: bool = False
     debug: bool = False
 
-    def opening(self) -> "Opening":
-        from loadstone.facts.opening import Opening
-        from loadstone.project.variables import parse_vars
+    def opening(self) -> "ProjectOptions":
+        from loadstone.project.options import ProjectOptions
+        from loadstone.project.parsing.variables import parse_vars
 
         root = self.project_dir or nearest_project(Path.cwd()) or Path.cwd()
         profiles_dir = self.profiles_dir and self.profiles_dir.expanduser().absolute()
-        return Opening(root, profiles_dir, self.target, parse_vars(self.variables or ""), self.variables)
+        return ProjectOptions(
+            root, profiles_dir, self.target, parse_vars(self.variables or ""), self.variables
+        )
 
     def workspace(self) -> "Workspace":
         return self.opening().load()
@@ -98,7 +100,7 @@ class Shared:
 
 
 def nearest_project(folder: Path) -> Path | None:
-    from loadstone.project.yaml_file import find_yaml
+    from loadstone.project.parsing.yaml_file import find_yaml
 
     return next((each for each in (folder, *folder.parents) if find_yaml(each, "loadstone")), None)
 

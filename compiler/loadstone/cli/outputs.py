@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from loadstone.cli.options import Shared, nearest_project
-from loadstone.errors import ProjectError, StartError
-from loadstone.facts.destinations import Protected, first_bytes
+from loadstone.core.errors import ProjectError, StartError
+from loadstone.project.destinations import Protected, first_bytes
 from loadstone.project.loader import Workspace
 from loadstone.readers.formats import is_data_file
 

@@ -6,13 +6,24 @@ from typing import Any
 
 import click
 
-from loadstone.cli import examining, terminal
+from loadstone.cli import terminal
 from loadstone.cli.flags import naming_flags
 from loadstone.cli.options import Shared, shared_options
 from loadstone.cli.outputs import check_page
+from loadstone.cli.quality_options import (
+    MOST_FILES,
+    counting_files,
+    html_option,
+    intake_of,
+    paths_argument,
+    print_warnings,
+    tell_saved,
+    with_reading_options,
+    write_page,
+)
 from loadstone.cli.terminal import Cell, Coloured, one_line, plural
-from loadstone.errors import LoadstoneError, listing
-from loadstone.facts.resolve import spell_failures
+from loadstone.core.errors import LoadstoneError, listing
+from loadstone.planning.resolve import spell_failures
 from loadstone.quality.profile import ColumnProfile, FileProfile, Profiling, worst_first
 from loadstone.quality.saving import save_profiles
 
@@ -20,23 +31,23 @@ _MOST_FILES_IN_FULL = 5
 _HEADERS = ("column", "type", "filled %", "distinct", "min", "max", "length", "format", "commonest")
 
 
-@examining.with_reading_options
+@with_reading_options
 @click.command("profile")
-@examining.paths_argument
-@examining.html_option
+@paths_argument
+@html_option
 @click.option("--save", is_flag=True, help="Add the profiles to _loadstone.profiles in the warehouse.")
 @shared_options()
 def command(shared: Shared, paths: Sequence[str], html: Path | None, save: bool, **reading: Any) -> None:
     """Describe each column of these files, folders or globs. Exits 1 if a file cannot be read."""
     workspace = shared.workspace() if save else None
-    profiling = Profiling(examining.intake_of(paths, reading))
+    profiling = Profiling(intake_of(paths, reading))
     check_page(shared, html, workspace, {"an input": paths})
-    with examining.counting_files(shared, len(profiling.files)) as advance:
+    with counting_files(shared, len(profiling.files)) as advance:
         files = profiling.run(advance)
     for file in files:
         file.warnings = [*map(naming_flags, file.warnings)]
         file.error = file.error and naming_flags(file.error)
-    examining.print_warnings(shared, [f"{file.file}: {text}" for file in files for text in file.warnings])
+    print_warnings(shared, [f"{file.file}: {text}" for file in files for text in file.warnings])
     if shared.as_json:
         terminal.print_json({"files": [file.as_json() for file in files]})
     elif shared.is_talking:
@@ -45,9 +56,9 @@ def command(shared: Shared, paths: Sequence[str], html: Path | None, save: bool,
     if html:
         from loadstone.report.pages import profile_page
 
-        examining.write_page(shared, html, profile_page(files, listing(paths, 3)))
+        write_page(shared, html, profile_page(files, listing(paths, 3)))
     if workspace:
-        examining.tell_saved(shared, save_profiles(workspace, files))
+        tell_saved(shared, save_profiles(workspace, files))
     if failures := {file.file: file.error for file in files if file.error}:
         raise LoadstoneError(f"{plural(len(failures), 'file')} could not be read\n{spell_failures(failures)}")
 
@@ -77,7 +88,7 @@ def _column_row(column: ColumnProfile) -> list[Cell]:
 
 
 def _print_files(files: Sequence[FileProfile]) -> None:
-    shown = worst_first(files)[: examining.MOST_FILES]
+    shown = worst_first(files)[:MOST_FILES]
     rows = ((f.file, f.rows, f.malformed, len(f.columns), _tenths(f.completeness)) for f in shown)
     terminal.print_table(("file", "rows", "malformed", "columns", "filled %"), rows)
     if rest := len(files) - len(shown):

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from loadstone.cli import terminal
 from loadstone.cli.options import Shared
 from loadstone.cli.summary import status_of
-from loadstone.runner.results import JobResult
+from loadstone.model.results import JobResult
 from loadstone.runner.scheduler import Progress
 
 

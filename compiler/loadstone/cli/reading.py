@@ -8,11 +8,11 @@ import click
 
 from loadstone.cli import terminal
 from loadstone.cli.flags import FLAGS, naming_flags, shell_word, texts_of
-from loadstone.errors import Diagnostic, Place, ProjectError
+from loadstone.core.errors import Diagnostic, Place, ProjectError
+from loadstone.model.job import Job, KeyPath, Origin, Source
+from loadstone.model.output import Output
 from loadstone.project.build import build_job
 from loadstone.project.descriptions import DESCRIPTIONS
-from loadstone.project.job import Job, KeyPath, Origin, Source
-from loadstone.project.output import Output
 
 _LIST = re.compile(r"""\s*\[.*[,"']""")
 _PERHAPS_A_LIST = re.compile(r"\[.+\]|(?=.*[A-Za-z]).*,.*")  # and yet pgAdmin writes [null]

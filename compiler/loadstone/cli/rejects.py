@@ -12,16 +12,16 @@ from loadstone.cli.options import Shared, find_job, shared_options
 from loadstone.cli.outputs import check_outputs
 from loadstone.cli.summary import print_reasons
 from loadstone.cli.terminal import one_line, plural
-from loadstone.dialects.rejects import count_errors
-from loadstone.errors import JobError, StartError
-from loadstone.names import TableName
+from loadstone.core.errors import JobError, StartError
+from loadstone.core.names import TableName
+from loadstone.engines.session import Session
+from loadstone.model.results import Reason
+from loadstone.planning.read_only import read_only_session
 from loadstone.project.loader import Workspace
 from loadstone.runner.export import LONGEST_CELL, SUFFIXES, export_rejects
-from loadstone.runner.history import PastRun, read_history
-from loadstone.runner.looking import looking
 from loadstone.runner.reasons import read_reasons, recorded_columns
-from loadstone.runner.results import Reason
-from loadstone.warehouses.session import Session
+from loadstone.sql.rejects import count_errors
+from loadstone.state.history import PastRun, read_history
 
 
 @click.command("rejects")
@@ -42,7 +42,7 @@ def command(shared: Shared, name: str, run_id: str | None, export: Path | None) 
         if export.suffix.lower() not in SUFFIXES:
             raise StartError(f"cannot export to {export}\n  fix: end its name with {' or '.join(SUFFIXES)}")
         check_outputs(shared, "the export", [export], workspace)
-    with looking(workspace) as session:
+    with read_only_session(workspace) as session:
         runs = read_history(session, workspace, job)
         run = _choose(runs, job.name, run_id)
         if export and export.exists():

@@ -6,10 +6,10 @@ from pathlib import Path
 import click
 
 from loadstone.cli import terminal
-from loadstone.cli.examining import PAGE, write_page
 from loadstone.cli.options import Shared, shared_options
 from loadstone.cli.outputs import check_page
-from loadstone.errors import listing
+from loadstone.cli.quality_options import PAGE, write_page
+from loadstone.core.errors import listing
 from loadstone.report.overview import gather
 from loadstone.report.pages import project_page
 

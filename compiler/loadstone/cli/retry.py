@@ -8,10 +8,10 @@ import click
 from loadstone.cli import terminal
 from loadstone.cli.options import Shared, shared_options
 from loadstone.cli.run import execute, threads_option
-from loadstone.errors import StartError
-from loadstone.masking import MASK
+from loadstone.core.errors import StartError
+from loadstone.core.secrets import MASK
+from loadstone.model.results import RunResults, read_last_run
 from loadstone.project.project_file import read_project_file
-from loadstone.runner.results import RunResults, read_last_run
 from loadstone.runner.scope import RunOptions
 
 

@@ -9,9 +9,9 @@ from loadstone.cli import terminal
 from loadstone.cli.options import Shared, shared_options
 from loadstone.cli.progress import showing_progress
 from loadstone.cli.summary import conclude
-from loadstone.facts.opening import Opening
+from loadstone.model.results import RunResults
 from loadstone.project.loader import Workspace
-from loadstone.runner.results import RunResults
+from loadstone.project.options import ProjectOptions
 from loadstone.runner.run import run_jobs
 from loadstone.runner.scheduler import Progress
 from loadstone.runner.scope import RunOptions
@@ -49,7 +49,7 @@ def command(shared: Shared, **flags: Any) -> None:
 
 def execute(
     shared: Shared,
-    opening: Opening,
+    opening: ProjectOptions,
     workspace: Workspace,
     names: Sequence[str],
     options: RunOptions,

@@ -11,10 +11,10 @@ from loadstone.cli import terminal
 from loadstone.cli.options import Shared, find_job, shared_options
 from loadstone.cli.summary import print_warnings
 from loadstone.cli.terminal import Cell, Coloured, one_line, plural
-from loadstone.errors import JobError, ProjectError
-from loadstone.facts.compile import compile_jobs
-from loadstone.names import spell_path
-from loadstone.runner.looking import interruptibly, looking
+from loadstone.core.errors import JobError, ProjectError
+from loadstone.core.names import spell_path
+from loadstone.planning.offline import compile_jobs
+from loadstone.planning.read_only import interruptibly, read_only_session
 from loadstone.runner.preview import JudgedRow, Preview, plan_preview, preview
 from loadstone.schema.model import EffectiveColumn, Schema
 
@@ -38,7 +38,7 @@ def command(shared: Shared, name: str, limit: int) -> None:
     opening = shared.opening()
     workspace = opening.load()
     job = find_job(workspace, name)
-    with looking(workspace) as session:
+    with read_only_session(workspace) as session:
         try:
             plan, source = interruptibly(session, lambda: plan_preview(workspace, job, session))
         except JobError as error:

@@ -14,7 +14,7 @@ from typing import Any, TextIO
 
 import click
 
-from loadstone.masking import mask, mask_all
+from loadstone.core.secrets import mask, mask_all
 
 _HANG = 4
 # Control characters but the tab and line feed, marks that turn text around, and halves of characters.

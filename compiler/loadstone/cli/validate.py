@@ -7,12 +7,23 @@ from typing import Any
 
 import click
 
-from loadstone.cli import examining, terminal
+from loadstone.cli import terminal
 from loadstone.cli.flags import naming_flags
 from loadstone.cli.options import Shared, shared_options
 from loadstone.cli.outputs import check_page
+from loadstone.cli.quality_options import (
+    MOST_FILES,
+    counting_files,
+    html_option,
+    intake_of,
+    paths_argument,
+    print_warnings,
+    tell_saved,
+    with_reading_options,
+    write_page,
+)
 from loadstone.cli.terminal import Coloured, one_line, plural
-from loadstone.errors import listing
+from loadstone.core.errors import listing
 from loadstone.quality.findings import FileFindings, Finding, rule_totals, worst_first
 from loadstone.quality.saving import save_findings
 from loadstone.quality.validate import Validation
@@ -21,9 +32,9 @@ _MOST_LINES = 45  # of findings, shared among the files that are shown
 _LONGEST_MESSAGE = 1_000  # room for any advice, which is no use if it is cut
 
 
-@examining.with_reading_options
+@with_reading_options
 @click.command("validate")
-@examining.paths_argument
+@paths_argument
 @click.option(
     "--metadata",
     multiple=True,
@@ -31,7 +42,7 @@ _LONGEST_MESSAGE = 1_000  # room for any advice, which is no use if it is cut
     metavar="PATH",
     help="A JSON file of columns, a folder of them, or a quoted glob. May be repeated.",
 )
-@examining.html_option
+@html_option
 @click.option("--save", is_flag=True, help="Add the findings to _loadstone.findings in the warehouse.")
 @shared_options()
 def command(
@@ -44,14 +55,14 @@ def command(
 ) -> None:
     """Check each file against the metadata of the table that it is named after. Exits 1 on any finding."""
     workspace = shared.workspace() if save else None
-    validation = Validation(examining.intake_of(paths, reading), metadata)
+    validation = Validation(intake_of(paths, reading), metadata)
     check_page(shared, html, workspace, {"an input": paths, "metadata": metadata})
-    with examining.counting_files(shared, len(validation.files)) as advance:
+    with counting_files(shared, len(validation.files)) as advance:
         files = validation.run(advance)
     for file in files:
         file.warnings = [*map(naming_flags, file.warnings)]
         file.findings = [replace(each, message=_in_own_words(each.message)) for each in file.findings]
-    examining.print_warnings(shared, [f"{file.file}: {text}" for file in files for text in file.warnings])
+    print_warnings(shared, [f"{file.file}: {text}" for file in files for text in file.warnings])
     if shared.as_json:
         terminal.print_json({"files": [file.as_json() for file in files]})
     elif shared.is_talking:
@@ -60,9 +71,9 @@ def command(
         from loadstone.report.pages import validation_page
 
         subject = f"{listing(paths, 3)} against {listing(metadata, 3)}"
-        examining.write_page(shared, html, validation_page(files, subject))
+        write_page(shared, html, validation_page(files, subject))
     if workspace:
-        examining.tell_saved(shared, save_findings(workspace, files))
+        tell_saved(shared, save_findings(workspace, files))
     click.get_current_context().exit(1 if any(file.findings for file in files) else 0)
 
 
@@ -73,7 +84,7 @@ def _in_own_words(message: str) -> str:
 
 def _summarise(files: Sequence[FileFindings]) -> None:
     flawed = worst_first(file for file in files if file.findings)
-    shown = flawed[: examining.MOST_FILES]
+    shown = flawed[:MOST_FILES]
     for file in shown:
         _print_file(file, _MOST_LINES // len(shown))
     if rest := len(flawed) - len(shown):

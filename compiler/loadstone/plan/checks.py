@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from loadstone.datatypes import TEXT
-from loadstone.errors import Place, listing
+from loadstone.core.datatypes import TEXT
+from loadstone.core.errors import Place, listing
+from loadstone.model.job import Sql
 from loadstone.plan.constants import constant_mistakes, typed_constant
 from loadstone.plan.model import FATAL, FILTERED, NULLED, PROBLEM, Verdict
 from loadstone.plan.operations import (
@@ -30,7 +31,6 @@ from loadstone.plan.operations import (
 )
 from loadstone.plan.pipeline import Effect, Pipeline
 from loadstone.plan.values import ValuePlanner
-from loadstone.project.job import Sql
 from loadstone.schema.model import EffectiveColumn
 
 

@@ -5,10 +5,10 @@ from contextlib import suppress
 from datetime import UTC, datetime, time
 from decimal import Decimal, InvalidOperation
 
-from loadstone.datatypes import FALSE_WORDS, MAX_PRECISION, TRUE_WORDS, DataType, Kind
-from loadstone.errors import Diagnostic
+from loadstone.core.datatypes import FALSE_WORDS, MAX_PRECISION, TRUE_WORDS, DataType, Kind
+from loadstone.core.errors import Diagnostic
+from loadstone.model.job import Job
 from loadstone.plan.operations import Constant
-from loadstone.project.job import Job
 
 
 def constant_mistakes(job: Job, name: str, datatype: DataType) -> Iterator[Diagnostic]:

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from loadstone.datatypes import BIGINT, VARIANT, DataType, JsonKind, Kind
-from loadstone.names import EACH, SourcePath, normalize, spell_path
+from loadstone.core.datatypes import BIGINT, VARIANT, DataType, JsonKind, Kind
+from loadstone.core.names import EACH, SourcePath, normalize, spell_path
 from loadstone.plan.model import Explode, Leaf, Open, Pick
 from loadstone.plan.operations import (
     AsText,

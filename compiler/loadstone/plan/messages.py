@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from loadstone.datatypes import DOUBLE, DataType, Kind, parse_type
-from loadstone.project.job import ReadOptions
+from loadstone.core.datatypes import DOUBLE, DataType, Kind, parse_type
+from loadstone.model.job import ReadOptions
 from loadstone.schema.hints import Expected
 from loadstone.schema.model import EffectiveColumn
 

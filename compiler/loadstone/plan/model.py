@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from loadstone.datatypes import DataType
-from loadstone.names import SourcePath
+from loadstone.core.datatypes import DataType
+from loadstone.core.names import SourcePath
+from loadstone.model.job import Job, Target
 from loadstone.plan.operations import Convert, Operation, UserSql
-from loadstone.project.job import Job, Target
 from loadstone.schema.model import Schema, TargetLayout
 
 # Landed with every row of a file.

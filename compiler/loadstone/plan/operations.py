@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from loadstone.datatypes import DataType, JsonKind
-from loadstone.errors import Place
-from loadstone.project.job import Sql
+from loadstone.core.datatypes import DataType, JsonKind
+from loadstone.core.errors import Place
+from loadstone.model.job import Sql
 
 
 @dataclass(frozen=True)

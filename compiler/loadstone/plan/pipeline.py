@@ -6,9 +6,11 @@ from typing import Literal
 
 from sqlglot import exp
 
-from loadstone.datatypes import DataType
-from loadstone.errors import Diagnostic, Place, suggest
-from loadstone.names import free_name, normalize
+from loadstone.core.datatypes import DataType
+from loadstone.core.errors import Diagnostic, Place, suggest
+from loadstone.core.names import SOURCE_COLUMN, free_name, normalize
+from loadstone.model.job import Job, Sql
+from loadstone.model.user_sql import column_words, parse_each
 from loadstone.plan.model import PROBLEM, RESERVED, Derive, Step
 from loadstone.plan.operations import (
     AsText,
@@ -20,9 +22,6 @@ from loadstone.plan.operations import (
     UserSql,
     any_of,
 )
-from loadstone.project.job import Job, Sql
-from loadstone.project.source_names import SOURCE_COLUMN
-from loadstone.project.user_sql import column_words, parse_each
 
 _VOLATILE = (
     *(exp.CurrentDate, exp.CurrentTime, exp.CurrentTimestamp, exp.CurrentTimestampLTZ, exp.Localtimestamp),

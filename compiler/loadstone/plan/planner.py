@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 
-from loadstone.datatypes import Kind
-from loadstone.errors import ProjectError, suggest
-from loadstone.names import normalize
+from loadstone.core.datatypes import Kind
+from loadstone.core.errors import ProjectError, suggest
+from loadstone.core.names import normalize
+from loadstone.model.job import Job, split_order
 from loadstone.plan.checks import CheckPlanner
 from loadstone.plan.model import RESERVED, Landing, Order, Plan, PlannedColumn, Watermark, Write
 from loadstone.plan.operations import Convert
 from loadstone.plan.pipeline import Pipeline, unsteady_columns, words_in
 from loadstone.plan.values import ValuePlanner
-from loadstone.project.job import Job, split_order
-from loadstone.project.name_checks import KEY_WITHOUT_ELEMENT
+from loadstone.project.checks.names import KEY_WITHOUT_ELEMENT
 from loadstone.schema.fields import find_source_column
 from loadstone.schema.matching import find_name
 from loadstone.schema.model import EffectiveColumn, Schema, TargetLayout

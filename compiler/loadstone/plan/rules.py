@@ -4,8 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from loadstone.datatypes import TEXT
-from loadstone.errors import Place, suggest
+from loadstone.core.datatypes import TEXT
+from loadstone.core.errors import Place, suggest
+from loadstone.model.job import Rule
 from loadstone.plan.model import Split
 from loadstone.plan.operations import (
     Choose,
@@ -25,7 +26,6 @@ from loadstone.plan.operations import (
     unless,
 )
 from loadstone.plan.pipeline import Pipeline, Slot, words_in
-from loadstone.project.job import Rule
 
 _CLOCKS: dict[str, Literal["today", "yesterday", "now"]] = {
     "$today": "today",

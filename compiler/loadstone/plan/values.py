@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterable
 
-from loadstone.datatypes import ISO, TEXT, TIMESTAMP, VARIANT, Kind
+from loadstone.core.datatypes import ISO, TEXT, TIMESTAMP, VARIANT, Kind
+from loadstone.core.names import SOURCE_COLUMN, SOURCE_COLUMN_OR_TEXT
+from loadstone.model.job import Rule, Sql
 from loadstone.plan import messages
 from loadstone.plan.flatten import FlattenPlanner
 from loadstone.plan.model import text_column
@@ -26,8 +28,6 @@ from loadstone.plan.operations import (
 )
 from loadstone.plan.pipeline import Pipeline, Slot, words_in
 from loadstone.plan.rules import RulePlanner, RuleScope
-from loadstone.project.job import Rule, Sql
-from loadstone.project.source_names import SOURCE_COLUMN, SOURCE_COLUMN_OR_TEXT
 from loadstone.schema.fields import find_source_column
 from loadstone.schema.matching import find_name
 from loadstone.schema.model import EffectiveColumn, Field, Schema

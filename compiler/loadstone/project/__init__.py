@@ -1,1 +1,1 @@
-"""Project files become frozen `Job` models, a graph and an output."""
+"""Project files become the model, or diagnostics."""

@@ -3,16 +3,23 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from loadstone.errors import ProjectError
-from loadstone.masking import is_url, mask_urls, remember_secret
-from loadstone.project import key_checks
-from loadstone.project.job import Job, JobSettings, KeyPath, Origin
-from loadstone.project.mistakes import Mistake, in_file_order
-from loadstone.project.name_checks import unlisted_name_mistakes
-from loadstone.project.output import Output
-from loadstone.project.rule_checks import rule_mistakes
-from loadstone.project.shapes import Fitting
-from loadstone.project.value_checks import value_mistakes
+from loadstone.core.errors import ProjectError
+from loadstone.core.secrets import is_url, mask_urls, remember_secret
+from loadstone.model.job import Job, JobSettings, KeyPath, Origin
+from loadstone.model.output import Output
+from loadstone.project.checks.keys import (
+    column_mistakes,
+    flatten_mistakes,
+    inherit_mistakes,
+    rerun_mistakes,
+    source_mistakes,
+    target_mistakes,
+)
+from loadstone.project.checks.names import unlisted_name_mistakes
+from loadstone.project.checks.rules import rule_mistakes
+from loadstone.project.checks.values import value_mistakes
+from loadstone.project.parsing.mistakes import Mistake, in_file_order
+from loadstone.project.parsing.validator import ConfigValidator
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t"}
 
@@ -27,7 +34,7 @@ def build_job(
     warnings: Sequence[str] = (),
 ) -> Job:
     """Validates rendered data in the job file's shape. Raises ProjectError with all its mistakes."""
-    fitting = Fitting(origin)
+    fitting = ConfigValidator(origin)
     settings = fitting.fit(JobSettings, dict(data))
     _respell_marks(settings["source"])
     _hide_credentials(settings["source"])
@@ -89,14 +96,14 @@ def _conflicts(job: Job, broken: Sequence[KeyPath]) -> Iterator[Mistake]:
 
     has_stray_key = any(len(path) == 1 for path in broken)
     if is_sound("source"):
-        yield from key_checks.source_mistakes(job)
+        yield from source_mistakes(job)
     if is_sound("target"):
-        yield from key_checks.target_mistakes(job)
-        yield from key_checks.rerun_mistakes(job)
+        yield from target_mistakes(job)
+        yield from rerun_mistakes(job)
     if is_sound("columns") and not has_stray_key:
-        yield from key_checks.inherit_mistakes(job)
-    yield from key_checks.column_mistakes(job)
-    yield from key_checks.flatten_mistakes(job)
+        yield from inherit_mistakes(job)
+    yield from column_mistakes(job)
+    yield from flatten_mistakes(job)
     for mistake in rule_mistakes(job):
         if is_sound(*mistake.path[: mistake.path.index("rules") + 2]):
             yield mistake

@@ -3,9 +3,9 @@
 from collections.abc import Collection
 from typing import Any
 
-from loadstone.project.key_checks import FILE_KEYS, MODES_OF_KEY, SOURCE_KINDS
-from loadstone.project.templating import has_jinja
-from loadstone.project.tree import Map, Seq, mark_of
+from loadstone.project.checks.keys import FILE_KEYS, MODES_OF_KEY, SOURCE_KINDS
+from loadstone.project.parsing.templating import has_jinja
+from loadstone.project.parsing.tree import Map, Seq, mark_of
 
 # These would change an action's rows, or hold SQL in another dialect than its own.
 _NOT_FOR_ACTIONS = ("inherit", "flatten", "columns", "rules", "filter", "checks", "pre_sql", "post_sql")

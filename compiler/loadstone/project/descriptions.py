@@ -1,6 +1,6 @@
 """What each key of a job means, as an editor shows it."""
 
-from loadstone.project.job import Column, Flatten, ForEach, JobSettings, Model, Rejects, Rule, Source, Target
+from loadstone.model.job import Column, Flatten, ForEach, JobSettings, Model, Rejects, Rule, Source, Target
 
 FOR_EACH = "Makes one job for each table of the metadata, named <job>.<table>, with {{ table }} set."
 

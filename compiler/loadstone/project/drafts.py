@@ -4,17 +4,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from loadstone.errors import Diagnostic, Place, ProjectError
+from loadstone.core.errors import Diagnostic, Place, ProjectError
+from loadstone.core.globbing import project_files
+from loadstone.model.job import ForEach, Origin
+from loadstone.project.checks.nulls import respell_nulls
 from loadstone.project.defaults import with_defaults
-from loadstone.project.globbing import project_files
-from loadstone.project.job import ForEach, Origin
-from loadstone.project.mistakes import BROKEN, Mistake, collecting
-from loadstone.project.nulls import respell_nulls
+from loadstone.project.parsing.mistakes import BROKEN, Mistake, collecting
+from loadstone.project.parsing.templating import Renderer
+from loadstone.project.parsing.tree import FileText, Map, origin_of
+from loadstone.project.parsing.validator import ConfigValidator
+from loadstone.project.parsing.yaml_file import SUFFIXES, parse_yaml, read_text, shown_path
 from loadstone.project.project_file import ProjectFile
-from loadstone.project.shapes import Fitting
-from loadstone.project.templating import Renderer
-from loadstone.project.tree import FileText, Map, origin_of
-from loadstone.project.yaml_file import SUFFIXES, parse_yaml, read_text, shown_path
 
 if TYPE_CHECKING:
     from loadstone.project.metadata import TableMetadata
@@ -97,7 +97,7 @@ class DraftReader:
         from loadstone.project.metadata import find_metadata, read_metadata
 
         at = ("for_each",)
-        fitting = Fitting(origin)
+        fitting = ConfigValidator(origin)
         rendered = self.renderer.render(data["for_each"], self.diagnostics, data.marks["for_each"], at)
         fitted = fitting.fit(ForEach, rendered, at)
         mistakes = fitting.mistakes

@@ -5,21 +5,21 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from loadstone.errors import Diagnostic, Place, ProjectError, listing, suggest
-from loadstone.names import TableName
+from loadstone.core.errors import Diagnostic, Place, ProjectError, listing, suggest
+from loadstone.core.names import TableName
+from loadstone.model.job import Job, KeyPath, Origin
+from loadstone.model.output import Output
+from loadstone.model.user_sql import GRAMMARS
 from loadstone.project.build import build_job
+from loadstone.project.checks.nulls import empty_scope_mistakes
 from loadstone.project.defaults import defaults_for_action, with_defaults
 from loadstone.project.drafts import Draft
-from loadstone.project.job import Job, KeyPath, Origin
-from loadstone.project.mistakes import BROKEN, Mistake, collecting
-from loadstone.project.nulls import empty_scope_mistakes
-from loadstone.project.output import Output
+from loadstone.project.parsing.limits import RenderError
+from loadstone.project.parsing.mistakes import BROKEN, Mistake, collecting
+from loadstone.project.parsing.sql_text import sql_literal, sql_table
+from loadstone.project.parsing.templating import Renderer, has_jinja
+from loadstone.project.parsing.tree import Mark, find_mark, origin_of
 from loadstone.project.project_file import ProjectFile
-from loadstone.project.render_limits import RenderError
-from loadstone.project.sql_text import sql_literal, sql_table
-from loadstone.project.templating import Renderer, has_jinja
-from loadstone.project.tree import Mark, find_mark, origin_of
-from loadstone.project.user_sql import GRAMMARS
 
 if TYPE_CHECKING:
     from loadstone.project.ovhcloud.action import LoweredAction

@@ -3,11 +3,11 @@
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
-from loadstone.datatypes import DataType, Kind
+from loadstone.core.datatypes import DataType, Kind
+from loadstone.model.job import Flatten, ForEach, JobSettings, Model
+from loadstone.model.user_sql import DEFAULT, GRAMMARS
 from loadstone.project.descriptions import DESCRIPTIONS, FOR_EACH
-from loadstone.project.job import Flatten, ForEach, JobSettings, Model
-from loadstone.project.shapes import keys_of
-from loadstone.project.user_sql import DEFAULT, GRAMMARS
+from loadstone.project.parsing.validator import keys_of
 
 JsonSchema = dict[str, Any]
 

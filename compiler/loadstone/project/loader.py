@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from loadstone.errors import Diagnostic, ProjectError
+from loadstone.core.errors import Diagnostic, ProjectError
+from loadstone.model.graph import Graph, Node
+from loadstone.model.job import Job
+from loadstone.model.output import Output
+from loadstone.model.saved import SavedColumn
+from loadstone.project.checks.names import element_key_mistakes
 from loadstone.project.drafts import Draft, DraftReader
-from loadstone.project.graph import Graph, Node
-from loadstone.project.job import Job
 from loadstone.project.job_maker import JobMaker
-from loadstone.project.mistakes import Mistake, collecting, in_file_order
-from loadstone.project.name_checks import element_key_mistakes
-from loadstone.project.output import Output
+from loadstone.project.parsing.mistakes import Mistake, collecting, in_file_order
 from loadstone.project.profiles import OutputChoice, choose_output
 from loadstone.project.project_file import read_project_file
-from loadstone.project.saved import SavedColumn
 from loadstone.project.schema_file import read_schemas
 
 

@@ -8,15 +8,15 @@ from typing import Any
 from pydantic import Field
 from sqlglot import Dialects
 
-from loadstone.errors import Diagnostic, ProjectError, suggest
-from loadstone.project.job import JobSettings, Model, Origin
-from loadstone.project.mistakes import BROKEN, Mistake
-from loadstone.project.nulls import respell_nulls
-from loadstone.project.shapes import Fitting, keys_of
-from loadstone.project.templating import Renderer
-from loadstone.project.tree import Map, Mark
-from loadstone.project.user_sql import GRAMMARS
-from loadstone.project.yaml_file import find_yaml, read_yaml, resolve_path
+from loadstone.core.errors import Diagnostic, ProjectError, suggest
+from loadstone.model.job import JobSettings, Model, Origin
+from loadstone.model.user_sql import GRAMMARS
+from loadstone.project.checks.nulls import respell_nulls
+from loadstone.project.parsing.mistakes import BROKEN, Mistake
+from loadstone.project.parsing.templating import Renderer
+from loadstone.project.parsing.tree import Map, Mark
+from loadstone.project.parsing.validator import ConfigValidator, keys_of
+from loadstone.project.parsing.yaml_file import find_yaml, read_yaml, resolve_path
 
 # These are rendered where they are used, with that job's names at hand.
 _RENDERED_LATER = ("vars", "defaults")
@@ -62,7 +62,7 @@ def read_project_file(root: Path, overrides: dict[str, Any], diagnostics: list[D
             key: value if key in later else renderer.render(value, diagnostics, data.marks[key], (key,))
             for key, value in written.items()
         }
-    fitting = Fitting(document.origin)
+    fitting = ConfigValidator(document.origin)
     fitted = fitting.fit(ProjectKeys, data)
     keys = ProjectKeys.model_validate({"name": ""} if fitted is BROKEN else fitted)
     mistakes = fitting.mistakes

@@ -12,15 +12,15 @@ from typing import Any, Literal
 import yaml
 from pydantic import Field
 
-from loadstone.datatypes import TEXT, DataType, JsonKind
-from loadstone.errors import Diagnostic, JobError, ProjectError, suggest
-from loadstone.names import EACH, normalize, parse_path, spell_path
-from loadstone.project.job import Model
-from loadstone.project.mistakes import BROKEN, Mistake, collecting
-from loadstone.project.saved import UNKNOWN, SavedColumn
-from loadstone.project.shapes import Fitting
-from loadstone.project.value_checks import date_pattern_mistakes
-from loadstone.project.yaml_file import LOADER, SUFFIXES, find_yaml, parse_yaml, read_text, shown_path
+from loadstone.core.datatypes import TEXT, DataType, JsonKind
+from loadstone.core.errors import Diagnostic, JobError, ProjectError, suggest
+from loadstone.core.names import EACH, normalize, parse_path, spell_path
+from loadstone.model.job import Model
+from loadstone.model.saved import UNKNOWN, SavedColumn
+from loadstone.project.checks.values import date_pattern_mistakes
+from loadstone.project.parsing.mistakes import BROKEN, Mistake, collecting
+from loadstone.project.parsing.validator import ConfigValidator
+from loadstone.project.parsing.yaml_file import LOADER, SUFFIXES, find_yaml, parse_yaml, read_text, shown_path
 
 VERSION = 2  # adds `guessed` and the type `unknown`
 
@@ -67,7 +67,7 @@ def _parse_schema(text: str, name: str) -> tuple[SavedColumn, ...]:
     if re.fullmatch(r"[0-9]{1,9}", version) and int(version) > VERSION:
         message = f"this schema file has version {version}, and this Loadstone reads up to version {VERSION}"
         raise ProjectError([Mistake(("version",), message, "upgrade Loadstone").at(document.origin)])
-    fitting = Fitting(document.origin)
+    fitting = ConfigValidator(document.origin)
     fitted = fitting.fit(_SchemaKeys, document.data)
     mistakes, columns = fitting.mistakes, []
     first_spellings: dict[str, str] = {}

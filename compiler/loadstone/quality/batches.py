@@ -8,20 +8,20 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
-from loadstone.dialects.duckdb.cells import CellSql
-from loadstone.dialects.duckdb.landing import DuckDbLanding
-from loadstone.dialects.statement import Statement
-from loadstone.errors import JobError, ReadError, WarehouseError
-from loadstone.facts.files import DataFile, FileSource
+from loadstone.core.errors import JobError, ReadError, WarehouseError
+from loadstone.engines.base import Connection
+from loadstone.engines.duckdb.cells import CellSql
+from loadstone.engines.duckdb.landing import DuckDbLanding
+from loadstone.engines.session import Session, local_engine
+from loadstone.model.job import Job
 from loadstone.plan.model import Landing, Plan, Verdict
-from loadstone.project.job import Job
+from loadstone.planning.read_only import interruptibly
 from loadstone.quality.intake import Intake, OpenFile
 from loadstone.readers.base import FileColumn
-from loadstone.runner.landing import LocalFiles
-from loadstone.runner.looking import interruptibly
 from loadstone.schema.model import Schema
-from loadstone.warehouses.base import Warehouse
-from loadstone.warehouses.session import Session, local_engine
+from loadstone.sources.files import DataFile, FileSource
+from loadstone.sources.landing import LocalFiles
+from loadstone.sql.statement import Statement
 
 _BYTES_A_BATCH = 16 << 20
 _FILES_A_BATCH = 200
@@ -74,7 +74,7 @@ def _batches(files: Iterable[OpenFile]) -> Iterator[list[OpenFile]]:
 
 
 def _examine_batch(
-    intake: Intake, files: Sequence[OpenFile], examiner: Examiner[Result], engine: Warehouse, scratch: Path
+    intake: Intake, files: Sequence[OpenFile], examiner: Examiner[Result], engine: Connection, scratch: Path
 ) -> list[tuple[OpenFile, Result | JobError]]:
     width = max(1, *(len(file.columns) for file in files))
     plan, session = _landing_plan(intake.job, width), Session(engine)

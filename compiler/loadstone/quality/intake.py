@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from loadstone.errors import JobError, ReadError, StartError, listing
-from loadstone.facts.files import DataFile, FileSource
-from loadstone.project.job import Column, Job
-from loadstone.readers.discover import find_files
+from loadstone.core.errors import JobError, ReadError, StartError, listing
+from loadstone.model.job import Column, Job
 from loadstone.schema.model import SourceColumn
+from loadstone.sources.discover import find_files
+from loadstone.sources.files import DataFile, FileSource
 
 
 @dataclass(frozen=True)

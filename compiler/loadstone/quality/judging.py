@@ -6,13 +6,12 @@ from dataclasses import replace
 from functools import partial
 from itertools import groupby
 
-from loadstone.datatypes import Kind
-from loadstone.dialects.duckdb.cells import TypedColumn
-from loadstone.errors import closest
-from loadstone.facts.context import FileSample
-from loadstone.names import normalize
+from loadstone.core.datatypes import Kind
+from loadstone.core.errors import closest
+from loadstone.core.names import normalize
+from loadstone.engines.duckdb.cells import TypedColumn
+from loadstone.model.job import Column, Source
 from loadstone.plan.messages import misfit
-from loadstone.project.job import Column, Source
 from loadstone.project.metadata import ColumnMetadata, TableMetadata
 from loadstone.quality.batches import Landed, Row
 from loadstone.quality.findings import FileFindings, Finding, Rule
@@ -20,6 +19,7 @@ from loadstone.quality.intake import OpenFile
 from loadstone.schema.fields import find_source_column
 from loadstone.schema.hints import Expected, reject_hint
 from loadstone.schema.model import EffectiveColumn
+from loadstone.sources.context import FileSample
 
 # A file that lacks more columns is not one with a misspelt header, and comparing names is slow.
 _MOST_MISSPELT = 10

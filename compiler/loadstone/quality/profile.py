@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from loadstone.datatypes import TEXT, VARIANT, DataType, JsonKind, Kind
-from loadstone.dialects.duckdb.cells import BINS, TypedColumn
-from loadstone.errors import JobError, ReadError, StartError, listing
-from loadstone.names import natural_order
+from loadstone.core.datatypes import TEXT, VARIANT, DataType, JsonKind, Kind
+from loadstone.core.errors import JobError, ReadError, StartError, listing
+from loadstone.core.names import natural_order
+from loadstone.engines.duckdb.cells import BINS, TypedColumn
 from loadstone.quality.batches import Landed, Row, examine
 from loadstone.quality.intake import Intake, OpenFile
-from loadstone.schema.guess import Tally, guess_type
+from loadstone.schema.guess import TypeCounts, guess_type
 from loadstone.schema.model import SourceColumn
 
 
@@ -158,7 +158,7 @@ def _dominant_type(column: SourceColumn, row: Row | None, filled: int) -> DataTy
     """The file's own type, or the one that a load would guess from the values of the commonest family."""
     if column.type and not column.type.is_text:
         return column.type
-    tally = Tally(*list(row.values())[1:]) if row else Tally()
+    tally = TypeCounts(*list(row.values())[1:]) if row else TypeCounts()
     families = (tally.boolean_words, tally.doubles, tally.timestamptzs)
     commonest = max(families)
     if commonest <= filled - sum(families):

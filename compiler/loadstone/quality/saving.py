@@ -3,21 +3,72 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from loadstone.dialects.saved_quality import FINDINGS, PROFILES, QUALITY_FORMAT, SavedTable
-from loadstone.dialects.statement import Value
-from loadstone.errors import StartError
-from loadstone.names import TableName
+from loadstone.core.datatypes import BIGINT, DOUBLE, INTEGER, TEXT, TIMESTAMP, DataType, varchar
+from loadstone.core.errors import StartError
+from loadstone.core.names import TableName
+from loadstone.engines.base import ConnectionOptions
+from loadstone.engines.registry import open_warehouse
+from loadstone.engines.session import Session
 from loadstone.project.loader import Workspace
 from loadstone.quality.findings import FileFindings
 from loadstone.quality.profile import FileProfile
 from loadstone.readers.streams import printable
 from loadstone.runner.scratch import new_run_id
-from loadstone.warehouses.base import Access
-from loadstone.warehouses.registry import open_warehouse
-from loadstone.warehouses.session import Session
+from loadstone.sql.ledger import insert_rows, ledger_table
+from loadstone.sql.statement import Statement, Value
+from loadstone.sql.tables import TableSql
+from loadstone.sql.trees import call, number, select
+
+QUALITY_FORMAT = 1
+
+_NAME = varchar(400)
+_BATCH = {"run_id": _NAME, "project": _NAME, "saved_at": TIMESTAMP, "format_version": INTEGER, "file": TEXT}
+
+
+@dataclass(frozen=True)
+class SavedTable:
+    name: TableName
+    columns: Mapping[str, DataType]
+
+    def create(self, tables: TableSql) -> list[Statement]:
+        return [tables.create_schema(self.name), tables.create_table(self.name, self.columns)]
+
+    def read_format(self, tables: TableSql) -> Statement:
+        sql = tables.sql
+        latest = sql.alias(call("MAX", sql.column("format_version")), "version")
+        return sql.selection(select([latest], sql.table(self.name)))
+
+    def insert(self, tables: TableSql) -> Statement:
+        return insert_rows(tables, self.name, self.columns, {"format_version": number(QUALITY_FORMAT)}, "")
+
+
+PROFILES = SavedTable(
+    ledger_table("profiles"),
+    {
+        **_BATCH,
+        "column_name": TEXT,
+        **dict.fromkeys(("rows", "nulls", "distinct"), BIGINT),
+        **dict.fromkeys(("completeness", "uniqueness"), DOUBLE),
+        "dominant_type": _NAME,
+        **dict.fromkeys(("min", "max"), TEXT),
+        **dict.fromkeys(("shortest", "longest"), BIGINT),
+        **dict.fromkeys(("formats", "values"), TEXT),
+    },
+)
+FINDINGS = SavedTable(
+    ledger_table("findings"),
+    {
+        **_BATCH,
+        **dict.fromkeys(("table_name", "column_name"), TEXT),
+        "rule": _NAME,
+        "count": BIGINT,
+        **dict.fromkeys(("lines", "examples", "message"), TEXT),
+    },
+)
 
 
 class Saved(NamedTuple):
@@ -47,7 +98,7 @@ def save_findings(workspace: Workspace, files: Sequence[FileFindings]) -> Saved:
 def _save(workspace: Workspace, table: SavedTable, rows: Iterable[Mapping[str, Any]]) -> Saved:
     run_id, stored = new_run_id(), [dict(_stored(table, row)) for row in rows]
     saved_at = datetime.now(UTC).replace(tzinfo=None).isoformat(" ")
-    with open_warehouse(Access(workspace.output, workspace.root, run_id)) as warehouse:
+    with open_warehouse(ConnectionOptions(workspace.output, workspace.root, run_id)) as warehouse:
         session, tables = Session(warehouse), warehouse.dialect.ledger.tables
         if warehouse.describe(table.name) is None:
             session.execute_all(table.create(tables))

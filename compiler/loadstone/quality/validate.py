@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from loadstone.errors import JobError, ReadError, StartError, closest, listing
-from loadstone.names import natural_order
+from loadstone.core.errors import JobError, ReadError, StartError, closest, listing
+from loadstone.core.names import natural_order
 from loadstone.project.metadata import TableMetadata, find_metadata, read_metadata
 from loadstone.quality.batches import examine
 from loadstone.quality.findings import FileFindings, Finding

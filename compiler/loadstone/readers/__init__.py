@@ -1,1 +1,1 @@
-"""One module a format: a file becomes text records, or the options for a native scan."""
+"""One package a format: a file becomes text records, or the options for a native scan."""

@@ -7,8 +7,9 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import NamedTuple
 
-from loadstone.datatypes import DataType, JsonKind
-from loadstone.project.job import ReadOptions
+from loadstone.core.datatypes import DataType, JsonKind
+from loadstone.core.errors import ReadError
+from loadstone.model.job import ReadOptions
 
 MAX_RECORD_BYTES = 16 * 1024 * 1024
 MAX_COLUMNS = 4000
@@ -151,3 +152,18 @@ class Reader(ABC):
     def survey_closely(self, scratch: Path) -> Survey | None:
         """A slower survey, for a file whose scan has failed."""
         return None
+
+
+class TooLongError(ReadError):
+    def __init__(self, what: str) -> None:
+        super().__init__(f"{what} is too long; the limit is {MAX_RECORD_BYTES >> 20} MiB a record")
+
+
+class TooDeepError(ReadError):
+    def __init__(self, what: str) -> None:
+        super().__init__(f"{what} is nested too deeply; the limit is {MAX_NESTING} levels of nesting")
+
+
+def check_length(text: str, line: int) -> None:
+    if len(text) > MAX_RECORD_BYTES // 4 and len(text.encode(errors="replace")) > MAX_RECORD_BYTES:
+        raise TooLongError(f"the record at line {line}")

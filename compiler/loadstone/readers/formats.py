@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
-from loadstone.errors import ReadError, listing
-from loadstone.project.job import FileFormat, ReadOptions
+from loadstone.core.errors import ReadError, listing
+from loadstone.model.job import FileFormat, ReadOptions
 from loadstone.readers.base import Reader
 
 _UNDECODED = re.compile("[\\udc80-\\udcff]")  # how Python holds the bytes of such a name
@@ -25,12 +25,12 @@ _FORMATS: dict[str, FileFormat] = {
 }
 # By name, so that reading a CSV file does not import openpyxl.
 _READERS: dict[FileFormat, tuple[str, str]] = {
-    "csv": ("csv_reader", "CsvReader"),
-    "xlsx": ("xlsx", "XlsxReader"),
-    "json": ("json_document", "JsonReader"),
-    "jsonl": ("json_lines", "JsonLinesReader"),
-    "xml": ("xml", "XmlReader"),
-    "parquet": ("parquet", "ParquetReader"),
+    "csv": ("csv.reader", "CsvReader"),
+    "xlsx": ("xlsx.reader", "XlsxReader"),
+    "json": ("json.document", "JsonReader"),
+    "jsonl": ("json.lines", "JsonLinesReader"),
+    "xml": ("xml.reader", "XmlReader"),
+    "parquet": ("parquet.reader", "ParquetReader"),
 }
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from loadstone.project.job import ReadOptions
+from loadstone.model.job import ReadOptions
 
 # A number, an amount, a date or a time: what a column holds, and is seldom called.
 FIGURE = re.compile(r"[\s(+$€£-]*\.?\d[\d\s.,:/%)+TZ€-]*")

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from loadstone.errors import ReadError
-from loadstone.project.job import ReadOptions
+from loadstone.core.errors import ReadError
+from loadstone.model.job import ReadOptions
 from loadstone.readers.base import MAX_COLUMNS, FileColumn, Head, Record
 from loadstone.readers.likeness import Row as Row
 from loadstone.readers.likeness import count_words, filled_cells, reach

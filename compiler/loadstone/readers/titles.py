@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from loadstone.errors import ReadError
-from loadstone.project.job import ReadOptions
+from loadstone.core.errors import ReadError
+from loadstone.model.job import ReadOptions
 from loadstone.readers.likeness import (
     FIGURE,
     Row,

@@ -3,19 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from loadstone.dialects.registry import get_dialect
-from loadstone.errors import LoadstoneError, WarehouseError
-from loadstone.facts.offline import OfflinePlanner
-from loadstone.names import TableName, spell_path
-from loadstone.project.job import Job
+from loadstone.core.errors import LoadstoneError, WarehouseError
+from loadstone.core.names import TableName, spell_path
+from loadstone.engines.registry import get_dialect
+from loadstone.engines.session import Session
+from loadstone.model.job import Job
+from loadstone.model.results import Reason
+from loadstone.planning.offline import OfflinePlanner
+from loadstone.planning.read_only import read_only_session
 from loadstone.project.loader import Workspace
-from loadstone.runner.history import PastRun, read_history
-from loadstone.runner.looking import looking
 from loadstone.runner.reasons import read_reasons, recorded_columns
-from loadstone.runner.results import Reason
 from loadstone.schema.matching import find_name
 from loadstone.schema.model import EffectiveColumn, Schema
-from loadstone.warehouses.session import Session
+from loadstone.state.history import PastRun, read_history
 
 _MOST_REASONS = 50
 _CHECKS = ("required", "unique", "accepted", "min", "max", "pattern", "check")
@@ -65,7 +65,7 @@ def gather(workspace: Workspace, names: Sequence[str]) -> Overview:
     jobs = {name: JobOverview(workspace.jobs[name], workspace.graph.parents(name)) for name in names}
     overview = Overview(workspace.name, output.type, jobs)
     try:
-        with looking(workspace) as session:
+        with read_only_session(workspace) as session:
             _add_runs(overview, workspace, session)
     except LoadstoneError as error:
         overview.problem = str(error)

@@ -11,8 +11,8 @@ from typing import Any
 import jinja2
 from markupsafe import Markup, escape
 
-from loadstone.errors import listing
-from loadstone.masking import mask
+from loadstone.core.errors import listing
+from loadstone.core.secrets import mask
 from loadstone.quality import findings, profile
 from loadstone.report.drawing import draw
 from loadstone.report.highlight import highlighted

@@ -1,1 +1,1 @@
-"""Executes plans in order, reconciles counts and keeps the ledger."""
+"""Schedules jobs, executes their scripts and reconciles the counts."""

@@ -4,18 +4,18 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import asdict, replace
 
-from loadstone.dialects.script import Script
-from loadstone.dialects.statement import Statement, Value
-from loadstone.errors import JobError, LoadstoneError
-from loadstone.facts.untyped import check_still_untyped
-from loadstone.names import TableName
-from loadstone.project.job import Job
+from loadstone.core.errors import JobError, LoadstoneError
+from loadstone.core.names import TableName
+from loadstone.engines.session import Session
+from loadstone.engines.spark.intents import Intent
+from loadstone.model.job import Job
+from loadstone.model.results import FileResult
+from loadstone.planning.untyped import check_still_untyped
 from loadstone.runner.entries import Entry
-from loadstone.runner.intents import Intent
-from loadstone.runner.journal import Journal
-from loadstone.runner.results import FileResult
 from loadstone.runner.verdicts import Judged
-from loadstone.warehouses.session import Session
+from loadstone.sql.script import Script
+from loadstone.sql.statement import Statement, Value
+from loadstone.state.journal import Journal
 
 
 class Committer:

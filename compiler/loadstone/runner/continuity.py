@@ -5,20 +5,20 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
-from loadstone.dialects.ledger import SCHEMA, Owner
-from loadstone.errors import JobError, WarehouseError, listing
-from loadstone.facts.ledger import DamagedLedgerError, has_rows
-from loadstone.facts.records import RecordReader, TargetRecord, Writer
-from loadstone.names import TableName
+from loadstone.core.errors import JobError, WarehouseError, listing
+from loadstone.core.names import TableName
+from loadstone.engines.session import Session
+from loadstone.model.job import Job
 from loadstone.plan.model import ERRORS
-from loadstone.project.job import Job
 from loadstone.project.loader import Workspace
-from loadstone.runner.fingerprints import JobHashes
 from loadstone.runner.hooks import empties
 from loadstone.runner.one_off import ONE_OFF_PROJECT
-from loadstone.runner.selection import Selection
-from loadstone.runner.watermarks import watermark_column
-from loadstone.warehouses.session import Session
+from loadstone.sources.selection import Selection
+from loadstone.sql.ledger import SCHEMA, Owner
+from loadstone.state.hashes import JobHashes
+from loadstone.state.ledger import DamagedLedgerError, has_rows
+from loadstone.state.records import RecordReader, TargetRecord, Writer
+from loadstone.state.watermarks import watermark_column
 
 _IF_NOT = "If the table holds none of these rows, --force appends them"
 

@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from loadstone.dialects.statement import Value
-from loadstone.facts.records import Load, TargetRecord, encode_columns
 from loadstone.plan.model import Plan
-from loadstone.runner.fingerprints import JobHashes
 from loadstone.runner.hooks import Debt
-from loadstone.runner.selection import Selection
 from loadstone.runner.verdicts import Judged
-from loadstone.runner.watermarks import boundary_columns, watermark_column
+from loadstone.sources.selection import Selection
+from loadstone.sql.statement import Value
+from loadstone.state.hashes import JobHashes
+from loadstone.state.records import Load, TargetRecord, encode_columns
+from loadstone.state.watermarks import boundary_columns, watermark_column
 
 
 @dataclass(frozen=True)

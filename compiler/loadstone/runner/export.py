@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from loadstone.dialects.rejects import read_all_rejects
-from loadstone.errors import JobError, StartError
-from loadstone.names import TableName
+from loadstone.core.errors import JobError, StartError
+from loadstone.core.names import TableName
+from loadstone.engines.session import Session
 from loadstone.plan.model import LINE, REJECT_COLUMNS
-from loadstone.warehouses.session import Session
+from loadstone.sql.rejects import read_all_rejects
 
 SUFFIXES = (".csv", ".xlsx")
 MOST_ROWS = 1_000_000  # A sheet holds little more.

@@ -8,19 +8,19 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
 
-from loadstone.dialects.base import Dialect
-from loadstone.dialects.ledger import Owner
-from loadstone.dialects.script import hook_statements, settle_post_sql
-from loadstone.dialects.statement import Statement, Value
-from loadstone.errors import JobError, LoadstoneError, StartError, WarehouseError
-from loadstone.facts.opening import Opening
-from loadstone.facts.records import TargetRecord
-from loadstone.masking import MASK
-from loadstone.names import TableName
-from loadstone.project.job import Job
-from loadstone.project.variables import parse_vars
-from loadstone.runner.journal import storable
-from loadstone.warehouses.session import Session
+from loadstone.core.errors import JobError, LoadstoneError, StartError, WarehouseError
+from loadstone.core.names import TableName
+from loadstone.core.secrets import MASK
+from loadstone.engines.session import Session
+from loadstone.model.job import Job
+from loadstone.project.options import ProjectOptions
+from loadstone.project.parsing.variables import parse_vars
+from loadstone.sql.dialect import Dialect
+from loadstone.sql.ledger import Owner
+from loadstone.sql.script import hook_statements, settle_post_sql
+from loadstone.sql.statement import Statement, Value
+from loadstone.state.journal import storable
+from loadstone.state.records import TargetRecord
 
 # Users' statements whose effect ends with their session.
 _SETTING = re.compile(r"(SET|RESET|UNSET|USE|PRAGMA|LOAD(?!\s+DATA)|ATTACH|ALTER\s+SESSION)\b", re.IGNORECASE)
@@ -44,7 +44,7 @@ class Debt:
     done: tuple[str, ...] = ()  # a digest of each statement whose effect has lasted
     message: str | None = "the rows are committed, but post_sql has not run"  # None once it is paid
 
-    def is_with(self, opening: Opening) -> bool:
+    def is_with(self, opening: ProjectOptions) -> bool:
         """Variables that held a secret were not kept, so today's must do."""
         return self.variables in (opening.spelled_variables(), MASK)
 
@@ -70,7 +70,7 @@ def read_debt(session: Session, project: str, job: Job, record: TargetRecord) ->
     return Debt(record.load.version, last["vars"], int(last["attempt"]), tuple(json.loads(last["done"])))
 
 
-def as_owed(job: Job, debt: Debt, opening: Opening) -> Job:
+def as_owed(job: Job, debt: Debt, opening: ProjectOptions) -> Job:
     """The job as its file has it today, with the variables of the run that owes."""
     if debt.is_with(opening):
         return job

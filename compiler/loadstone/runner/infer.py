@@ -6,19 +6,19 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from loadstone.datatypes import VARIANT
-from loadstone.dialects.registry import get_dialect
-from loadstone.facts.online import check_inherited_target
-from loadstone.facts.records import read_records
-from loadstone.facts.resolve import Known, resolve
-from loadstone.names import normalize
-from loadstone.project.job import Flatten, Job
+from loadstone.core.datatypes import VARIANT
+from loadstone.core.names import normalize
+from loadstone.engines.registry import get_dialect
+from loadstone.engines.session import Session, local_engine
+from loadstone.model.job import Flatten, Job
+from loadstone.model.saved import SavedColumn
+from loadstone.planning.online import check_inherited_target
+from loadstone.planning.read_only import open_source, present_files, read_only_session, source_warnings
+from loadstone.planning.resolve import PriorSchema, resolve
 from loadstone.project.loader import Workspace
-from loadstone.project.saved import SavedColumn
 from loadstone.project.schema_file import save_schema, unsaved
-from loadstone.runner.looking import looking, open_source, present_files, source_warnings
 from loadstone.schema.paths import PathNode, find_paths
-from loadstone.warehouses.session import Session, local_engine
+from loadstone.state.records import read_records
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ def inferring(workspace: Workspace, jobs: Sequence[Job]) -> Iterator[Session]:
     """Connects to a remote warehouse only if a job takes its columns from there."""
     is_local = get_dialect(workspace.output.type).capabilities.scans_local_files
     if is_local or any(not job.source.files or job.inherit.startswith("target") for job in jobs):
-        with looking(workspace) as session:
+        with read_only_session(workspace) as session:
             yield session
     else:
         with local_engine(root=workspace.root) as engine:
@@ -44,7 +44,7 @@ def inferring(workspace: Workspace, jobs: Sequence[Job]) -> Iterator[Session]:
 
 def infer(workspace: Workspace, job: Job, session: Session, *, reset: bool) -> Inference:
     kept = () if reset else workspace.saved.get(job.name, ())
-    known = Known(kept, read_records(session, workspace.name, job)[0].columns, takes_new_paths=True)
+    known = PriorSchema(kept, read_records(session, workspace.name, job)[0].columns, takes_new_paths=True)
     check_inherited_target(job, session.warehouse.describe)
     source = open_source(job, workspace.root, present_files(job, workspace.root), known, session)
     resolved = resolve(job, source, session.warehouse.describe, known, session)

@@ -4,34 +4,28 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
-from loadstone.dialects.ledger import Owner
-from loadstone.errors import (
-    JobError,
-    LoadstoneError,
-    ReadError,
-    WarehouseError,
-    local_failure,
-)
-from loadstone.facts.records import TargetRecord, read_records
-from loadstone.project.job import Job
+from loadstone.core.errors import JobError, LoadstoneError, ReadError, WarehouseError, local_failure
+from loadstone.core.stopping import StoppedError
+from loadstone.engines.base import Connection
+from loadstone.engines.session import Session
+from loadstone.engines.spark.commit import committer_of
+from loadstone.model.job import Job
+from loadstone.model.results import JobResult
 from loadstone.runner import hooks, refresh, upkeep
+from loadstone.runner.artifacts import Transcript
 from loadstone.runner.continuity import Continuity
-from loadstone.runner.fingerprints import JobHashes
-from loadstone.runner.journal import Journal
 from loadstone.runner.loading import Loading
-from loadstone.runner.results import JobResult
 from loadstone.runner.scope import RunScope
-from loadstone.runner.selection import Selection, refuse_changed_files, select_files
-from loadstone.runner.stepwise import committer_of
-from loadstone.runner.transcript import Transcript
-from loadstone.stopping import StoppedError
-from loadstone.warehouses.base import Warehouse
-from loadstone.warehouses.session import Session
+from loadstone.sources.selection import Selection, refuse_changed_files, select_files
+from loadstone.sql.ledger import Owner
+from loadstone.state.hashes import JobHashes
+from loadstone.state.journal import Journal
+from loadstone.state.records import TargetRecord, read_records
 
 
 class JobRun:
     def __init__(
-        self, scope: RunScope, job: Job, warehouse: Warehouse, report_step: Callable[[str], None]
+        self, scope: RunScope, job: Job, warehouse: Connection, report_step: Callable[[str], None]
     ) -> None:
         self._scope = scope
         self._workspace = workspace = scope.workspace

@@ -5,46 +5,40 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
-from loadstone.dialects.script import Script, compile_script
-from loadstone.errors import (
-    JobError,
-    OutOfMemoryError,
-    ProjectError,
-    WarehouseError,
-)
-from loadstone.facts.files import FileSource
-from loadstone.facts.frozen import check_frozen
-from loadstone.facts.online import check_inherited_target, check_tables_may_be_created
-from loadstone.facts.records import TargetRecord
-from loadstone.facts.resolve import Known, NoReadableFileError, resolve
-from loadstone.facts.sources import SourceFacts
-from loadstone.facts.untyped import (
+from loadstone.core.advice import setting
+from loadstone.core.errors import JobError, OutOfMemoryError, ProjectError, WarehouseError
+from loadstone.core.names import SourcePath
+from loadstone.engines.session import Session
+from loadstone.engines.spark.commit import committer_of
+from loadstone.model.job import Job
+from loadstone.model.results import FileResult
+from loadstone.plan.planner import make_plan
+from loadstone.planning.frozen import check_frozen
+from loadstone.planning.online import check_inherited_target, check_tables_may_be_created
+from loadstone.planning.resolve import NoReadableFileError, PriorSchema, resolve
+from loadstone.planning.untyped import (
     LateValuesError,
     check_no_late_values,
     computed_with,
     retyping_warnings,
     without_idle_retyping,
 )
-from loadstone.names import SourcePath
-from loadstone.plan.planner import make_plan
-from loadstone.project.advice import setting
-from loadstone.project.job import Job
 from loadstone.runner import hooks, refresh, upkeep
-from loadstone.runner.advice import text_advice
 from loadstone.runner.commit import Committer
 from loadstone.runner.entries import ledger_entries
-from loadstone.runner.fingerprints import JobHashes
-from loadstone.runner.journal import Journal
-from loadstone.runner.landing import land_and_judge
-from loadstone.runner.reasons import commonest_reasons, read_reasons
-from loadstone.runner.results import FileResult
+from loadstone.runner.reasons import commonest_reasons, read_reasons, text_advice
 from loadstone.runner.scope import RunScope
-from loadstone.runner.selection import Selection, repeated_content
-from loadstone.runner.stepwise import committer_of
 from loadstone.runner.verdicts import TABLE, Judged, judge_counts
-from loadstone.runner.watermarks import resume
 from loadstone.schema.model import EffectiveColumn
-from loadstone.warehouses.session import Session
+from loadstone.sources.base import SourceFacts
+from loadstone.sources.files import FileSource
+from loadstone.sources.landing import land_and_judge
+from loadstone.sources.selection import Selection, repeated_content
+from loadstone.sql.script import Script, compile_script
+from loadstone.state.hashes import JobHashes
+from loadstone.state.journal import Journal
+from loadstone.state.records import TargetRecord
+from loadstone.state.watermarks import resume
 
 _REASONS_SHOWN = 5
 _MOST_STREAMED_COLUMNS = 100
@@ -139,7 +133,7 @@ class Loading:
         job, session = self.job, self.session
         workspace, options = self.scope.workspace, self.scope.options
         remembered = next((record.columns for record in self.records if record.columns), ())
-        known = Known(workspace.saved.get(job.name, ()), remembered, late=self._late, as_text=as_text)
+        known = PriorSchema(workspace.saved.get(job.name, ()), remembered, late=self._late, as_text=as_text)
         describe = partial(self.scope.foreseen.describe, session)
         check_inherited_target(job, describe)
         source: SourceFacts

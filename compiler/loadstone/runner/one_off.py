@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from loadstone.project.graph import Graph, Node
-from loadstone.project.job import Job
+from loadstone.model.graph import Graph, Node
+from loadstone.model.job import Job
+from loadstone.model.output import Output
 from loadstone.project.loader import Workspace
-from loadstone.project.output import Output
 
 # The ledger records the loads of `loadstone load` under this project name.
 ONE_OFF_PROJECT = "loadstone load"

@@ -7,24 +7,24 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
-from loadstone.dialects.preview import first_judged
-from loadstone.dialects.script import compile_script
-from loadstone.errors import JobError, ReadError
-from loadstone.facts.files import FileSource
-from loadstone.facts.online import check_inherited_target
-from loadstone.facts.records import read_records
-from loadstone.facts.resolve import Known, resolve
-from loadstone.facts.sources import SourceFacts
+from loadstone.core.errors import JobError, ReadError
+from loadstone.engines.session import Session
+from loadstone.model.job import Job
 from loadstone.plan.model import ERRORS, FATAL, FILE_NUMBER, FILTERED, LINE, NULLED, RAW, REJECTED, Plan
 from loadstone.plan.planner import make_plan
-from loadstone.project.job import Job
+from loadstone.planning.online import check_inherited_target
+from loadstone.planning.read_only import open_source, present_files, source_warnings
+from loadstone.planning.resolve import PriorSchema, resolve
 from loadstone.project.loader import Workspace
-from loadstone.runner.fingerprints import JobHashes
-from loadstone.runner.landing import land_and_judge
-from loadstone.runner.looking import open_source, present_files, source_warnings
-from loadstone.runner.selection import select_files
 from loadstone.schema.model import Schema
-from loadstone.warehouses.session import Session
+from loadstone.sources.base import SourceFacts
+from loadstone.sources.files import FileSource
+from loadstone.sources.landing import land_and_judge
+from loadstone.sources.selection import select_files
+from loadstone.sql.preview import first_judged
+from loadstone.sql.script import compile_script
+from loadstone.state.hashes import JobHashes
+from loadstone.state.records import read_records
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Preview:
 def plan_preview(workspace: Workspace, job: Job, session: Session) -> tuple[Plan, SourceFacts]:
     """As the next run would plan it. Where that has no new file to read, with all of them."""
     records, saved = read_records(session, workspace.name, job), workspace.saved.get(job.name, ())
-    known = Known(saved, next((record.columns for record in records if record.columns), ()))
+    known = PriorSchema(saved, next((record.columns for record in records if record.columns), ()))
     check_inherited_target(job, session.warehouse.describe)
     names = present_files(job, workspace.root)
     new: list[str] = []

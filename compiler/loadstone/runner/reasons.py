@@ -1,23 +1,26 @@
 """Why a run's rows were rejected: each reason with its count, an example and perhaps a remedy."""
 
 import json
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
-from loadstone.dialects.rejects import BadRows, count_errors, count_errors_by_file, judged_rows, kept_rows
-from loadstone.errors import JobError
-from loadstone.facts.context import JobContexts
-from loadstone.facts.records import read_records
-from loadstone.names import TableName
+from loadstone.core.errors import JobError, listing
+from loadstone.core.names import TableName
+from loadstone.engines.session import Session
+from loadstone.model.job import Job
+from loadstone.model.results import Reason
+from loadstone.model.saved import SavedColumn
 from loadstone.plan.messages import expected_by
 from loadstone.plan.model import FILE, RAW, Plan
-from loadstone.project.job import Job
-from loadstone.project.saved import SavedColumn
-from loadstone.runner.results import Reason
+from loadstone.project.checks.values import rules_of
 from loadstone.schema.hints import reject_hint
 from loadstone.schema.targets import ExistingTable
-from loadstone.warehouses.session import Session
+from loadstone.sources.context import JobContexts
+from loadstone.sql.preflight import user_expressions
+from loadstone.sql.rejects import BadRows, count_errors, count_errors_by_file, judged_rows, kept_rows
+from loadstone.state.records import read_records
 
 _VALUES_FOR_A_HINT = 1_000
 _FILES_WITH_EXAMPLES = 5
@@ -108,3 +111,25 @@ def _explained(reason: Reason, session: Session, rows: BadRows, contexts: JobCon
         is_guessed=column in contexts.guessed,
     )
     return replace(reason, hint=hint)
+
+
+_NAME_AGAINST_NUMBER = re.compile(
+    r'((?<![\w:])[^\W\d]\w*|"[^"]+")\s*(?:[<>=!]+|\bbetween\b|\bin\s*\()\s*-?\d', re.IGNORECASE
+)
+
+
+def text_advice(job: Job, error: str) -> str | None:
+    if "VARCHAR" not in error.upper():
+        return None
+    for path, rule in rules_of(job):
+        if job.source.files and (match := _NAME_AGAINST_NUMBER.search(str(rule.when))):
+            return (
+                f"{job.place(*path, 'when')}: a rule sees text, before it is converted; "
+                f"to compare numbers, write try_cast({match[1]} as double)"
+            )
+    if places := dict.fromkeys(str(job.place(*keys)) for keys, _, _ in user_expressions(job)):
+        return (
+            f"In this job's SQL ({listing(places, 5)}), a name that is not converted yet is text: "
+            "list that column with a type, or cast it"
+        )
+    return None

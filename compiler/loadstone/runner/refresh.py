@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 
-from loadstone.dialects.ledger import Owner
-from loadstone.dialects.refresh import RefreshSql
-from loadstone.dialects.script import Script
-from loadstone.errors import JobError, listing
-from loadstone.facts.records import TargetRecord
+from loadstone.core.errors import JobError, listing
+from loadstone.engines.session import Session
+from loadstone.model.job import Job
 from loadstone.plan.model import Write
-from loadstone.project.job import Job
 from loadstone.project.loader import Workspace
-from loadstone.runner.selection import Selection
-from loadstone.warehouses.session import Session
+from loadstone.sources.selection import Selection
+from loadstone.sql.ledger import Owner
+from loadstone.sql.refresh import RefreshSql
+from loadstone.sql.script import Script
+from loadstone.state.records import TargetRecord
 
 
 def check_records(

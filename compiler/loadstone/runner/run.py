@@ -3,22 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 
-from loadstone.dialects.preflight import refusals
-from loadstone.dialects.registry import get_dialect
-from loadstone.errors import Diagnostic, ProjectError
-from loadstone.facts.foreseen import ForeseenTables
-from loadstone.facts.opening import Opening
+from loadstone.core.errors import Diagnostic, ProjectError
+from loadstone.core.stopping import Stop
+from loadstone.engines.base import ConnectionOptions
+from loadstone.engines.registry import get_dialect, open_warehouse
+from loadstone.engines.session import Session
+from loadstone.model.results import RESULTS_FILE, RunResults
+from loadstone.planning.dry_run import DryRunCatalog
 from loadstone.project.loader import Workspace
-from loadstone.runner.manifest import MANIFEST_FILE, manifest
-from loadstone.runner.results import RESULTS_FILE, RunResults
+from loadstone.project.options import ProjectOptions
+from loadstone.runner.artifacts import MANIFEST_FILE, manifest
 from loadstone.runner.scheduler import Progress, Scheduler
 from loadstone.runner.scope import RunOptions, RunScope
 from loadstone.runner.scratch import new_run_id, scratch_folder, write_json
 from loadstone.runner.upkeep import open_ledger
-from loadstone.stopping import Stop
-from loadstone.warehouses.base import Access
-from loadstone.warehouses.registry import open_warehouse
-from loadstone.warehouses.session import Session
+from loadstone.sql.preflight import refusals
 
 
 def run_jobs(
@@ -26,19 +25,19 @@ def run_jobs(
     names: Sequence[str],
     options: RunOptions,
     progress: Progress,
-    opening: Opening,
+    opening: ProjectOptions,
     *,
     is_retry: bool = False,
 ) -> tuple[RunResults, list[Exception]]:
     """The results, and any faults in Loadstone itself. `opening` is kept for `retry`."""
     _refuse_early(workspace, names, options)
     run_id, target = new_run_id(), workspace.target_path
-    access = Access(workspace.output, workspace.root, run_id)
+    access = ConnectionOptions(workspace.output, workspace.root, run_id)
 
-    def schedule(access: Access) -> tuple[RunResults, list[Exception]]:
+    def schedule(access: ConnectionOptions) -> tuple[RunResults, list[Exception]]:
         with open_warehouse(access) as warehouse:
             ledger = open_ledger(Session(warehouse), mends=options.force)
-            foreseen, scratch = ForeseenTables(workspace), access.scratch or target
+            foreseen, scratch = DryRunCatalog(workspace), access.scratch or target
             scope = RunScope(workspace, options, scratch, foreseen, Stop(), ledger, opening, is_retry)
             scheduler = Scheduler(scope, warehouse, progress)
             return RunResults(run_id, scheduler.run(names)), scheduler.faults

@@ -6,17 +6,17 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from queue import Empty, SimpleQueue
 
-from loadstone.errors import LoadstoneError
-from loadstone.masking import mask
-from loadstone.project.job import Job
+from loadstone.core.errors import LoadstoneError
+from loadstone.core.secrets import mask
+from loadstone.core.stopping import noted_interrupts
+from loadstone.engines.base import Connection
+from loadstone.engines.session import Session
+from loadstone.model.job import Job
+from loadstone.model.results import JobResult
 from loadstone.runner.hooks import changes_settings
 from loadstone.runner.job_run import JobRun
-from loadstone.runner.results import JobResult
 from loadstone.runner.scope import RunScope
 from loadstone.runner.upkeep import record_results
-from loadstone.stopping import noted_interrupts
-from loadstone.warehouses.base import Warehouse
-from loadstone.warehouses.session import Session
 
 _SECONDS_BETWEEN_LOOKS = 0.1
 
@@ -32,7 +32,7 @@ class Progress:
 
 
 class Scheduler:
-    def __init__(self, scope: RunScope, warehouse: Warehouse, progress: Progress) -> None:
+    def __init__(self, scope: RunScope, warehouse: Connection, progress: Progress) -> None:
         self._scope = scope
         self._workspace = scope.workspace
         self._options = scope.options
@@ -43,7 +43,7 @@ class Scheduler:
         self._started: dict[str, datetime] = {}
         self._recorded: set[str] = set()
         self._sessions = [warehouse]
-        self._idle: SimpleQueue[Warehouse] = SimpleQueue()
+        self._idle: SimpleQueue[Connection] = SimpleQueue()
         self._idle.put(warehouse)
         self._results: dict[str, JobResult] = {}
         self._skips: dict[str, str] = {}
@@ -69,7 +69,7 @@ class Scheduler:
             self._record(self._warehouse, results)
         return results
 
-    def _record(self, warehouse: Warehouse, results: Sequence[JobResult]) -> None:
+    def _record(self, warehouse: Connection, results: Sequence[JobResult]) -> None:
         """Lists the jobs that could not list themselves, or an earlier run would pass for their last."""
         now, workspace = datetime.now(UTC), self._workspace
         unlisted = [
@@ -155,7 +155,7 @@ class Scheduler:
         self._idle.put(warehouse)
         return result
 
-    def _take_session(self) -> Warehouse:
+    def _take_session(self) -> Connection:
         """A sound one, with Loadstone's settings."""
         try:
             session = self._idle.get_nowait()

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from loadstone.facts.foreseen import ForeseenTables
-from loadstone.facts.ledger import LedgerState
-from loadstone.facts.opening import Opening
+from loadstone.core.stopping import Stop
+from loadstone.planning.dry_run import DryRunCatalog
 from loadstone.project.loader import Workspace
-from loadstone.stopping import Stop
+from loadstone.project.options import ProjectOptions
+from loadstone.state.ledger import LedgerState
 
 
 @dataclass(frozen=True)
@@ -25,8 +25,8 @@ class RunScope:
     workspace: Workspace
     options: RunOptions
     scratch: Path
-    foreseen: ForeseenTables
+    foreseen: DryRunCatalog
     stop: Stop
     ledger: LedgerState
-    opening: Opening
+    opening: ProjectOptions
     is_retry: bool

@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from loadstone.errors import StartError
+from loadstone.core.errors import StartError
 
 _LOCK = "lock"
 _RUN_IDS = f"{'[0-9]' * 8}_{'[0-9]' * 6}_*"

@@ -5,16 +5,16 @@ from contextlib import contextmanager
 from dataclasses import asdict, replace
 from datetime import datetime
 
-from loadstone.dialects.ledger import LEDGER_FORMAT, TABLES, Owner, ledger_table
-from loadstone.errors import JobError, StartError, WarehouseError
-from loadstone.facts.ledger import LedgerState, inspect_ledger, ledger_format
-from loadstone.facts.records import Load, TargetRecord
-from loadstone.project.job import Job
-from loadstone.runner.journal import run_row
-from loadstone.runner.results import JobResult
-from loadstone.runner.selection import Selection
-from loadstone.runner.stepwise import committer_of
-from loadstone.warehouses.session import Session
+from loadstone.core.errors import JobError, StartError, WarehouseError
+from loadstone.engines.session import Session
+from loadstone.engines.spark.commit import committer_of
+from loadstone.model.job import Job
+from loadstone.model.results import JobResult
+from loadstone.sources.selection import Selection
+from loadstone.sql.ledger import LEDGER_FORMAT, TABLES, Owner, ledger_table
+from loadstone.state.journal import run_row
+from loadstone.state.ledger import LedgerState, inspect_ledger, ledger_format
+from loadstone.state.records import Load, TargetRecord
 
 
 def open_ledger(session: Session, *, mends: bool) -> LedgerState:

@@ -6,12 +6,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from loadstone.errors import JobError, WarehouseError
-from loadstone.facts.resolve import spell_failures
-from loadstone.masking import mask
+from loadstone.core.advice import setting
+from loadstone.core.errors import JobError, WarehouseError
+from loadstone.core.secrets import mask
+from loadstone.model.results import FileResult, Reason
 from loadstone.plan.model import Plan
-from loadstone.project.advice import setting
-from loadstone.runner.results import FileResult, Reason
+from loadstone.planning.resolve import spell_failures
 
 TABLE = "the source"  # stands for the one "file" of a table or query
 _LONGEST_EXAMPLE = 60

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 
-from loadstone.datatypes import ISO, Kind
-from loadstone.project.advice import setting, to_read
+from loadstone.core.advice import setting, to_read
+from loadstone.core.datatypes import ISO, Kind
 from loadstone.schema.spellings import as_listed, keeps, moments_of, narrowest_kind
 
 _MOST_PATTERNS = 4

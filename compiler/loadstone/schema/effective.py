@@ -4,12 +4,12 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from loadstone import datatypes
-from loadstone.datatypes import DataType, JsonKind
-from loadstone.errors import JobError
-from loadstone.project.job import Column, Job
-from loadstone.project.saved import SavedColumn
-from loadstone.schema.fields import Offer, closest_header, find_field
+from loadstone.core import datatypes
+from loadstone.core.datatypes import DataType, JsonKind
+from loadstone.core.errors import JobError
+from loadstone.model.job import Column, Job
+from loadstone.model.saved import SavedColumn
+from loadstone.schema.fields import AvailableFields, closest_header, find_field
 from loadstone.schema.guess import code_pattern
 from loadstone.schema.matching import find_name, listed_name
 from loadstone.schema.model import EffectiveColumn, Field, SourceColumn, TableColumn, TargetLayout, TypeOrigin
@@ -45,7 +45,7 @@ class SchemaBuilder:
         self,
         job: Job,
         source: Mapping[str, SourceColumn],
-        offer: Offer,
+        offer: AvailableFields,
         saved: Sequence[SavedColumn],
         remembered: Sequence[SavedColumn],
         tables: Sequence[ExistingTable | None],

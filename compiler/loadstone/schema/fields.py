@@ -3,11 +3,11 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from loadstone import datatypes
-from loadstone.errors import JobError, closest, listing
-from loadstone.names import EACH, SourcePath, normalize, parse_path, spell_path
-from loadstone.project.job import Flatten, Job
-from loadstone.project.saved import SavedColumn
+from loadstone.core import datatypes
+from loadstone.core.errors import JobError, closest, listing
+from loadstone.core.names import EACH, SourcePath, normalize, parse_path, spell_path
+from loadstone.model.job import Flatten, Job
+from loadstone.model.saved import SavedColumn
 from loadstone.schema.flatten import Flattener, resolve_explodes
 from loadstone.schema.guess import Guesser
 from loadstone.schema.matching import find_name, is_whole_column, listed_name
@@ -18,7 +18,7 @@ TreeSampler = Callable[[Sequence[str], int], dict[str, PathNode]]
 
 
 @dataclass(frozen=True)
-class Offer:
+class AvailableFields:
     fields: dict[str, Field]
     hidden: frozenset[str] = frozenset()  # fields that are read, but not inherited
     explodes: tuple[SourcePath, ...] = ()
@@ -34,12 +34,12 @@ def offered_fields(
     guess: Guesser,
     *,
     takes_new_paths: bool = False,
-) -> Offer:
+) -> AvailableFields:
     by_name = {column.name: column for column in saved}
     fields = {name: _whole_column(column, by_name.get(name)) for name, column in source.items()}
     hidden = {column.name for column in saved if column.skip}
     if job.flatten is None:
-        return Offer(fields, frozenset(hidden))
+        return AvailableFields(fields, frozenset(hidden))
 
     from_file, from_ledger = (
         _nested_fields(saved, source, "schema file"),
@@ -66,7 +66,7 @@ def offered_fields(
     if not job.flatten.keep:
         hidden |= set(columns)
     fields |= {field.name: field for field in (*known, *new)}
-    return Offer(fields, frozenset(hidden), explodes, differences)
+    return AvailableFields(fields, frozenset(hidden), explodes, differences)
 
 
 def _whole_column(column: SourceColumn, saved: SavedColumn | None) -> Field:
@@ -135,7 +135,7 @@ def find_source_column(word: str, source: Mapping[str, SourceColumn]) -> str | N
     )
 
 
-def find_field(word: str, offer: Offer, source: Mapping[str, SourceColumn]) -> Field | None:
+def find_field(word: str, offer: AvailableFields, source: Mapping[str, SourceColumn]) -> Field | None:
     """What `from` names: a header as it is spelled, a path into a variant, or a field in any spelling."""
     whole = find_source_column(word, source) or find_name(word, offer.fields)
     if whole and whole in source and source[whole].header == word:

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from loadstone import datatypes
-from loadstone.datatypes import JsonKind
-from loadstone.errors import JobError, listing
-from loadstone.names import EACH, SourcePath, Step, free_name, normalize, parse_path, spell_path
+from loadstone.core import datatypes
+from loadstone.core.datatypes import JsonKind
+from loadstone.core.errors import JobError, listing
+from loadstone.core.names import EACH, SourcePath, Step, free_name, normalize, parse_path, spell_path
 from loadstone.readers.base import MAX_COLUMNS
 from loadstone.schema.guess import Guesser, Sample
 from loadstone.schema.matching import find_name

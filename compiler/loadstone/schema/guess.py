@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import cast
 
-from loadstone import datatypes
-from loadstone.datatypes import MAX_PRECISION, DataType, JsonKind
+from loadstone.core import datatypes
+from loadstone.core.datatypes import MAX_PRECISION, DataType, JsonKind
 
 SAMPLE_ROWS = 10_000
 _PERCENT_THAT_MUST_FIT = 95
@@ -18,7 +18,7 @@ CODE_AMONG_WHOLE_NUMBERS = "[0-9]+[eE][0-9]+|[0-9]+[.]|-0"
 
 
 @dataclass(frozen=True)
-class Tally:
+class TypeCounts:
     """How many of a column's values, NULLs aside, fit each candidate."""
 
     values: int = 0
@@ -83,7 +83,7 @@ class Sample:
 Guesser = Callable[[Mapping[str, Sample]], dict[str, DataType]]
 
 
-def guess_type(tally: Tally, kinds: frozenset[JsonKind] = frozenset()) -> DataType:
+def guess_type(tally: TypeCounts, kinds: frozenset[JsonKind] = frozenset()) -> DataType:
     """The narrowest type that nearly all values fit. JSON strings are never numbers or booleans."""
     # JSON says that each of these is a number, so none is a code, or a typing mistake to leave behind.
     is_json_numbers = kinds == {JsonKind.NUMBER}
@@ -107,7 +107,7 @@ def guess_type(tally: Tally, kinds: frozenset[JsonKind] = frozenset()) -> DataTy
     return next((datatype for fitting, datatype in moments if most(fitting)), datatypes.TEXT)
 
 
-def wide_decimal_type(tally: Tally, declared_scale: int) -> DataType:
+def wide_decimal_type(tally: TypeCounts, declared_scale: int) -> DataType:
     """For a decimal that is wider than any type. Later values may have more of a fraction than these."""
     room = MAX_PRECISION - tally.whole_digits
     if tally.doubles < tally.values or room < max(tally.scale, min(declared_scale, 1)):
@@ -121,7 +121,7 @@ def code_pattern(datatype: DataType) -> str:
     return f"{CODE}|{CODE_AMONG_WHOLE_NUMBERS}" if is_whole else CODE
 
 
-def _number_type(tally: Tally, *, is_whole: bool) -> DataType:
+def _number_type(tally: TypeCounts, *, is_whole: bool) -> DataType:
     if is_whole:
         return datatypes.BIGINT
     if not tally.doubles_losing_digits:

@@ -12,8 +12,8 @@ from itertools import chain
 
 from sqlglot import Dialect
 
-from loadstone.datatypes import DOUBLE, ISO, DataType, Kind
-from loadstone.project.advice import as_yaml, setting, to_read
+from loadstone.core.advice import as_yaml, setting, to_read
+from loadstone.core.datatypes import DOUBLE, ISO, DataType, Kind
 from loadstone.schema.date_hints import format_hint, type_and_format_hint
 from loadstone.schema.guess import code_pattern
 from loadstone.schema.spellings import Marks, as_listed, fits, moments_of, narrowest_kind, number_under

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from loadstone.names import free_name, normalize
-from loadstone.project.saved import SavedColumn
+from loadstone.core.names import free_name, normalize
+from loadstone.model.saved import SavedColumn
 
 
 @dataclass

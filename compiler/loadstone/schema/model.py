@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from loadstone.datatypes import DataType, JsonKind
-from loadstone.names import EACH, SourcePath, TableName
-from loadstone.project.job import Column
-from loadstone.project.saved import SavedColumn
+from loadstone.core.datatypes import DataType, JsonKind
+from loadstone.core.names import EACH, SourcePath, TableName
+from loadstone.model.job import Column
+from loadstone.model.saved import SavedColumn
 
 TypeOrigin = Literal["job", "schema file", "source", "target", "guess", "default"]
 

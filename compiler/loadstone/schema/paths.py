@@ -7,9 +7,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import reduce
 
-from loadstone.datatypes import JsonKind
-from loadstone.errors import JobError
-from loadstone.names import EACH, SourcePath, Step
+from loadstone.core.datatypes import JsonKind
+from loadstone.core.errors import JobError
+from loadstone.core.names import EACH, SourcePath, Step
 from loadstone.readers.base import MAX_NESTING
 
 

@@ -12,7 +12,7 @@ from fractions import Fraction
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from loadstone.datatypes import ISO, DataType, Kind
+from loadstone.core.datatypes import ISO, DataType, Kind
 
 _LONGEST = 80
 _CLOCK = re.compile(

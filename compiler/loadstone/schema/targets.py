@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from loadstone.datatypes import TEXT, VARIANT
-from loadstone.errors import JobError, listing
-from loadstone.names import free_name, normalize
-from loadstone.project.job import Job, Target
+from loadstone.core.datatypes import TEXT, VARIANT
+from loadstone.core.errors import JobError, listing
+from loadstone.core.names import free_name, normalize
+from loadstone.model.job import Job, Target
 from loadstone.schema.matching import listed_name
 from loadstone.schema.model import EffectiveColumn, TableColumn, TargetLayout
 

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Callable, Sequence
 
-from loadstone.project.json_file import Number
+from loadstone.project.checks.values import regex_mistakes
 from loadstone.project.ovhcloud.document import Node
 from loadstone.project.ovhcloud.operands import EXACT, NUMBER, Operand, consists_of, quoted_text
-from loadstone.project.value_checks import regex_mistakes
+from loadstone.project.parsing.json_file import Number
 
 _ORDERINGS = {"LT": "<", "LTE": "<=", "GT": ">", "GTE": ">="}
 _KINDS = ("NULL", "INT", "DATE", "DEC", "NUM")

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Any
 
-from loadstone.names import Exact, TableName
-from loadstone.project.job import ReadOptions
-from loadstone.project.key_checks import FILE_KEYS
+from loadstone.core.names import Exact, TableName
+from loadstone.model.job import ReadOptions
+from loadstone.project.checks.keys import FILE_KEYS
 from loadstone.project.ovhcloud.document import Node
 
 _OPTIONS = tuple(ReadOptions.model_fields)

@@ -6,9 +6,9 @@ from typing import TypeVar
 
 from sqlglot import exp
 
+from loadstone.model.user_sql import parse_sql, sql_fault
 from loadstone.project.ovhcloud.document import Node
 from loadstone.project.ovhcloud.operands import GRAMMAR, Operand, quoted_text, without_point_zero
-from loadstone.project.user_sql import parse_sql, sql_fault
 
 _Kind = TypeVar("_Kind", bound=exp.Expr)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
-from loadstone.names import TableName
+from loadstone.core.names import TableName
 from loadstone.project.ovhcloud.document import Node
 from loadstone.project.ovhcloud.formulas import own_nodes, parse_formula, write_formula
 from loadstone.project.ovhcloud.operands import Operand

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 
 from sqlglot import exp
 
-from loadstone.names import TableName
+from loadstone.core.names import TableName
 from loadstone.project.ovhcloud.conditions import is_one_of
 from loadstone.project.ovhcloud.document import Node
 from loadstone.project.ovhcloud.endpoints import is_address, split_address, table_name

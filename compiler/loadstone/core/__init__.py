@@ -1,0 +1,1 @@
+"""What every package shares: errors, names, types and secrets."""

@@ -1,0 +1,39 @@
+"""How a message spells a setting, so that it can be pasted into a job or turned into a flag."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+from loadstone.project.parsing.variables import FLAGS
+
+_BARE = re.compile(r"[A-Za-z_][\w.-]*", re.ASCII)
+
+
+def setting(key: str, value: object) -> str:
+    """Such as `source.thousands: ","`."""
+    return f"`{key}: {as_yaml(value)}`"
+
+
+def any_setting(key: str, values: Iterable[object], most: int = 5) -> str:
+    """The first of several values that a key could have."""
+    choices = [setting(key, value) for value in values]
+    rest = f" or {len(choices) - most} more" if choices[most:] else ""
+    return " or ".join(choices[:most]) + rest
+
+
+def to_read(example: str, choices: Sequence[tuple[str, str]]) -> str:
+    """Each choice is what the example would become, and what to do for that."""
+    if len(choices) == 1:
+        return "to read `{}` as {}, {}".format(example, *choices[0])
+    return f"`{example}` is ambiguous: " + ", or ".join(f"for {value}, {remedy}" for value, remedy in choices)
+
+
+def as_yaml(value: object) -> str:
+    """On one line, and with no backtick, which would end the quotation."""
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{key}: {as_yaml(each)}" for key, each in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(as_yaml, value))}]"
+    if isinstance(value, str) and _BARE.fullmatch(value) and value.lower() not in (*FLAGS, "null"):
+        return value
+    return json.dumps(value, ensure_ascii=False).replace("`", "\\u0060")

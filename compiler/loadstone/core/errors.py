@@ -1,0 +1,105 @@
+"""Diagnostics, and the errors that decide a command's exit code."""
+
+import errno
+from collections.abc import Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+from loadstone.core.secrets import mask
+
+
+@dataclass(frozen=True)
+class Place:
+    """A line of a project file. `file` is relative to the project."""
+
+    file: str
+    line: int | None = None
+    excerpt: str = ""
+
+    def __str__(self) -> str:
+        return self.file if self.line is None else f"{self.file}:{self.line}"
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    message: str
+    place: Place | None = None
+    fix: str = ""
+
+    def __str__(self) -> str:
+        lines = [f"{self.place}: {self.message}" if self.place else self.message]
+        if self.place and self.place.excerpt:
+            lines.append(f"  {self.place.line} | {self.place.excerpt}")
+        if self.fix:
+            lines.append(f"  fix: {self.fix}")
+        return "\n".join(lines)
+
+
+class LoadstoneError(Exception):
+    """A failure that is the user's to mend, so its text says the cause and needs no traceback."""
+
+    exit_code = 1
+
+    def __str__(self) -> str:
+        return mask(super().__str__())
+
+
+class StartError(LoadstoneError):
+    """The command could not start: nothing ran."""
+
+    exit_code = 2
+
+
+class ProjectError(StartError):
+    """Mistakes in project files, all at once."""
+
+    def __init__(self, diagnostics: Iterable[Diagnostic]) -> None:
+        self.diagnostics = tuple(dict.fromkeys(diagnostics))
+        super().__init__("\n\n".join(map(str, self.diagnostics)))
+
+
+class JobError(LoadstoneError):
+    """One job failed. Jobs that do not depend on it go on."""
+
+
+class ReadError(JobError):
+    """A data file cannot be read. The text gives the cause; the caller adds the file's name."""
+
+
+class WarehouseError(JobError):
+    """The engine refused a statement, or the connection broke."""
+
+
+class OutOfMemoryError(WarehouseError):
+    """The engine reached its memory limit."""
+
+
+def is_disk_full(error: OSError) -> bool:
+    return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+def local_failure(error: OSError, scratch: object) -> str:
+    """For an error that is no fault of a source. One from writing an open file does not name it."""
+    if is_disk_full(error):
+        place = error.filename or scratch
+        return f"there is no room to write in {place}: {error.strerror}. Free some, and run again"
+    return f"cannot use {error.filename or 'a local file'}: {error.strerror or error}"
+
+
+def closest(word: str, choices: Iterable[str]) -> str | None:
+    matches = get_close_matches(word, list(choices), n=1, cutoff=0.5)
+    return matches[0] if matches else None
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """The likely fix for an unknown word: its closest choice, or else the choices."""
+    known = list(choices)
+    if match := closest(word, known):
+        return f"did you mean `{match}`?"
+    return f"use one of: {listing(known)}" if known else ""
+
+
+def listing(items: Iterable[str], most: int = 20) -> str:
+    names = list(items)
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest

@@ -1,1 +1,0 @@
-"""One package an engine: a `Plan` becomes statements."""

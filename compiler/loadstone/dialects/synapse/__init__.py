@@ -1,1 +1,0 @@
-"""The synapse dialect, and the T-SQL that azuresql shares with it."""

@@ -1,0 +1,1 @@
+"""One package an engine: its profile, SQL, connection, staging and commit."""

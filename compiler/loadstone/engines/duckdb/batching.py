@@ -1,0 +1,114 @@
+"""Turns the day's files into a batch for DuckDB: native scans where they are right, staged text otherwise."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from loadstone.core.errors import ReadError
+from loadstone.engines.duckdb.scans import Batch, BatchFile, Scan, ScannedFile, Staged
+from loadstone.plan.model import Plan
+from loadstone.readers.base import Record, Survey
+from loadstone.readers.native import literal_glob
+from loadstone.sources.files import DataFile, FileSource
+from loadstone.sql.landing import spell_lacks
+
+_RECORDS_BETWEEN_LOOKS = 2_000
+_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
+
+
+def _encode_row(number: int, offset: int, cells: Sequence[Any]) -> str:
+    if None not in cells:
+        # Most texts need no escape, and joining them is several times as quick as the encoder.
+        texts = '","'.join(cells)
+        if texts.isprintable() and "\\" not in texts and texts.count('"') == 2 * len(cells) - 2:
+            return f'[{number},{offset},null,null,"{texts}"]'
+    return _encode([number, offset, None, None, *cells])
+
+
+@dataclass
+class Batcher:
+    plan: Plan
+    source: FileSource
+    scratch: Path
+    check_not_stopped: Callable[[], None]
+    rows: int = 0  # that the batch must yield, blank ones included
+    surveys: dict[str, Survey] = field(default_factory=dict)
+    _parts: list[str] = field(default_factory=list)
+    _longest: int = 0
+
+    def batch(self, failed_scans: Counter[str]) -> Batch:
+        """Files that cannot be read are moved to the source's failures."""
+        for file in self.source.files:
+            self.check_not_stopped()
+            rows, parts = self.rows, len(self._parts)
+            try:
+                self._read(file, failed_scans[file.name])
+            except ReadError as error:
+                self.source.failures[file.name] = str(error)
+                self.rows = rows
+                del self._parts[parts:]
+        files = {file.number: self._batch_file(file) for file in self.source.files}
+        numbered = [
+            files.get(number, BatchFile(number, name, "")) for number, name in enumerate(self.source.names)
+        ]
+        return Batch(Staged(self._parts, self._longest, numbered) if self._parts else None, self._scans())
+
+    def _read(self, file: DataFile, failed_scans: int) -> None:
+        surveys = (file.reader.survey, file.reader.survey_closely)[failed_scans:]
+        survey = surveys[0](self.scratch) if surveys and file.columns else None
+        self._stage(file, survey.records if survey else file.reader.records())
+        if survey and survey.rows:
+            self.surveys[file.name] = survey
+
+    def _stage(self, file: DataFile, records: Iterable[Record]) -> None:
+        positions = {name: position for position, name in enumerate(file.columns)}
+        wanted = [positions.get(name) for name in self.plan.landing.texts]
+        is_in_order = wanted == list(range(len(positions)))
+        path, number, row = self.scratch / f"staged_{file.number}.jsonl", file.number, self.rows
+        iterator = iter(records)
+        if (first := next(iterator, None)) is None:
+            return
+        # Records go to the file one by one, which is within any `extract_chunk_size`.
+        with path.open("w", encoding="utf-8", errors="replace", newline="\n") as part:
+            for row, (line, values, raw, problem) in enumerate(chain([first], iterator), start=self.rows):
+                if problem is not None:
+                    text = _encode([number, line - row, raw, _encode(problem)])
+                else:
+                    cells = values if is_in_order else [None if at is None else values[at] for at in wanted]
+                    text = _encode_row(number, line - row, cells)
+                part.write(text + "\n")
+                if len(text) > self._longest:
+                    self._longest = len(text)
+                if row % _RECORDS_BETWEEN_LOOKS == 0:
+                    self.check_not_stopped()
+        self.rows = row + 1
+        self._parts.append(literal_glob(path))
+
+    def _scans(self) -> list[Scan]:
+        groups: dict[object, list[DataFile]] = {}
+        for file in self.source.files:
+            if survey := self.surveys.get(file.name):
+                key = (survey.scan, tuple(file.columns.items()))
+                # A column of this name hides the one that tells a scan's files apart.
+                is_alone = any(column.name.lower() == "file_index" for column in file.columns.values())
+                groups.setdefault(file.number if is_alone else key, []).append(file)
+        return [self._scan(files) for files in groups.values()]
+
+    def _scan(self, files: Sequence[DataFile]) -> Scan:
+        scanned = []
+        for file in files:
+            survey = self.surveys[file.name]
+            scanned.append(
+                ScannedFile(self._batch_file(file), literal_glob(survey.path), survey.first_line - self.rows)
+            )
+            self.rows += survey.rows
+        spaced = frozenset(field for file in files for field in self.surveys[file.name].spaced)
+        return Scan(self.surveys[files[0].name].scan, files[0].columns, scanned, spaced)
+
+    def _batch_file(self, file: DataFile) -> BatchFile:
+        lacked = [name for name in self.plan.landing.texts if name not in file.columns]
+        return BatchFile(file.number, file.name, spell_lacks(lacked))

@@ -1,0 +1,148 @@
+"""Queries over many landed files at once, with one row for each cell.
+
+Planning costs DuckDB more than judging a small file does. In this shape one query serves files of any
+schemas, and holds each distinct conversion once. A column's `id` is its file's number times the landed width,
+plus its position.
+"""
+
+import json
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from loadstone.core.datatypes import VARIANT, DataType, Kind
+from loadstone.engines.duckdb.landing import DuckDbLanding
+from loadstone.engines.duckdb.type_counts import tally_query
+from loadstone.plan.operations import Convert, PlainNumber, Trim
+from loadstone.sql.generator import Query
+from loadstone.sql.statement import Statement
+from loadstone.sql.trees import Node, binary, call, case, cast, is_present, number, raw, when
+
+MOST_EXAMPLES = 10
+BINS = 20
+_LIMITS = {"most": MOST_EXAMPLES, "longest": 200}
+_LONGEST_SHAPE = 60
+
+
+@dataclass(frozen=True)
+class TypedColumn:
+    type: DataType
+    has_marks: bool  # its numbers are text, written with the source's decimal and thousands marks
+    key_part: int = 0  # its place in the key, from 1
+
+
+class CellSql:
+    def __init__(self, landing: DuckDbLanding) -> None:
+        self._landing = landing
+        self._sql = landing.sql
+        self._options = landing.plan.job.source
+        self._counted = landing.work_table("counted")
+        self._texts = list(landing.plan.landing.texts.values())
+
+    def records(self) -> Statement:
+        """For each file: its records, and the count, lines, examples and first problem of the malformed."""
+        return self._sql.statement("cell_records", landed=self._landing.landed, **_LIMITS)
+
+    def misfits(self, columns: Mapping[int, TypedColumn]) -> Statement:
+        """For each column with values that do not convert: their count, lines and examples."""
+
+        def fits(value: Node, datatype: DataType) -> Node:
+            test = is_present(value)
+            if datatype == VARIANT:
+                return case((test, number(1)), (binary(raw("given"), "=", self._sql.text("null")), number(1)))
+            return when(test, number(1))
+
+        return self._sql.statement(
+            "cell_misfits", converted=self._converted(self._cells(columns), columns, fits), **_LIMITS
+        )
+
+    def key_faults(self, columns: Mapping[int, TypedColumn]) -> Statement:
+        """For each file, the rows whose key is empty, and those whose converted key another row has."""
+
+        def as_text(value: Node, datatype: DataType) -> Node:
+            # Adding zero makes -0.0 the same key as 0.0.
+            same = binary(value, "+", number("0.0")) if datatype.kind is Kind.DOUBLE else value
+            return self._landing.functions.as_text(same, datatype)
+
+        parts = range(1, max(column.key_part for column in columns.values()) + 1)
+        converted = self._converted(self._cells(columns), columns, as_text)
+        return self._sql.statement("cell_keys", converted=converted, parts=parts, **_LIMITS)
+
+    def count_values(self) -> Statement:
+        """Keeps each column's distinct values, which the statements below read."""
+        cells = self._cells(range(len(self._texts)))
+        query = f"SELECT id, text, COUNT(*) AS copies FROM ({cells}) WHERE text IS NOT NULL GROUP BY ALL"
+        return self._landing.create(self._counted, Query("", query), "")
+
+    def measures(self) -> Statement:
+        """For each column that has values: its counts and lengths, and its commonest values and formats."""
+        nines = self._as_nines(call("LEFT", raw("text"), number(_LONGEST_SHAPE)), "012345678")
+        return self._sql.statement("cell_measures", counted=self._counted, nines=nines, **_LIMITS)
+
+    def tally(self, unmarked: Sequence[int]) -> Statement:
+        """A row for each column that has values which may convert: its id, then the fields of a Tally."""
+        nines = self._as_nines(raw("text"), "12345678")
+        cells = self._sql.render("cell_candidates", counted=self._counted, unmarked=[*unmarked], nines=nines)
+        return Statement(tally_query(self._options.decimal, self._options.thousands, cells))
+
+    def twins(self, ids: Sequence[int], unmarked: Sequence[int]) -> Statement:
+        """Those of these columns in which a number type would make two values one."""
+        decimal = self._sql.quote(self._options.decimal)
+        return self._sql.statement(
+            "cell_twins", counted=self._counted, ids=ids, unmarked=[*unmarked], decimal=decimal
+        )
+
+    def ranges(self, datatype: DataType, columns: Mapping[int, TypedColumn]) -> Statement:
+        """For these columns of one type: the lowest and highest value, and the counts in equal bins."""
+        position = "EPOCH(value)" if datatype.is_temporal else "value" if datatype.is_number else "NULL"
+        return self._sql.statement(
+            "cell_ranges",
+            converted=self._converted(f"FROM {self._counted}", columns, lambda value, _: value),
+            position=self._sql.print(cast(raw(position), "DOUBLE")),
+            bins=BINS,
+            **_LIMITS,
+        )
+
+    def clean(self) -> list[Statement]:
+        return [self._landing.drop(self._counted), *self._landing.clean()]
+
+    def _cells(self, ids: Iterable[int]) -> str:
+        """All files' cells at the positions of these columns."""
+        width = len(self._texts)
+        positions = sorted({key % width for key in ids})
+        texts = [self._sql.name(self._texts[position]) for position in positions]
+        return self._sql.render(
+            "cells", scanned=self._landing.scanned, width=width, positions=positions, texts=texts
+        )
+
+    def _as_nines(self, text: Node, digits: str) -> str:
+        # Several times quicker than TRANSLATE or a regular expression.
+        for digit in digits:
+            text = self._landing.functions.replace(text, digit, "9")
+        return self._sql.print(text)
+
+    def _converted(
+        self, cells: str, columns: Mapping[int, TypedColumn], result: Callable[[Node, DataType], Node]
+    ) -> str:
+        """The cells of these columns, with `given` (the text to convert) and `value` (the `result`)."""
+        options, value, sql = self._options, self._landing.expressions.value, self._sql
+        uses_marks = options.decimal != "." or bool(options.thousands)
+        types = dict.fromkeys(column.type for column in columns.values())
+        branches = {datatype: branch for branch, datatype in enumerate(types)}
+        entries = [
+            {
+                "id": key,
+                "conversion": branches[column.type],
+                "is_text": column.type.is_text,
+                "has_marks": uses_marks and column.has_marks and column.type.is_number,
+                "key_part": column.key_part,
+            }
+            for key, column in columns.items()
+        ]
+        return sql.render(
+            "cell_values",
+            cells=cells,
+            columns=sql.quote(json.dumps(entries)),
+            trimmed=sql.print(value(Trim("text"))),
+            plain=sql.print(value(PlainNumber("given", options.decimal, options.thousands))),
+            values=[sql.print(result(value(Convert("plain", each)), each)) for each in types],
+        )

@@ -1,0 +1,151 @@
+"""A session on a DuckDB file, which one process holds at a time."""
+
+import copy
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from typing import Any, Self
+
+import duckdb
+
+from loadstone.core.errors import OutOfMemoryError, WarehouseError
+from loadstone.core.names import Exact, TableName
+from loadstone.engines.base import Connection, ConnectionOptions, Reply
+from loadstone.engines.duckdb.database import ORDER_KEEPING, DuckDbFile, cause
+from loadstone.readers.native import logical_type
+from loadstone.schema.model import TableColumn
+from loadstone.sql.dialect import Dialect
+
+# The search for common subexpressions takes time in the square of the columns: minutes for thousands.
+_FOR_LONG_STATEMENTS = "SET disabled_optimizers = 'in_clause,common_subexpressions'"
+_LONG_STATEMENT = 100_000
+# Left alone, DuckDB holds a work table in memory up to 80% of the machine's.
+_SPARING_MIB_A_THREAD = 360
+_SPARING_LIMIT = f"""
+SELECT GREATEST(current_setting('threads'), 2) * {_SPARING_MIB_A_THREAD} * 1024 * 1024 AS bytes
+WHERE bytes < parse_formatted_bytes(current_setting('memory_limit'))
+  AND NOT EXISTS (FROM duckdb_tables() WHERE index_count > 0)  -- an index cannot spill
+"""
+_OF_FILES = (duckdb.IOException, duckdb.InvalidInputException)
+_ROWS_A_FETCH = 2_048
+_WIDER = ("TIMESTAMP_NS", "TIME_NS", "TIMESTAMPTZ_NS", "HUGEINT", "VARIANT")
+
+
+class DuckDbConnection(Connection):
+    shares_settings = True
+
+    def __init__(self, access: ConnectionOptions, dialect: Dialect) -> None:
+        super().__init__(access, dialect)
+        self._write_lock = threading.Lock()
+        self._file = DuckDbFile(access, dialect.sql)
+        self._owns_file = True
+        profile = self._file.profile
+        given = {*(profile.get("settings") or ()), *(profile.get("config_options") or ())}
+        self._may_limit_memory = not given & {"memory_limit", "max_memory"}
+        self._connect()
+
+    def _connect(self, *, detaches: bool = False) -> None:
+        self._connection = self._file.connection(detaches=detaches)
+        self._was_long = False
+        self._set_search_paths()
+
+    def reconnect(self, *, wholly: bool = False) -> None:
+        self._connection.close()
+        self._connect(detaches=wholly)
+
+    def _set_search_paths(self) -> None:
+        """In users' SQL, a bare table is in the output's schema and a file's path starts at the project."""
+        sql = self.dialect.sql
+        self.execute(f"SET file_search_path = {sql.quote(str(self.access.root))}")
+        with suppress(WarehouseError):  # The schema does not exist before the first load.
+            self.execute(f"SET search_path = {sql.quote(sql.name(self.access.output.schema) + ',main')}")
+
+    def execute(self, sql: str) -> Reply:
+        try:
+            self._choose_optimizers(sql)
+            cursor = self._connection.execute(sql)
+            names, rows = [column[0] for column in cursor.description or ()], cursor.fetchall()
+        except duckdb.OutOfMemoryException as error:
+            raise OutOfMemoryError(cause(error)) from error
+        except duckdb.Error as error:
+            raise WarehouseError(cause(error)) from error
+        if names == ["Count"]:
+            return Reply(changed=rows[0][0] if rows else 0)
+        return Reply([dict(zip(map(str.lower, names), row, strict=True)) for row in rows])
+
+    def stream(self, query: str) -> Iterator[Sequence[Any]]:
+        try:
+            cursor = self._connection.execute(query)
+            while rows := cursor.fetchmany(_ROWS_A_FETCH):
+                yield from rows
+        except duckdb.Error as error:
+            raise WarehouseError(cause(error)) from error
+
+    def _choose_optimizers(self, sql: str) -> None:
+        if (is_long := len(sql) > _LONG_STATEMENT) or self._was_long:
+            self._connection.execute(_FOR_LONG_STATEMENTS if is_long else ORDER_KEEPING)
+        self._was_long = is_long
+
+    def describe(self, table: TableName) -> list[TableColumn] | None:
+        try:
+            return self._describe(self.dialect.sql.table(table))
+        except WarehouseError as error:
+            if "does not exist" in str(error) and isinstance(error.__cause__, duckdb.CatalogException):
+                return None
+            # Where no table has a name such as raw."json", DuckDB looks for a file of that name.
+            if isinstance(error.__cause__, _OF_FILES) and not self._is_in_catalog(table):
+                return None
+            raise
+
+    def _is_in_catalog(self, table: TableName) -> bool:
+        name = self.dialect.sql.quote(f"{table.schema}.{table.name}".lower())
+        where = f"lower(table_schema || '.' || table_name) = {name}"
+        return bool(self.execute(f"SELECT 1 AS found FROM information_schema.tables WHERE {where}").rows)
+
+    def describe_query(self, query: str) -> list[TableColumn]:
+        self._set_search_paths()
+        return self._describe(f"SELECT * FROM (\n{query}\n)")
+
+    def _describe(self, relation: str) -> list[TableColumn]:
+        return [self._column(row) for row in self.execute(f"DESCRIBE {relation}").rows]
+
+    def _column(self, row: Mapping[str, Any]) -> TableColumn:
+        native = row["column_type"]
+        datatype = logical_type(native)
+        own = self.dialect.sql.type_name(datatype).replace(" ", "")
+        is_own = native in (own, *_WIDER) or native == "TIMESTAMP WITH TIME ZONE"
+        return TableColumn(Exact(row["column_name"]), datatype, native, not is_own, row["default"])
+
+    def writing(self) -> AbstractContextManager[object]:
+        # Two transactions that create one schema conflict, even with IF NOT EXISTS.
+        return self._write_lock
+
+    @contextmanager
+    def sparing_memory(self) -> Iterator[None]:
+        limits = self.execute(_SPARING_LIMIT).rows if self._may_limit_memory else []
+        if limits:
+            self.execute(f"SET memory_limit = '{limits[0]['bytes']} bytes'")
+        try:
+            yield
+        finally:
+            if limits:
+                with suppress(WarehouseError):
+                    self.execute("RESET memory_limit")
+
+    def another_session(self) -> Self:
+        session = copy.copy(self)
+        session._owns_file = False
+        session._connect()
+        return session
+
+    def interrupt(self) -> None:
+        with suppress(duckdb.ConnectionException):
+            self._connection.interrupt()
+
+    def close(self) -> None:
+        self._connection.close()
+        if self._owns_file:
+            self._file.close()
+
+
+WAREHOUSE = DuckDbConnection

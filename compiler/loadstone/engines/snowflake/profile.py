@@ -1,0 +1,126 @@
+"""A profile's output, in dbt's keys or the connector's, as the arguments that sign in to Snowflake."""
+
+import json
+import os
+import re
+from base64 import b64encode
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+from urllib.request import Request, urlopen
+
+from loadstone.core.errors import StartError
+from loadstone.core.secrets import remember_secret
+
+_MOMENT = "YYYY-MM-DD HH24:MI:SS.FF9"
+# The compiled SQL counts on these, whatever the account or the user has set.
+SESSION_PARAMETERS = {
+    "AUTOCOMMIT": True,
+    "TIMEZONE": "UTC",
+    "QUOTED_IDENTIFIERS_IGNORE_CASE": False,
+    "TIMESTAMP_TYPE_MAPPING": "TIMESTAMP_NTZ",
+    "TWO_DIGIT_CENTURY_START": 1969,
+    "DATE_INPUT_FORMAT": "AUTO",
+    "TIME_INPUT_FORMAT": "AUTO",
+    "TIMESTAMP_INPUT_FORMAT": "AUTO",
+    "DATE_OUTPUT_FORMAT": "YYYY-MM-DD",
+    "TIME_OUTPUT_FORMAT": "HH24:MI:SS.FF9",
+    "TIMESTAMP_NTZ_OUTPUT_FORMAT": _MOMENT,
+    "TIMESTAMP_LTZ_OUTPUT_FORMAT": f"{_MOMENT}TZH:TZM",
+    "TIMESTAMP_TZ_OUTPUT_FORMAT": f"{_MOMENT}TZH:TZM",
+    "BINARY_INPUT_FORMAT": "HEX",
+    "BINARY_OUTPUT_FORMAT": "HEX",
+    "STRICT_JSON_OUTPUT": True,
+    "DEFAULT_NULL_ORDERING": "LAST",
+    "ROWS_PER_RESULTSET": 0,
+    "CLIENT_TELEMETRY_ENABLED": False,
+    "CLIENT_OUT_OF_BAND_TELEMETRY_ENABLED": False,
+}
+# Ours to decide, or dbt's own business.
+_NOT_PASSED = {
+    *("type", "threads", "schema", "autocommit", "timezone", "query_tag", "session_parameters"),
+    *("connect_retries", "connect_timeout", "retry_all", "retry_on_database_errors", "reuse_connections"),
+}
+# Each thread has a session: these spare a browser tab or a second factor for each.
+_CACHES = {
+    "externalbrowser": "client_store_temporary_credential",
+    "username_password_mfa": "client_request_mfa_token",
+}
+_SECONDS_FOR_A_TOKEN = 30
+
+
+def stop_metadata_probe(settings: Mapping[str, Any]) -> None:
+    """The connector asks cloud metadata addresses where it runs, unless this is set before it loads."""
+    if _authenticator(settings) != "workload_identity":
+        os.environ["SNOWFLAKE_DISABLE_PLATFORM_DETECTION"] = "true"
+
+
+def login_arguments(settings: Mapping[str, Any], root: Path) -> dict[str, Any]:
+    given = {key: value for key, value in settings.items() if value not in (None, "")}
+    if "account" not in given and "connection_name" not in given:
+        raise StartError("a snowflake output needs `account`, or the `connection_name` of a saved connection")
+    arguments = {key: value for key, value in given.items() if key not in _NOT_PASSED}
+    # Always sign out: that is what drops a session's temporary objects.
+    arguments["enable_server_session_keep_alive_auto_detection"] = False
+    if cache := _CACHES.get(_authenticator(given)):
+        arguments.setdefault(cache, True)
+    _use_key_pair(arguments, root)
+    _use_token(arguments)
+    own = {name.upper(): value for name, value in given.get("session_parameters", {}).items()}
+    tag = str(given.get("query_tag", own.get("QUERY_TAG", "loadstone")))
+    return arguments | {"session_parameters": own | SESSION_PARAMETERS | {"QUERY_TAG": tag}}
+
+
+def _use_key_pair(arguments: dict[str, Any], root: Path) -> None:
+    path = arguments.pop("private_key_path", None) or arguments.get("private_key_file")
+    if path and "private_key" in arguments:
+        raise StartError("give a snowflake output `private_key` or `private_key_path`, not both")
+    if path:
+        file = root / Path(str(path)).expanduser()
+        if not file.is_file():
+            raise StartError(f"there is no private key at {file}: mend `private_key_path`")
+        arguments["private_key_file"] = str(file)
+        if passphrase := arguments.pop("private_key_passphrase", None):
+            arguments["private_key_file_pwd"] = passphrase
+    elif key := arguments.get("private_key"):
+        # PEM less its markers is base64 DER, which every connector takes. A variable may hold it on one line.
+        arguments["private_key"] = re.sub(r"-----[A-Z ]+-----|\\[rn]|\s", "", key)
+        remember_secret(arguments["private_key"])
+        if passphrase := arguments.get("private_key_passphrase"):
+            arguments["private_key_passphrase"] = passphrase.encode()
+    if path or "private_key" in arguments:
+        arguments.setdefault("authenticator", "snowflake_jwt")
+
+
+def _use_token(arguments: dict[str, Any]) -> None:
+    if "token" not in arguments:
+        return
+    authenticator = _authenticator(arguments) or "programmatic_access_token"
+    arguments["authenticator"] = "oauth" if authenticator == "jwt" else authenticator
+    if authenticator == "oauth" and {"account", "oauth_client_id", "oauth_client_secret"} <= arguments.keys():
+        client = f"{arguments.pop('oauth_client_id')}:{arguments.pop('oauth_client_secret')}"
+        arguments["token"] = _access_token(arguments, client)
+
+
+def _access_token(arguments: Mapping[str, Any], client: str) -> str:
+    """With a client, dbt's `token` is a refresh token."""
+    host = arguments.get("host", f"{arguments['account']}.snowflakecomputing.com".replace("_", "-"))
+    request = Request(
+        f"{arguments.get('protocol', 'https')}://{host}:{arguments.get('port', 443)}/oauth/token-request",
+        urlencode({"grant_type": "refresh_token", "refresh_token": arguments["token"]}).encode(),
+        {"Authorization": f"Basic {b64encode(client.encode()).decode()}"},
+    )
+    try:
+        with urlopen(request, timeout=_SECONDS_FOR_A_TOKEN) as reply:
+            token: str = json.load(reply)["access_token"]
+    except (OSError, ValueError, KeyError) as error:
+        raise StartError(
+            f"Snowflake gave no access token for the refresh token in `token`: {error}"
+        ) from error
+    remember_secret(token)
+    return token
+
+
+def _authenticator(settings: Mapping[str, Any]) -> str:
+    return str(settings.get("authenticator") or "").lower()

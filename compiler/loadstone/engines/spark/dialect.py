@@ -1,0 +1,127 @@
+"""Spark, which has no transaction across tables, and stores each as Delta or as Hive-style Parquet."""
+
+import zlib
+from collections.abc import Sequence
+from functools import cache
+
+from loadstone.core.names import TableName
+from loadstone.engines.spark.conversions import SparkConversions
+from loadstone.engines.spark.functions import SparkFunctions
+from loadstone.engines.spark.generator import DELTA, SparkGenerator
+from loadstone.engines.spark.row_steps import SparkRowSteps
+from loadstone.engines.spark.tables import SparkTables
+from loadstone.engines.spark.writes import writes_for
+from loadstone.sql.dialect import Capabilities, Dialect
+from loadstone.sql.generator import Query
+from loadstone.sql.landing import LandingSql, Relation, landed_columns
+from loadstone.sql.ledger import LEDGER_FORMAT, LedgerSql, Owner, ledger_table
+from loadstone.sql.statement import Statement
+from loadstone.sql.tables import TableSql
+from loadstone.sql.transpiler import Transpiler
+from loadstone.sql.trees import NULL, Node, all_of, binary, call, is_null, is_present, number, select
+
+
+class SparkLanding(LandingSql):
+    def work_name(self, role: str) -> str:
+        name, job = super().work_name(role), self.plan.job.name
+        # All sessions see these tables, so two jobs whose names shorten alike must not share one.
+        return name if name.startswith(f"{job}_{role}_") else f"{name}_{zlib.crc32(job.encode()):08x}"
+
+    def work_table(self, role: str) -> str:
+        return self.sql.table(ledger_table(self.work_name(role)))
+
+    def land_files(self) -> list[Statement]:
+        folder = self.sql.print(self.sql.placeholder("staged_folder"))
+        query = select(map(self.sql.column, landed_columns(self.plan)), self._staged)
+        return [
+            self._create_schema(),
+            self.sql.statement(
+                "open_staged",
+                "The day's files, read locally and staged as Parquet parts of text.",
+                view=self._staged,
+                folder=folder,
+            ),
+            self.create(self.landed, Query("", self.sql.print(query)), "Land the parts."),
+        ]
+
+    def land_tables(self, relations: Sequence[Relation]) -> list[Statement]:
+        return [self._create_schema(), *super().land_tables(relations)]
+
+    def clean(self) -> list[Statement]:
+        views = [self.sql.statement("drop_view", view=self._staged)] if self.plan.reads_files else []
+        return [*super().clean(), *views]
+
+    @property
+    def _staged(self) -> str:
+        return self.sql.name(self.work_name("staged"))
+
+    def _create_schema(self) -> Statement:
+        return TableSql(self.sql).create_schema(ledger_table("work"))
+
+
+class SparkLedger(LedgerSql):
+    def register(self, table: TableName) -> None:
+        """A target with no row has version 0."""
+
+    def raise_format(self) -> Statement:
+        version = number(LEDGER_FORMAT)
+        return self.insert_once(
+            "format", {"version": version}, binary(self.sql.column("version"), ">=", version)
+        )
+
+    def mend(self, table: TableName) -> None:
+        """The row that clears the record gives the version."""
+
+    def clear(self, table: TableName, comment: str) -> Statement:
+        version = self.sql.placeholder("version")
+        return self._add_target(table, version, version, comment)
+
+    def claim(self, table: TableName) -> Statement:
+        comment = "Raise the target's version. A run that began before this will not write."
+        return self._add_target(table, self.sql.placeholder("new_version"), number(0), comment)
+
+    def forget_files(self, owner: Owner) -> Statement:
+        nothing = dict.fromkeys(("path", "content_hash", "stamp", "location"), NULL)
+        comment = "This run has read every file anew. A row with no path voids the job's earlier rows."
+        return self.insert_rows("files", self.owned(owner) | nothing, comment)
+
+    def forget_boundary(self, owner: Owner) -> None:
+        """Only the last version's rows are ever read."""
+
+    def _are_files_of(self, owner: Owner) -> Node:
+        path, version = self.sql.column("path"), self.sql.column("version")
+        last = call("COALESCE", call("MAX", version), number(0))
+        voided = select([last], self._table("files"), all_of(self.is_of(owner), is_null(path)))
+        is_current = binary(version, ">=", self.sql.phrase("({})", voided))
+        return all_of(self.is_of(owner), is_present(path), is_current)
+
+    def _add_target(self, table: TableName, version: Node, cleared: Node, comment: str) -> Statement:
+        values = {"table_name": self.sql.text(table.key), "version": version, "cleared_version": cleared}
+        return self.insert_rows("targets", values, comment)
+
+
+_sql = SparkGenerator()
+_functions = SparkFunctions(_sql)
+
+
+@cache
+def _dialect(table_format: str) -> Dialect:
+    return Dialect(
+        name="spark",
+        capabilities=Capabilities(
+            default_schema="default",
+            max_columns=10_000,
+            max_name_length=767,  # the Hive metastore's limit
+            transactions=False,
+        ),
+        conversions=SparkConversions(_functions),
+        row_steps=SparkRowSteps(_functions),
+        transpiler=Transpiler("spark", _sql),
+        ledger=SparkLedger(SparkTables(_sql, table_format)),
+        landing=SparkLanding,
+        writes=writes_for(table_format),
+        with_format=_dialect,
+    )
+
+
+DIALECT = _dialect(DELTA)

@@ -1,0 +1,99 @@
+"""Variant paths and POSEXPLODE on Spark.
+
+A variant respells and rounds numbers. So in a document each number is a string that starts with a mark.
+"""
+
+import re
+
+from loadstone.core.names import SourcePath
+from loadstone.engines.spark.conversions import JSON_STRING
+from loadstone.engines.spark.functions import MARK, SparkFunctions
+from loadstone.plan.model import Explode, Open, Pick, Split
+from loadstone.sql.generator import Cte
+from loadstone.sql.row_steps import RowSteps
+from loadstone.sql.trees import (
+    NULL,
+    STAR,
+    Node,
+    binary,
+    call,
+    case,
+    cast,
+    is_in,
+    number,
+    select,
+    try_cast,
+    when,
+)
+
+
+class SparkRowSteps(RowSteps):
+    functions: SparkFunctions
+
+    def open(self, step: Open, source: str) -> list[Cte]:
+        value = self.sql.column(step.value)
+        # Strings match too, so that the digits in them are passed over; the empty marks they get are removed.
+        marked = self.functions.substitute(value, f"({JSON_STRING})|(-?[0-9][0-9.eE+-]*)", f'$1"{MARK}$2"')
+        parsed = call("TRY_PARSE_JSON", self.functions.replace(marked, f'"{MARK}"', ""))
+        document = when(self.functions.is_json(value), parsed)
+        comment = f"{step.comment} Numbers travel as marked strings, which keeps their digits."
+        return [self.adding(step.name, comment, source, [(step.document, document)])]
+
+    def pick(self, step: Pick, source: str) -> list[Cte]:
+        pieces, columns = [], []
+        for position, leaf in enumerate(step.leaves, start=1):
+            name, value = f"{step.document}_{position}", self._at(step.document, leaf.steps)
+            pieces.append((name, call("NULLIF", call("TO_JSON", value), self.sql.text("null"))))
+            piece = self.sql.column(name)
+            json = self.functions.substitute(piece, f'"{MARK}([^"]*)"', "$1")
+            text = case((self._is_string(piece), cast(value, "STRING")), default=json)
+            aspects = ((leaf.text, text), (leaf.json, json), (leaf.kind, self._kind(piece)))
+            columns += [(column, aspect) for column, aspect in aspects if column]
+        return [
+            self.adding(f"{step.name}_pieces", step.comment, source, pieces),
+            self.adding(step.name, "Each piece's text and kind.", f"{step.name}_pieces", columns),
+        ]
+
+    def _is_string(self, piece: Node) -> Node:
+        return call("REGEXP_LIKE", piece, self.sql.text(f'^"[^{MARK}]'))
+
+    def _kind(self, piece: Node) -> Node:
+        text, first = self.sql.text, call("LEFT", piece, number(1))
+        return case(
+            (self._is_string(piece), text("text")),
+            (binary(first, "=", text('"')), text("number")),
+            (binary(first, "=", text("{")), text("object")),
+            (binary(first, "=", text("[")), text("array")),
+            (is_in(first, [text("t"), text("f")]), text("boolean")),
+            default=NULL,
+        )
+
+    def _at(self, document: str, steps: SourcePath) -> Node:
+        value = self.sql.column(document)
+        if not steps:
+            return value
+        if all(isinstance(step, int) or re.fullmatch(r"\w+", step) for step in steps):
+            path = "$" + "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps)
+            return call("TRY_VARIANT_GET", value, self.sql.text(path))
+        for step in steps:  # A path cannot spell every key; a map can.
+            if isinstance(step, int):
+                value = call("TRY_VARIANT_GET", value, self.sql.text(f"$[{step}]"))
+            else:
+                value = call("TRY_ELEMENT_AT", try_cast(value, "MAP<STRING, VARIANT>"), self.sql.text(step))
+        return value
+
+    def explode(self, step: Explode, source: str) -> list[Cte]:
+        elements = try_cast(self._at(step.document, step.steps), "ARRAY<VARIANT>")
+        return self._unnest(step, source, elements, step.element)
+
+    def split(self, step: Split, source: str) -> list[Cte]:
+        separator = re.sub(r"[\\^$.|?*+()\[\]{}]", r"\\\g<0>", step.separator)
+        pieces = call("SPLIT", self.sql.column(step.value), self.sql.text(separator))
+        filled = self.sql.phrase("FILTER({}, piece -> TRIM(piece) <> '')", pieces)
+        kept = self.sql.phrase("TRANSFORM({}, piece -> TRIM(piece))", filled) if step.trim else filled
+        return self._unnest(step, source, kept, step.piece)
+
+    def _unnest(self, step: Explode | Split, source: str, items: Node, item: str) -> list[Cte]:
+        names = self.sql.column(step.position), self.sql.column(item)
+        rows = self.sql.phrase("{} AS ({}, {})", call("POSEXPLODE_OUTER", items), *names)
+        return [Cte(step.name, step.comment, select([STAR, rows], source))]

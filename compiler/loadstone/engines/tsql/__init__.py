@@ -1,0 +1,1 @@
+"""Synapse and Azure SQL, which share T-SQL and a driver."""

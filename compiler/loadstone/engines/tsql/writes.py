@@ -1,0 +1,84 @@
+"""Writes in T-SQL, where a DELETE or UPDATE gives its table no alias, and MERGE has limits on Synapse."""
+
+from loadstone.engines.tsql.functions import TsqlFunctions
+from loadstone.engines.tsql.layout import hash_columns
+from loadstone.engines.tsql.natives import IDENTITY, base_of
+from loadstone.plan.model import PlannedColumn, Write
+from loadstone.sql.generator import UnsupportedError
+from loadstone.sql.statement import Statement
+from loadstone.sql.trees import STAR, Node, all_of, exists, negate, number, select, try_cast
+from loadstone.sql.writes import SOURCE, TARGET, WriteSql
+
+CHANGED = "_changed"  # a query with only this column stands for a write of that many rows
+
+
+class TsqlWrites(WriteSql):
+    functions: TsqlFunctions
+
+    def deleted_alias(self, write: Write) -> str:
+        return self.name(write)
+
+    def partitions(self, write: Write, values: list[Node]) -> Node:
+        # DISTINCT would take `us` and `US` for one partition.
+        return select(values, self.source, self.is_incoming(write))
+
+    def in_target(self, write: Write, name: str, table: str = TARGET) -> Node:
+        value, column = super().in_target(write, name, table), write.layout.columns[name]
+        if column.type.is_text and column.is_narrower and base_of(column.native) != "NVARCHAR":
+            return self.functions.native_text(value, column.type, column.native)
+        return value
+
+    def stored(self, write: Write, column: PlannedColumn) -> Node:
+        in_target, value = write.layout.columns[column.name], self.sql.column(column.name, SOURCE)
+        if not in_target.is_narrower:
+            return super().stored(write, column)
+        checked = next(each.stored_as for each in self.plan.schema.columns if each.name == column.name)
+        if checked != in_target.native:
+            raise UnsupportedError(
+                f"{write.target.table}.{in_target.name} is {in_target.native}, and values are held only to "
+                "the first target's type",
+                "give the column one type in all targets, or list the narrowest table first",
+            )
+        if base_of(in_target.native) == "UNIQUEIDENTIFIER":
+            return self.functions.native_text(
+                try_cast(value, in_target.native), column.type, in_target.native
+            )
+        return value if column.type.is_text else try_cast(value, in_target.native)
+
+
+class SynapseWrites(TsqlWrites):
+    def updates(self, write: Write) -> dict[str, Node]:
+        """Synapse cannot change the column that a table is distributed by."""
+        values, keys = super().updates(write), {write.layout.columns[name].name for name in self.plan.key}
+        for name in hash_columns(self.plan, write, self.sql):
+            if values.pop(name, None) is not None and name not in keys:
+                raise UnsupportedError(
+                    f"{write.target.table} is distributed by `{name}`, which a merge could not update",
+                    "distribute it by a column of the key",
+                )
+        return values
+
+    def merge(self, write: Write) -> list[Statement]:
+        has_identity = any(IDENTITY in column.traits for column in write.layout.existing)
+        if hash_columns(self.plan, write, self.sql) and self.updates(write) and not has_identity:
+            return super().merge(write)
+        found = select([number(1)], f"{self.name(write)} AS {TARGET}", self.same_key(write))
+        insert = self.insert_rows(write, "Add the other keys.", negate(exists(found)))
+        if self.updates(write):
+            return [self._update(write), insert]
+        changed = self.sql.alias(self.functions.count(STAR), CHANGED)
+        matched = select([changed], self.source, all_of(self.is_incoming(write), exists(found)))
+        return [self.sql.selection(matched, "The keys that the target has need no update."), insert]
+
+    def _update(self, write: Write) -> Statement:
+        condition = all_of(self.same_key(write), self.is_incoming(write), self.is_current(write))
+        return self.sql.statement(
+            "update_from",
+            "Update the keys that the target has. MERGE cannot insert into this table.",
+            table=self.name(write),
+            updates=[
+                (self.sql.name(name), self.sql.print(value)) for name, value in self.updates(write).items()
+            ],
+            source=self.source,
+            condition=self.sql.print(condition),
+        )

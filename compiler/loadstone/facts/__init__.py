@@ -1,1 +1,0 @@
-"""What planning must know, for `compile` and `run` alike."""

@@ -1,0 +1,290 @@
+"""Resolves a job's effective schema from its source and tables. `compile` and `run` share this."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+
+from loadstone.core.datatypes import DataType
+from loadstone.core.errors import JobError, listing
+from loadstone.core.names import SourcePath, TableName
+from loadstone.engines.session import Session
+from loadstone.model.job import Job
+from loadstone.model.saved import SavedColumn
+from loadstone.plan.pipeline import words_in
+from loadstone.planning.untyped import staying_text
+from loadstone.schema.effective import LackedColumnError, SchemaBuilder
+from loadstone.schema.fields import AvailableFields, offered_fields
+from loadstone.schema.guess import Sample
+from loadstone.schema.hints import spelling_hint, totals_hint
+from loadstone.schema.matching import is_whole_column, listed_name
+from loadstone.schema.model import EffectiveColumn, Schema, SourceColumn, TableColumn
+from loadstone.schema.paths import PathNode, find_paths, search_paths
+from loadstone.schema.spellings import Marks
+from loadstone.schema.targets import ExistingTable, check_reject_table, lay_out
+from loadstone.sources.base import SourceFacts
+from loadstone.sources.files import FileSource
+from loadstone.sources.guessing import guess_types
+
+Describe = Callable[[TableName], Sequence[TableColumn] | None]
+
+
+class NoReadableFileError(JobError):
+    def __init__(self, failures: Mapping[str, str]) -> None:
+        self.failures = failures
+        super().__init__(spell_failures(failures))
+
+
+def spell_failures(failures: Mapping[str, str], most: int = 5) -> str:
+    lines = [f"{name}: {cause}" for name, cause in failures.items()]
+    return "\n".join(lines[:most] + ([f"and {len(lines) - most} more files"] if lines[most:] else []))
+
+
+@dataclass(frozen=True)
+class PriorSchema:
+    """What was learned of a job's columns before today."""
+
+    saved: Sequence[SavedColumn] = ()  # its schema file
+    remembered: Sequence[SavedColumn] = ()  # the ledger's record of its last load
+    takes_new_paths: bool = False  # as `infer` does; a run gives a column only to those of a schema file
+    # Where each column is read from that has values, although its sample had none.
+    late: Mapping[str, SourcePath] = field(default_factory=dict)
+    as_text: frozenset[str] = frozenset()  # untyped columns that the job's SQL or checks need as text
+
+    @property
+    def columns(self) -> list[SavedColumn]:
+        return [*self.saved, *self.remembered]
+
+    @property
+    def expected(self) -> list[SavedColumn]:
+        """Each column once, for a source that is not at hand. The schema file may have renamed one."""
+        names = {column.name for column in self.saved} & {column.name for column in self.remembered}
+        renamed = {_read_from(column) for column in self.saved if column.name not in names}
+        others = (column for column in self.remembered if column.name not in names)
+        return [*self.saved, *(column for column in others if _read_from(column) not in renamed)]
+
+
+def _read_from(column: SavedColumn) -> tuple[object, ...]:
+    return (*column.path, column.kind, column.is_index)
+
+
+@dataclass(frozen=True)
+class Resolved:
+    schema: Schema
+    differences: tuple[str, ...]  # between the source and the schema file
+    trees: Mapping[str, PathNode]
+
+
+def resolve(
+    job: Job, source: SourceFacts, describe: Describe, known: PriorSchema, session: Session | None = None
+) -> Resolved:
+    """Files that lack a listed column are moved to the source's failures.
+
+    Only a `session` can tell that a table's untyped column is still empty, and so may get a type.
+    """
+    if not isinstance(source, FileSource):
+        return _resolve(job, source, describe, known, session)
+    while source.files:
+        try:
+            resolved = _resolve(job, source, describe, known, session)
+        except LackedColumnError as error:
+            source.fail({file.name: _lacks(source, file.name, error.column) for file in source.files})
+            continue
+        failures = {
+            name: _lacks(source, name, column.settings.source or column.listed_as)
+            for column in resolved.schema.columns
+            # A missing array keeps its row, also where no record of a file has it.
+            if column.listed_as and column.field and not column.field.is_element
+            for name in source.columns[column.field.column].lacked_by
+        }
+        if not failures:
+            return resolved
+        source.fail(failures)
+    raise NoReadableFileError(source.failures)
+
+
+def _resolve(
+    job: Job, source: SourceFacts, describe: Describe, known: PriorSchema, session: Session | None
+) -> Resolved:
+    """Takes the ledger's word for which columns are empty. Only one that is to get a type is worth a look."""
+    tables: list[ExistingTable | None] = []
+    for target in job.targets:
+        columns = describe(target.table)
+        untyped = [
+            column.name for column in known.remembered if session and target.table.key in column.untyped_in
+        ]
+        tables.append(None if columns is None else ExistingTable(columns, untyped))
+    rejects, warnings = describe(job.reject_table), list(job.warnings)
+    while True:
+        resolved = _Resolver(job, source, tables, known).resolve(rejects, warnings)
+        is_settled = True
+        for target, table, layout in zip(job.targets, tables, resolved.schema.targets, strict=True):
+            if session and table and layout.retyped:
+                staying, why = staying_text(session, target, layout)
+                table.untyped.difference_update(staying)
+                warnings += why
+                is_settled &= not staying
+        if is_settled:
+            return resolved
+
+
+def _lacks(source: FileSource, name: str, column: str) -> str:
+    file = next(file for file in source.files if file.name == name)
+    return str(LackedColumnError(column, [column.name for column in file.columns.values()]))
+
+
+class _Resolver:
+    def __init__(
+        self, job: Job, source: SourceFacts, tables: Sequence[ExistingTable | None], known: PriorSchema
+    ) -> None:
+        self._job = job
+        self._source = source
+        self._tables = tables
+        self._known = known
+        self._trees: dict[str, PathNode] = {}
+        self._warnings: list[str] = []
+        self._hints: dict[str, str] = {}  # how a column that is guessed to be text would convert
+
+    def resolve(self, rejects: Sequence[TableColumn] | None, warnings: Sequence[str]) -> Resolved:
+        job, source, tables, known = self._job, self._source.columns, self._tables, self._known
+        self._warnings += warnings
+        offer = offered_fields(
+            job,
+            source,
+            known.saved,
+            known.remembered,
+            self._sample_trees,
+            self._guess_from,
+            takes_new_paths=known.takes_new_paths,
+        )
+        builder = SchemaBuilder(job, source, offer, known.saved, known.remembered, tables)
+        columns = builder.columns(self._guess, known.as_text)
+        self._warn_of_text_columns(columns)
+        layouts = []
+        for target, table in zip(job.targets, tables, strict=True):
+            layout, warnings = lay_out(job, target, table, columns, self._unread(offer, columns))
+            layouts.append(layout)
+            self._warnings += warnings
+        differences = self._differences(offer)
+        self._warnings += [f"schemas/{job.name}.yml differs: {difference}" for difference in differences]
+        self._warn_of_lacked_columns(columns)
+        check_reject_table(job, ExistingTable(rejects or ()), columns)
+        schema = Schema(
+            columns=tuple(columns),
+            source=source,
+            fields=offer.fields,
+            explodes=offer.explodes,
+            targets=tuple(layouts),
+            rejects=None if rejects is None else tuple(rejects),
+            inherited=builder.inherited(columns, layouts),
+            has_typed_dates=self._source.has_typed_dates,
+            warnings=tuple(self._warnings),
+        )
+        return Resolved(schema, differences, self._trees)
+
+    def _sample_trees(self, names: Sequence[str], records: int) -> dict[str, PathNode]:
+        documents = self._source.documents(names, records)
+        self._trees = {name: find_paths(name, documents[name]) for name in names}
+        for name, tree in self._trees.items():
+            if paths := [path[1:] for path in self._known.late.values() if path[0] == name]:
+                search_paths(tree, paths, self._source.all_documents(name), records)
+        return self._trees
+
+    def _guess(self, names: Sequence[str]) -> dict[str, DataType]:
+        samples = self._source.samples(names, self._known.late)
+        for file in self._source.files if isinstance(self._source, FileSource) else ():
+            for name, sample in samples.items():
+                if name in file.columns and (scale := file.columns[name].scale) is not None:
+                    sample.declared_scale = max(scale, sample.declared_scale or 0)
+        return self._guess_from({name: sample for name, sample in samples.items() if sample})
+
+    def _guess_from(self, samples: Mapping[str, Sample]) -> dict[str, DataType]:
+        guesses = guess_types(samples, self._job.source, self._hints.__setitem__)
+        for name in (name for name, datatype in guesses.items() if datatype.is_text):
+            values, options = samples[name].values, self._job.source
+            marks = None if samples[name].kinds else Marks(options.decimal, options.thousands)
+            hint = spelling_hint(values, marks, partial(self._marked_values, name))
+            if hint:
+                self._hints[name] = hint
+            if (
+                name in self._source.columns
+                and not self._drops_rows()
+                and (hint := totals_hint(values, name))
+            ):
+                self._warnings.append(hint)
+        return guesses
+
+    def _warn_of_text_columns(self, columns: Sequence[EffectiveColumn]) -> None:
+        self._warnings += [
+            f"`{column.name}` is loaded as text, and a table keeps its first type; {hint}"
+            for column in columns
+            if (hint := self._hints.get(column.name))
+            and column.origin == "guess"
+            and not self._is_read_under_another_name(column.name)
+        ]
+
+    @cached_property
+    def _marked_samples(self) -> dict[str, Sample]:
+        return self._source.samples(
+            [name for name, column in self._source.columns.items() if column.has_marks]
+        )
+
+    def _marked_values(self, but: str) -> Iterator[str]:
+        samples = self._marked_samples
+        return (value for name in samples if name != but for value in samples[name].values)
+
+    def _drops_rows(self) -> bool:
+        job = self._job
+        return bool(job.filter) or any(r.action in ("keep", "skip") for r in (*job.source.rules, *job.rules))
+
+    def _is_read_under_another_name(self, name: str) -> bool:
+        return any(
+            column.source and name == listed_name(column.source) for column in self._job.columns.values()
+        )
+
+    def _unread(self, offer: AvailableFields, columns: Sequence[EffectiveColumn]) -> list[str]:
+        if self._job.inherit == "none":
+            return []
+        read = {column.field.name for column in columns if column.field} | {column.name for column in columns}
+        return [name for name in offer.fields if name not in read and name not in offer.hidden]
+
+    def _differences(self, offer: AvailableFields) -> tuple[str, ...]:
+        saved = {column.name: column for column in self._known.saved if is_whole_column(column)}
+        if not self._known.saved or self._known.takes_new_paths:
+            return ()
+        source, found = self._source.columns, []
+        roots = {field.column for field in offer.fields.values() if field.is_nested}
+        if new := [name for name in source if name not in saved and name not in roots]:
+            found.append(f"the source has new columns: {listing(new)}")
+        gone = [
+            name for name, column in saved.items() if not column.skip and not _is_everywhere(source.get(name))
+        ]
+        if gone and not self._job.inherit.startswith("target"):
+            found.append(f"the source lacks the columns {listing(gone)}")
+        return (*found, *offer.differences)
+
+    def _warn_of_lacked_columns(self, columns: Sequence[EffectiveColumn]) -> None:
+        source = self._source.columns
+        lacked: dict[tuple[str, ...], list[str]] = {}
+        for column in source.values():
+            if column.lacked_by and (self._job.inherit != "none" or self._is_read(column, columns)):
+                lacked.setdefault(column.lacked_by, []).append(column.name)
+        absent = [column.name for column in columns if column.is_absent]
+        if self._job.inherit.startswith("source"):
+            absent += [c.name for c in self._known.remembered if is_whole_column(c) and c.name not in source]
+        everyone = self._source.names or ("the source",)
+        for parts, names in (*lacked.items(), (everyone, list(dict.fromkeys(absent)))):
+            if names:
+                verb = "lacks" if len(parts) == 1 else "lack"
+                self._warnings.append(
+                    f"{listing(parts, 3)} {verb} {listing(names)}: new rows get NULL or the default there, "
+                    "and updated rows keep their value"
+                )
+
+    def _is_read(self, column: SourceColumn, columns: Sequence[EffectiveColumn]) -> bool:
+        words = [word for listed in self._job.columns.values() for word in words_in(listed.sql, self._job)]
+        fields = {listed.field.column for listed in columns if listed.field}
+        return column.name in fields or column.name in map(listed_name, words)
+
+
+def _is_everywhere(column: SourceColumn | None) -> bool:
+    return column is not None and not column.lacked_by

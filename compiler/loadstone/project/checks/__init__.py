@@ -1,0 +1,1 @@
+"""Mistakes in a job that show without its source."""

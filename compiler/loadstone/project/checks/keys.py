@@ -1,0 +1,169 @@
+"""Keys of a job that do not go together."""
+
+from collections.abc import Iterator
+from itertools import combinations
+
+from loadstone.core.names import EACH, SourcePath, normalize, parse_path
+from loadstone.model.job import Job, KeyPath, ReadOptions, Source, Target
+from loadstone.project.parsing.mistakes import Mistake
+
+SOURCE_KINDS = ("files", "table", "query")
+FILE_KEYS = (
+    *(key for key in ReadOptions.model_fields if key not in ("decimal", "thousands", "extract_chunk_size")),
+    "read",
+    "on_change",
+    "partial_load",
+)
+MODES_OF_KEY = {
+    "key": ("merge", "insert_new"),
+    "order_by": ("merge", "insert_new"),
+    "on_duplicate": ("merge", "insert_new"),
+    "on_missing": ("merge",),
+    "partition_by": ("overwrite",),
+    "where": ("overwrite",),
+}
+_SHARED_KEYS = ("mode", "key", "order_by", "on_duplicate", "on_missing")
+_REJECT_COLUMNS = ("_run_id", "_job", "_file", "_line", "_errors", "_raw")
+
+
+def _is_set(model: Source | Target, key: str) -> bool:
+    return key in model.model_fields_set and getattr(model, key) != type(model).model_fields[key].default
+
+
+def source_mistakes(job: Job) -> Iterator[Mistake]:
+    source = job.source
+    kinds = [kind for kind in SOURCE_KINDS if _is_set(source, kind)]
+    if not kinds:
+        yield Mistake(
+            ("source",), "`source` needs `files`, `table` or `query`", "add one, as in `files: data/*.csv`"
+        )
+    elif len(kinds) > 1:
+        yield Mistake(("source", kinds[1]), f"`source` has both `{kinds[0]}` and `{kinds[1]}`", "keep one")
+    elif source.files:
+        if not all(pattern.strip() for pattern in source.files):
+            yield Mistake(("source", "files"), "`files` holds an empty path", "write a path or a glob")
+        if source.watermark is not None:
+            fix = "remove it: each file is loaded once anyway"
+            yield Mistake(("source", "watermark"), "`watermark` is for a table or query, not for files", fix)
+    else:
+        for key in FILE_KEYS:
+            if _is_set(source, key):
+                yield Mistake(("source", key), f"`{key}` is for files, not for a {kinds[0]}", "remove it")
+
+
+def target_mistakes(job: Job) -> Iterator[Mistake]:
+    seen: set[str] = set()
+    for position, target in enumerate(job.targets):
+        path = ("target", position)
+        if target.table.key in seen:
+            yield Mistake((*path, "table"), f"`{target.table}` is a target twice", "list it once")
+        seen.add(target.table.key)
+        if differing := next((key for key in _SHARED_KEYS if _differ(job.target, target, key)), None):
+            message = f"the targets of a job must have the same `{differing}`"
+            yield Mistake((*path, differing), message, "repeat it on each target, or write two jobs")
+        else:
+            yield from _mode_mistakes(path, target)
+    if job.reject_table.key in seen:
+        message = f"`{job.reject_table}` is both a target and the reject table"
+        yield Mistake(("rejects", "table"), message, "name another table in `rejects.table`")
+
+
+def _differ(first: Target, second: Target, key: str) -> bool:
+    if getattr(first, key) == getattr(second, key):
+        return False
+    return key != "key" or set(map(normalize, first.key)) != set(map(normalize, second.key))
+
+
+def _mode_mistakes(path: KeyPath, target: Target) -> Iterator[Mistake]:
+    # Any mode can demand that a key be unique within the batch.
+    in_any_mode = ("key", "on_duplicate") if target.key and target.on_duplicate == "reject" else ()
+    for key, modes in MODES_OF_KEY.items():
+        if _is_set(target, key) and target.mode not in modes and key not in in_any_mode:
+            fix = f"set `mode` to {' or '.join(modes)}, or remove `{key}`"
+            yield Mistake((*path, key), f"`{key}` does not go with `mode: {target.mode}`", fix)
+    if target.mode in MODES_OF_KEY["key"] and not target.key:
+        fix = "add the columns that identify a row, as in `key: [id]`"
+        yield Mistake((*path, "mode"), f"`mode: {target.mode}` needs a `key`", fix)
+    if target.partition_by and target.where is not None:
+        yield Mistake((*path, "where"), "`where` does not go with `partition_by`", "keep one")
+    for key, names in (("key", target.key), ("partition_by", target.partition_by)):
+        if len(names) > 1 and len(set(map(normalize, names))) < len(names):
+            yield Mistake((*path, key), f"`{key}` names a column twice", "list each once")
+
+
+def rerun_mistakes(job: Job) -> Iterator[Mistake]:
+    """Ways of reading that would double or lose rows under the job's way of writing."""
+    source, target = job.source, job.target
+    deleting = "`mode: overwrite`" if target.mode == "overwrite" else "`on_missing: delete`"
+    if source.files and source.read == "all" and target.mode == "append":
+        message = "`read: all` with `mode: append` would add every file's rows again"
+        yield Mistake(("source", "read"), message, "remove `read`, or use `mode: overwrite` or `merge`")
+    if source.files and source.read == "new" and target.on_missing == "delete":
+        message = "`read: new` with `on_missing: delete` would delete the rows of the files loaded before"
+        yield Mistake(("source", "read"), message, "remove `read`, or `on_missing`")
+    if source.files and source.partial_load and target.deletes_rows:
+        message = f"`partial_load` with {deleting} would delete the rows of a file that fails"
+        yield Mistake(("source", "partial_load"), message, "remove `partial_load`")
+    if not source.files and source.watermark is not None and target.deletes_rows:
+        message = f"`watermark` with {deleting} would delete the rows loaded before"
+        yield Mistake(
+            ("source", "watermark"), message, "remove `watermark`, or append or merge without deleting"
+        )
+
+
+def column_mistakes(job: Job) -> Iterator[Mistake]:
+    first_spellings: dict[str, str] = {}
+    for name, column in job.columns.items():
+        path = ("columns", name)
+        if not (normalized := normalize(name)):
+            yield Mistake(
+                path, f"the column name `{name}` has no letter or digit", "rename it, and set `from`"
+            )
+        elif name.lower() in _REJECT_COLUMNS:
+            yield Mistake(path, f"`{name}` is a column of the reject table", "rename it, and set `from`")
+        elif (first := first_spellings.setdefault(normalized, name)) != name:
+            message = f"`{first}` and `{name}` are one column, `{normalized}`"
+            yield Mistake(path, message, "keep one, or rename one and set its `from`")
+        origins = {
+            "from": column.source is not None,
+            "value": column.is_constant,
+            "sql": column.sql is not None,
+        }
+        if len(given := [key for key, is_given in origins.items() if is_given]) > 1:
+            message = f"column `{name}` has both `{given[0]}` and `{given[1]}`"
+            yield Mistake((*path, given[1]), message, "keep one of `from`, `value` and `sql`")
+        if column.source == "":
+            yield Mistake((*path, "from"), f"`from` of column `{name}` is empty", "name a source column")
+        if column.format and column.type and not column.type.is_temporal:
+            message = f"`format` is for dates and times, and `{name}` is {column.type}"
+            yield Mistake((*path, "format"), message, "change the type, or remove `format`")
+        if column.accepted == ():
+            yield Mistake((*path, "accepted"), "an empty `accepted` accepts no value", "list the values")
+
+
+def inherit_mistakes(job: Job) -> Iterator[Mistake]:
+    if job.inherit == "none" and not job.columns:
+        message = "`inherit: none` loads only the listed columns, and there are none"
+        yield Mistake(("inherit",), message, "add `columns`, or remove `inherit`")
+
+
+def flatten_mistakes(job: Job) -> Iterator[Mistake]:
+    arrays: dict[SourcePath, str] = {}
+    for position, text in enumerate(job.flatten.explode if job.flatten else ()):
+        at = ("flatten", "explode", position)
+        try:
+            column, *steps = parse_path(text)
+        except ValueError as error:
+            message, _, fix = str(error).partition("; ")
+            yield Mistake(at, message, fix)
+            continue
+        path = (normalize(str(column)), *(step for step in steps if step != EACH))
+        arrays.setdefault(path, text)
+    for outer, inner in combinations(sorted(arrays, key=len), 2):
+        if inner[: len(outer)] != outer:
+            yield Mistake(
+                ("flatten", "explode"),
+                f"`{arrays[outer]}` and `{arrays[inner]}` are sibling arrays: their rows would multiply",
+                "explode one here, and the other in a second job",
+            )
+            return

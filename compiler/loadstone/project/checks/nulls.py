@@ -1,0 +1,57 @@
+"""The places in a job where YAML's null is not what the writer meant."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from loadstone.core.errors import Diagnostic
+from loadstone.project.parsing.mistakes import BROKEN, Mistake
+from loadstone.project.parsing.tree import Map, mark_of
+from loadstone.project.parsing.yaml_file import is_null_word
+
+
+def respell_nulls(job: Map, diagnostics: list[Diagnostic]) -> None:
+    """`null_values: NULL` and `sql: NULL` are that word, and a bare `flatten:` turns flattening on."""
+
+    def spelling(node: Any, key: str) -> str | None:
+        return mark.null_spelling if (mark := mark_of(node, key)) else None
+
+    if spelling(job, "flatten") == "":
+        job["flatten"] = {}
+    source: Any = job.get("source")
+    columns = job["columns"].values() if isinstance(job.get("columns"), dict) else ()
+    spots = [(source, "null_values")]
+    for column in columns:
+        if isinstance(column, dict) and "sql" in column:
+            sql = column["sql"]
+            spots += [(sql, dialect) for dialect in sql] if isinstance(sql, dict) else [(column, "sql")]
+    for node, key in spots:
+        if typed := spelling(node, key):
+            node[key] = typed
+    for home in (source, job):
+        rules = home.get("rules") if isinstance(home, dict) else None
+        for rule in rules if isinstance(rules, list) else [rules]:
+            if isinstance(rule, dict) and _sets_null(rule):
+                rule["action"], rule["args"] = "sql", ["NULL"]
+    for key in ("separator", "decimal", "thousands", "quotechar", "escapechar"):
+        if spelling(source, key) in ("", "~"):
+            fix = f'quote the character, as in {key}: ","'
+            diagnostics.append(Diagnostic(f"YAML reads no value for `{key}`", source.marks[key].place, fix))
+            source[key] = BROKEN
+
+
+def _sets_null(rule: dict[str, Any]) -> bool:
+    """In a list, an unquoted `null` is read as that word, which a `default` rule would write as text."""
+    args = rule.get("args", ())
+    values = args if isinstance(args, list) else [args]
+    is_default = str(rule.get("action")).lower() == "default"
+    return is_default and len(values) == 1 and (args is None or is_null_word(values[0]))
+
+
+def empty_scope_mistakes(job: dict[str, Any]) -> Iterator[Mistake]:
+    """A `where` or `partition_by` left empty would quietly overwrite the whole table."""
+    targets = job.get("target")
+    for position, target in enumerate(targets if isinstance(targets, list) else [targets]):
+        for key in ("where", "partition_by"):
+            if isinstance(target, dict) and key in target and target[key] is None:
+                fix = "give it one; to overwrite the whole table, remove the key"
+                yield Mistake(("target", position, key), f"`target.{key}` has no value", fix)

@@ -1,0 +1,150 @@
+"""Mistakes within one value of a job: SQL, regular expressions, date patterns and reading marks."""
+
+import re
+import warnings
+from collections.abc import Iterator
+
+from loadstone.core.advice import setting
+from loadstone.core.datatypes import ISO
+from loadstone.model.job import Job, KeyPath, ReadOptions, Rule, Sql
+from loadstone.model.user_sql import GRAMMARS, SqlKind, sql_fault
+from loadstone.project.parsing.mistakes import Mistake, spell_key
+
+_DIRECTIVES = "YymdHIMSfpbBzjaA%"
+_RULE_DIRECTIVES = _DIRECTIVES + "is"
+# What a pattern may read only once, and the directives that read it.
+_FIELDS = {"year": "Yy", "month": "mbBj", "day": "dj", "hour": "HI", "minute": "Mi", "second": "Ss"}
+# Directives, those of which they need one, and the fix.
+_MARKS = {"separator": ";", "quotechar": "'", "escapechar": "\\", "decimal": ",", "thousands": ","}
+_COMPANIONS = (
+    ("I", "p", "add %p for AM and PM, or use %H for hours up to 23"),
+    ("p", "I", "use %I for the hour"),
+    ("Mi", "HISs", "%M is the minute, and %m the month"),
+    ("d", "mbB", "%m is the month, and %M the minute"),
+)
+
+
+def value_mistakes(job: Job) -> Iterator[Mistake]:
+    for path, sql, kind in _user_sql(job):
+        yield from _sql_mistakes(path, sql, kind, job.sql_dialect)
+    yield from reading_mistakes(job.source)
+    for name, column in job.columns.items():
+        if column.pattern is not None:
+            yield from regex_mistakes(("columns", name, "pattern"), column.pattern)
+        for position, pattern in enumerate(column.format):
+            path = ("columns", name, "format", position)
+            yield from list(date_pattern_mistakes(path, pattern)) or misreading_mistakes(path, pattern)
+    for position, target in enumerate(job.targets):
+        for entry in target.order_by:
+            if not entry.strip() or re.search(r",|\w\(|\snulls\s+(first|last)", entry, re.IGNORECASE):
+                yield Mistake(
+                    ("target", position, "order_by"),
+                    f"`{entry}` in `order_by` is not a column with an optional `asc` or `desc`",
+                    "write a list such as [updated_at, version desc]; compute the rest in a `sql` column",
+                )
+
+
+def rules_of(job: Job) -> Iterator[tuple[KeyPath, Rule]]:
+    """Every rule with its key, in the order in which a row meets them."""
+    for position, rule in enumerate(job.source.rules):
+        yield ("source", "rules", position), rule
+    for position, rule in enumerate(job.rules):
+        yield ("rules", position), rule
+
+
+def _user_sql(job: Job) -> Iterator[tuple[KeyPath, Sql | None, SqlKind]]:
+    yield ("source", "query"), job.source.query, "query"
+    yield ("filter",), job.filter, "expression"
+    for name, column in job.columns.items():
+        yield ("columns", name, "sql"), column.sql, "expression"
+        yield ("columns", name, "check"), column.check, "expression"
+    for name, check in job.checks.items():
+        yield ("checks", name), check, "expression"
+    for position, target in enumerate(job.targets):
+        yield ("target", position, "where"), target.where, "expression"
+    for path, rule in rules_of(job):
+        yield (*path, "when"), rule.when, "expression"
+        if rule.action == "sql" and len(rule.args) == 1:
+            yield (*path, "args"), rule.args[0], "expression"
+    for key, scripts in (("pre_sql", job.pre_sql), ("post_sql", job.post_sql)):
+        for position, script in enumerate(scripts):
+            yield (key, position), script, "statements"
+
+
+def _sql_mistakes(path: KeyPath, sql: Sql | None, kind: SqlKind, grammar: str) -> Iterator[Mistake]:
+    if isinstance(sql, dict):
+        for dialect, text in sql.items():
+            yield from _sql_mistakes((*path, dialect), text, kind, GRAMMARS.get(dialect, grammar))
+    elif sql is not None and (fault := sql_fault(sql, grammar, kind)):
+        yield Mistake(path, f"{spell_key(path)} {fault[0]}", fault[1])
+
+
+def reading_mistakes(options: ReadOptions) -> Iterator[Mistake]:
+    if options.encoding is not None:
+        try:
+            "a".encode(options.encoding)
+        except (LookupError, UnicodeError):
+            message = f"unknown encoding `{options.encoding}`"
+            yield Mistake(
+                ("source", "encoding"), message, "use a name such as utf-8, utf-16, cp1252 or latin-1"
+            )
+    for key, example in _MARKS.items():
+        mark = getattr(options, key)
+        if mark is not None and (len(mark) != 1 or mark in "\r\n"):
+            message = f"`{key}` must be one character, and no line end; it is {mark!r}"
+            tab = "; a tab is `separator: tab`" if key == "separator" else ""
+            yield Mistake(("source", key), message, f"quote it, as in {setting(key, example)}{tab}")
+        elif mark is not None and key in ("decimal", "thousands") and (mark.isalnum() or mark in "+-"):
+            yield Mistake(
+                ("source", key),
+                f"`{key}` cannot be `{mark}`",
+                f"write the mark, as in {setting(key, example)}",
+            )
+    for first, second, fix in (
+        ("thousands", "decimal", 'for 1.234,50 write `decimal: ","` and `thousands: "."`'),
+        ("separator", "quotechar", "give each its own character"),
+        ("separator", "escapechar", "give each its own character"),
+    ):
+        if (mark := getattr(options, first)) is not None and mark == getattr(options, second):
+            yield Mistake(("source", first), f"`{first}` and `{second}` are both `{mark}`", fix)
+    if options.lineterminator == "":
+        yield Mistake(("source", "lineterminator"), "`source.lineterminator` is empty", "leave it out")
+
+
+def regex_mistakes(path: KeyPath, pattern: str) -> Iterator[Mistake]:
+    # The engines know \z and Unicode classes such as \p{L}, which Python's parser does not.
+    portable = re.sub(r"\\[pP](?:\{\^?\w+\}|[A-Z])|\\z|(\\.)", lambda match: match[1] or r"\w", pattern)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            re.compile(portable)
+    except (re.error, OverflowError, RecursionError) as error:
+        yield Mistake(
+            path,
+            f"`{pattern}` is no regular expression: {getattr(error, 'msg', error)}",
+            "put a backslash before a character that stands for itself, and the whole in single quotes",
+        )
+
+
+def date_pattern_mistakes(path: KeyPath, pattern: str, *, in_rule: bool = False) -> Iterator[Mistake]:
+    known = _RULE_DIRECTIVES if in_rule else _DIRECTIVES
+    found = re.findall(r"%(-?.?)", pattern, re.DOTALL)
+    if not found and (in_rule or pattern.lower() != ISO):
+        yield Mistake(path, f"`{pattern}` is no strftime pattern", 'write it as in "%d/%m/%Y %H:%M:%S"')
+    for directive in found:
+        if len(directive) != 1 or directive not in known:
+            fix = "use only " + " ".join(f"%{each}" for each in known)
+            yield Mistake(path, f"`%{directive}` in `{pattern}` is not supported", fix)
+
+
+def misreading_mistakes(path: KeyPath, pattern: str) -> Iterator[Mistake]:
+    """A pattern that reads values would drop or make up a part of them, each engine in its own way."""
+    found = re.findall(r"%(.)", pattern, re.DOTALL)
+    for field, letters in _FIELDS.items():
+        if sum(map(found.count, letters)) > 1:
+            fix = "read each part once: %m is the month, %M the minute, and %j both month and day"
+            yield Mistake(path, f"`{pattern}` reads the {field} twice", fix)
+            return
+    for letters, companions, fix in _COMPANIONS:
+        if (used := sorted(set(found) & set(letters))) and set(found).isdisjoint(companions):
+            yield Mistake(path, f"`{pattern}` has %{used[0]} but no %{companions[0]}", fix)
+            return

@@ -1,0 +1,54 @@
+"""Where a project is and how it is to be read: the flags that all commands share."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, get_args
+
+from loadstone.core.errors import ProjectError, StartError, suggest
+from loadstone.core.secrets import MASK, mask, mask_all
+from loadstone.engines.registry import get_dialect
+from loadstone.model.job import DialectName
+from loadstone.planning.table_names import file_name_mistakes
+from loadstone.project.destinations import target_path_mistakes
+from loadstone.project.loader import Workspace, load_project
+from loadstone.project.parsing.mistakes import in_file_order
+
+
+@dataclass(frozen=True)
+class ProjectOptions:
+    root: Path
+    profiles_dir: Path | None = None
+    target: str | None = None
+    variables: Mapping[str, Any] = field(default_factory=dict)
+    typed_variables: str | None = None  # as --vars spelled them, where `1.50` is not `1.5`
+
+    def load(self, dialect: str | None = None) -> Workspace:
+        if dialect is not None and dialect not in get_args(DialectName):
+            raise StartError(f"unknown dialect `{dialect}`: {suggest(dialect, get_args(DialectName))}")
+        workspace = load_project(
+            self.root,
+            default_schema=lambda engine: get_dialect(engine).capabilities.default_schema,
+            profiles_dir=self.profiles_dir,
+            target=self.target,
+            variables=self.variables,
+            dialect=dialect,
+        )
+        mistakes = list(target_path_mistakes(workspace))
+        for job in workspace.jobs.values():
+            mistakes += file_name_mistakes(job, workspace.output, workspace.root)
+        if mistakes:
+            raise ProjectError(in_file_order(mistakes))
+        return workspace
+
+    def spelled_variables(self) -> str:
+        """As --vars takes them. One that a profile reads is known to be secret only after connecting."""
+        text = self.typed_variables or json.dumps(dict(self.variables), ensure_ascii=False, default=str)
+        values = json.loads(json.dumps(list(self.variables.values()), default=str), parse_int=str)
+        return MASK if mask(text) != text or mask_all(values) != values else text
+
+    def as_json(self) -> dict[str, object]:
+        """For `retry`."""
+        profiles_dir = self.profiles_dir and str(self.profiles_dir)
+        return {"target": self.target, "profiles_dir": profiles_dir, "vars": self.spelled_variables()}

@@ -1,0 +1,1 @@
+"""YAML, JSON and Jinja become data that remembers its lines."""

@@ -1,0 +1,220 @@
+"""Reads the start of a CSV file for its encoding, separator and header."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from loadstone.core.errors import ReadError
+from loadstone.model.job import ReadOptions
+from loadstone.readers.base import MAX_COLUMNS, Head
+from loadstone.readers.csv.advice import single_column_advice, surplus_advice
+from loadstone.readers.csv.lines import Lines, Piece, Splitter, check_size, without_joint
+from loadstone.readers.csv.repeats import Repeats
+from loadstone.readers.csv.separator import SEPARATORS, detect_separator, without_quoted_text
+from loadstone.readers.csv.syntax import (
+    Syntax,
+    custom_terminator,
+    mark_setting,
+    repeated,
+    spelled_mark,
+    syntax_of,
+)
+from loadstone.readers.formats import extension
+from loadstone.readers.rows import (
+    SAMPLE_ROWS,
+    Header,
+    Row,
+    Table,
+    find_table,
+    header_of,
+    is_blank,
+    lines_to_skip,
+    usual_width,
+    without_copies,
+)
+from loadstone.readers.streams import UNDECODED, Encoding, find_encoding, open_text
+
+_RARE_SEPARATORS = ":^~\x01\x1f"
+_SEPARATOR_LINE = re.compile(r'"?sep=([^\r\n])"?(?:\1|[ ,;])*[\r\n]*', re.IGNORECASE)
+_UNFILLED_LINES = re.compile(repeated(f"[ {SEPARATORS}]*+[\r\n]++"))
+_BINARY = re.compile("[\0\x02-\x08\x0e-\x1b]")
+_MOST_SAMPLE_LINES = 2 * MAX_COLUMNS  # each name in a header may be wrapped
+_MOST_SAMPLE_CHARACTERS = 1024 * 1024
+
+
+@dataclass(frozen=True)
+class Layout:
+    encoding: Encoding
+    syntax: Syntax
+    header: Header
+    repeats: Repeats
+    width: int  # the fields of a typical record, which a scan reads
+    surplus_advice: str  # for records that are too wide, where most of the first ones are
+    has_no_fit: bool  # none of the first records has as many fields as the header
+
+    @property
+    def widths(self) -> range:
+        """Those of a good record. It may leave out the empty fields at the end that have no name."""
+        return range(min(self.width, len(self.header.head.columns)), self.header.width + 1)
+
+
+@dataclass(frozen=True)
+class _Sample:
+    first_line: int
+    lines: list[str]
+    declared_separator: str  # by Excel's `sep=;` line
+    above: dict[int, str]  # by number, the first lines with text that are skipped before these
+
+
+def read_layout(
+    path: Path, options: ReadOptions, names: Sequence[str], headers: Collection[str] = ()
+) -> Layout:
+    encoding = find_encoding(path, options.encoding)
+    with open_text(path, encoding) as text:
+        sample = _take_sample(Lines(text, custom_terminator(options)), options)
+    stated = spelled_mark(options.separator) or sample.declared_separator
+    bare = without_quoted_text(sample.lines, options)
+    default = (
+        "\t" if extension(path) == "tsv" else ";" if "," in (options.decimal, options.thousands) else ","
+    )
+
+    def read_with(separator: str) -> tuple[Syntax, list[Piece], Table, Header]:
+        syntax = syntax_of(options, separator)
+        pieces = list(Splitter(syntax, range(0)).pieces(sample.lines, sample.first_line))
+        table = find_table((_row(piece, syntax) for piece in pieces), options)
+        return syntax, pieces, table, header_of(table, options, names)
+
+    if options.header and bare and "\0" in bare[0]:
+        raise _binary()
+    separator = stated or detect_separator(bare, options, names, headers) or default
+    syntax, pieces, table, header = read_with(separator)
+    has_one_name = table.header and len(table.header.cells) == 1 and not options.unnamed_fields
+    if not stated and (header.width == 1 or has_one_name):
+        # The separator that was found is not in the header line, so it is part of the values,
+        # unless their quotes make sense only with it.
+        other = read_with((options.header and detect_separator(bare[:1], options, (), headers)) or default)
+        if 2 * _count_broken(other[1]) < len(pieces) + _count_broken(pieces):
+            syntax, pieces, table, header = other
+    if options.header:
+        _check_header(next(piece for piece in pieces if piece.line == header.line), encoding)
+    skipped = (_row(Splitter(syntax, range(0)).single(*line), syntax) for line in sample.above.items())
+    above = [row for row in skipped if not is_blank(row.cells)]
+    repeats = Repeats(table, above, options)
+    warnings = (*encoding.warnings, *header.head.warnings, *_doubts(syntax, pieces, header, repeats))
+    first_line = max(header.first_line, 2 if sample.declared_separator else 1)
+    header = replace(header, head=Head(header.head.columns, warnings), first_line=first_line)
+
+    widths = [len(row.cells) for row in without_copies(table.records, above)]
+    least = 1 if options.short_records == "pad" else len(header.head.columns)
+    fitting = [width for width in widths if least <= width <= header.width]
+    advice = surplus_advice(widths, header.width, options)
+    if advice and has_one_name:
+        advice = f"{single_column_advice(syntax, sample.lines)}; {advice}"
+    # Below several names, a line of only tabs is blank, but a scan of one field would find a value.
+    width = max(usual_width(fitting) or header.width, min(2, len(header.head.columns)))
+    return Layout(encoding, syntax, header, repeats, width, advice, bool(widths and not fitting))
+
+
+def _count_broken(pieces: Sequence[Piece]) -> int:
+    return sum(piece.cells is None for piece in pieces)
+
+
+def _row(piece: Piece, syntax: Syntax) -> Row:
+    text = without_joint(piece.text)
+    cells = piece.cells if text == piece.text else syntax.split(text)
+    return Row(piece.line, cells or text.split(syntax.separator), piece.lines)
+
+
+def _take_sample(lines: Lines, options: ReadOptions) -> _Sample:
+    """The first lines from the first one that is not blank, and on to the end of a quoted field."""
+    taken: list[str] = []
+    above: dict[int, str] = {}
+    declared, number, first_line, size, filled, quotes = "", 0, 1, 0, 0, 0
+    skipped = lines_to_skip(options)
+    for line in lines:
+        number += 1
+        check_size(line.rstrip("\r\n"), number)
+        is_filled = bool(line.strip(" \r\n" + SEPARATORS))
+        if number == 1 and (match := _SEPARATOR_LINE.fullmatch(line)):
+            declared, above[number] = match[1], line
+        elif taken or (is_filled and number > skipped):
+            first_line = first_line if taken else number
+            taken.append(line)
+            size += len(line)
+            filled += is_filled
+            quotes += line.count(options.quotechar) if options.quotechar else 0
+            is_full = len(taken) >= _MOST_SAMPLE_LINES or (size > _MOST_SAMPLE_CHARACTERS and filled > 2)
+            if is_full or (filled >= SAMPLE_ROWS and quotes % 2 == 0):
+                break
+        elif not is_filled:
+            number += lines.skip(_UNFILLED_LINES)
+        elif len(above) < SAMPLE_ROWS and len(line) < _MOST_SAMPLE_CHARACTERS:
+            above[number] = line
+    return _Sample(first_line, taken, declared, above)
+
+
+def _binary() -> ReadError:
+    return ReadError("the header is binary, not text; check `source.format` and `source.encoding`")
+
+
+def _check_header(piece: Piece, encoding: Encoding) -> None:
+    if UNDECODED in piece.text:
+        raise ReadError(f"the header on line {piece.line} cannot be read: {encoding.problem}")
+    if piece.cells is None:
+        raise ReadError(
+            f"the header on line {piece.line} has a broken quote; "
+            "check `source.quotechar` and `source.separator`"
+        )
+    if _BINARY.search("".join(piece.cells)):
+        raise _binary()
+
+
+def _has_row_names(syntax: Syntax, table: Sequence[Piece], named: int) -> bool:
+    """R quotes its header and its row names, which mostly count up from 1, but not its numbers."""
+    if not syntax.quote or len(table) < 3:
+        return False
+    header, *records = table
+    quote = re.escape(syntax.quote)
+    return (
+        len(header.cells or ()) == named
+        and header.text.count(syntax.quote) == 2 * named
+        and all(re.match(rf"{quote}[^\d{quote}]*{n}{quote}", row.text) for n, row in enumerate(records, 1))
+        and any(row.text.count(syntax.quote) < 2 * named for row in records)
+    )
+
+
+def _doubts(syntax: Syntax, pieces: Sequence[Piece], header: Header, repeats: Repeats) -> Iterator[str]:
+    """Warnings for signs of another dialect, where the file reads without a fault in this one."""
+    table = [piece for piece in pieces if piece.line >= header.line and piece.cells and piece.text]
+    if header.width == 1 and header.line:
+        for mark in (SEPARATORS + _RARE_SEPARATORS).replace(syntax.separator, ""):
+            if all(mark in piece.text and piece.text[0] != syntax.quote for piece in table):
+                setting = mark_setting("separator", mark)
+                yield f"read as one column, though each line holds {mark!r}; set {setting} to split it"
+                break
+        for piece in table[1:]:
+            if piece.line >= header.first_line and piece.text == table[0].text and not repeats.knows_header:
+                yield (
+                    f"line {piece.line} equals the header, and is read as a value; "
+                    "if files were joined there, leave it out with a `skip` rule"
+                )
+                break
+    if syntax.quote and not syntax.skip_spaces:
+        opening = f"{syntax.separator} {syntax.quote}"
+        for piece in table:
+            if opening in piece.text and syntax.has_stray_quote(piece.text):
+                yield (
+                    f"line {piece.line} has a space before a quote, so the quote is read as text; "
+                    "set `source.skipinitialspace: true` if it opens a field"
+                )
+                break
+    names = [column.name for column in header.head.columns]
+    if header.line and header.width == len(names) + 1 and _has_row_names(syntax, table, len(names)):
+        yield (
+            "the records start with what look like R's row names, and end with an empty field; "
+            "if the header leaves out the first field, set `source.unnamed_fields: first`"
+        )
+    if syntax.quote != "'" and all(len(name) > 2 and name[0] == name[-1] == "'" for name in names):
+        setting = mark_setting("quotechar", "'")
+        yield f"the header's names are in single quotes, which are read as text; set {setting}"

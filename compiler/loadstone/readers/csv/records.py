@@ -1,0 +1,113 @@
+"""Judges a record's text: values, a blank row, or malformed with the cause."""
+
+from collections.abc import Iterable
+from itertools import islice
+
+from loadstone.core.errors import ReadError
+from loadstone.model.job import ReadOptions
+from loadstone.readers.base import Record
+from loadstone.readers.csv.advice import (
+    QUOTING_ADVICE,
+    count_fields,
+    fitting_setting,
+    quote_problem,
+    shortage_advice,
+)
+from loadstone.readers.csv.layout import Layout
+from loadstone.readers.csv.lines import CTRL_Z, JOINTS, Piece, without_joint
+from loadstone.readers.likeness import may_be_header
+from loadstone.readers.rows import SAMPLE_ROWS, Row, cell_cleaner, is_blank, usual_width
+from loadstone.readers.streams import UNDECODED, printable
+
+_INVISIBLE = " \t\r\n" + CTRL_Z
+
+
+class RecordMaker:
+    def __init__(self, layout: Layout, options: ReadOptions) -> None:
+        self._layout = layout
+        self._columns = len(layout.header.head.columns)
+        self._widths = range(self._columns, layout.header.width + 1)
+        self._pads = options.short_records == "pad"
+        self._clean = cell_cleaner(options)
+        self._repeats = layout.repeats
+
+    def record(self, piece: Piece) -> Record | None:
+        """None for a blank row."""
+        line, _, text, cells = piece
+        if starts_a_file := text.startswith(JOINTS):
+            cells = self._layout.syntax.split(without_joint(text))
+        if cells is not None:
+            first = cells[0].strip(" ")
+            if not first and is_blank(cells):
+                return None
+            if first.lower() in self._repeats.starts and (
+                problem := self._repeats.problem(line, cells, starts_a_file=starts_a_file)
+            ):
+                return Record(line, (), printable(text), problem)
+        if UNDECODED in text:
+            problem = self._layout.encoding.problem
+        elif "\0" in text:
+            problem = "the record holds a NUL byte; the file is damaged, or needs another `source.encoding`"
+        elif cells is None:
+            problem = quote_problem(self._layout.syntax, text, self._widths)
+        elif len(cells) == self._columns:
+            return Record(line, self._clean(cells))
+        elif len(cells) in self._widths:
+            if is_blank(cells[self._columns :]):
+                return Record(line, self._clean(cells[: self._columns]))
+            problem = (
+                f"the record has a value after column {self._columns}, where the names end; "
+                "to load it, set `source.unnamed_fields: last`"
+            )
+        elif not text.strip(_INVISIBLE):
+            return None
+        elif self._pads and len(cells) < self._columns:
+            return Record(line, [*self._clean(cells), *[None] * (self._columns - len(cells))])
+        else:
+            fields = count_fields(len(cells))
+            problem = f"the record has {fields}, not {self._columns}; {self.remedy(text, len(cells))}"
+        return Record(line, (), printable(text), problem)
+
+    def remedy(self, text: str, count: int) -> str:
+        """For a record with the wrong number of fields."""
+        layout = self._layout
+        has_header = bool(layout.header.line)
+        if setting := fitting_setting(layout.syntax, text, self._widths, has_header=has_header):
+            return f"it would fit with {setting}"
+        if count < self._columns:
+            return shortage_advice(layout.syntax, text, self._widths)
+        return layout.surplus_advice or QUOTING_ADVICE
+
+
+def check_some_record_fits(pieces: Iterable[Piece], layout: Layout, options: ReadOptions) -> None:
+    """Raises where every record has another width than the header: then the file has another shape."""
+    maker, given = RecordMaker(layout, options), options.model_fields_set
+    judged = ((piece, record) for piece in pieces if (record := maker.record(piece)))
+    misfits: list[tuple[Piece, list[str]]] = []
+    is_header_in_doubt = False
+    for piece, record in islice(judged, options.limit):
+        if record.problem is None:
+            return
+        if piece.cells and len(piece.cells) not in layout.widths and len(misfits) < SAMPLE_ROWS:
+            if not misfits and options.header and "header_offset" not in given:
+                is_header_in_doubt = may_be_header(Row(piece.line, piece.cells))
+            misfits.append((piece, piece.cells))
+        # A late record that fits, such as a footer, does not settle which line is the header.
+        if is_header_in_doubt and len(misfits) == SAMPLE_ROWS:
+            break
+    width, columns = usual_width(len(cells) for _, cells in misfits), len(layout.header.head.columns)
+    # A single record may just be damaged.
+    if len(misfits) < (1 if is_header_in_doubt and width > columns else 2):
+        return
+    if width < columns and "short_records" in given and not is_header_in_doubt:
+        return
+    example = next(piece for piece, cells in misfits if len(cells) == width)
+    names = f"the header on line {layout.header.line} has" if options.header else "the list of `columns` has"
+    message = (
+        f"{names} {count_fields(columns)}, but no record does "
+        f"(line {example.line} has {width}); " + maker.remedy(example.text, width)
+    )
+    if is_header_in_doubt:
+        first = misfits[0][0].line
+        message += f"; if line {first} is the header, set `source.header_offset: {first - 1}`"
+    raise ReadError(message)

@@ -1,0 +1,231 @@
+"""A JSON document: the records are an array in it, or the document itself."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from loadstone.core.advice import any_setting
+from loadstone.core.errors import ReadError, closest, listing
+from loadstone.core.names import EACH, SourcePath, parse_path, spell_path
+from loadstone.readers.base import MAX_COLUMNS, Head, Reader, Record, Survey, TooLongError
+from loadstone.readers.json.cursor import BrokenJsonError, JsonCursor
+from loadstone.readers.json.lines import is_worth_scanning
+from loadstone.readers.json.records import KeyCensus, Parsed, as_records, examine, unindented
+from loadstone.readers.spool import new_file
+from loadstone.readers.streams import UNDECODED, Encoding, find_encoding, open_text
+
+_BARE_COLUMN = "value"  # holds the elements of an array that has no objects
+_SLASH_OUTSIDE_QUOTES = re.compile(r'/(?=[^"]*(?:"[^"]*"[^"]*)*$)')
+
+Element = tuple[int, str, Any]  # its line, its text and its parsed value
+
+
+class JsonReader(Reader):
+    @property
+    def head(self) -> Head:
+        return self._census[0]
+
+    def records(self) -> Iterator[Record]:
+        head, bare = self._census
+        parse = _examine_bare if bare else examine
+        parsed = (parse(*element, self._encoding) for element in islice(self._elements(), self.options.limit))
+        return as_records(parsed, head.columns, self.options.null_values)
+
+    def survey(self, scratch: Path) -> Survey | None:
+        """A large array is copied as JSON Lines, in which each record's position is its line."""
+        head, bare = self._census
+        if bare or not is_worth_scanning(self.path, self.options):
+            return None
+        copy = new_file(scratch, ".jsonl")
+        with copy.open("w", encoding="utf-8", newline="\n") as lines:
+            for count, (position, text, _) in enumerate(self._elements(), 1):
+                if position != count or UNDECODED in text:
+                    return None
+                lines.write(unindented(text) + "\n")
+        from loadstone.readers.json.key_stats import take_census
+        from loadstone.readers.json.survey import survey_file
+
+        census = take_census(copy, self._encoding)
+        if census is None or census.columns != head.columns:
+            return None
+        return survey_file(copy, census, self._encoding, scratch)
+
+    @cached_property
+    def _encoding(self) -> Encoding:
+        return find_encoding(self.path, self.options.encoding)
+
+    @cached_property
+    def _census(self) -> tuple[Head, bool]:
+        """The head, and whether the records are bare values rather than objects."""
+        keyed, bare = KeyCensus(self.options.null_values), KeyCensus(self.options.null_values)
+        has_objects = False
+        count, value = 0, None
+        limit = self.options.limit
+        for line, text, value in islice(self._elements(), None if limit is None else limit or 1):
+            count += 1
+            if type(value) is tuple:
+                has_objects = True
+                keyed.count(examine(line, text, value, self._encoding).fields)
+            elif not has_objects:
+                bare.count({_BARE_COLUMN: value})
+        warnings = self._encoding.warnings + (self._envelope_warnings(value) if count == 1 else ())
+        return Head((keyed if has_objects else bare).columns(), warnings), not has_objects
+
+    def _envelope_warnings(self, only_record: Any) -> tuple[str, ...]:
+        is_whole = type(only_record) is tuple and not self.options.records
+        paths = list(_object_arrays(only_record, ())) if is_whole else []
+        if not paths:
+            return ()
+        return (
+            "the document is read as one record; for a row for each element of an array, "
+            f"set {any_setting('source.records', paths)}",
+        )
+
+    def _elements(self) -> Iterator[Element]:
+        steps = _steps(self.options.records or "")
+        with open_text(self.path, self._encoding) as stream:
+            walk = _Walk(JsonCursor(stream))
+            try:
+                yield from walk.documents(steps)
+            except TooLongError as error:
+                if steps or walk.opening != "{":
+                    raise
+                raise ReadError(f"{error}; {self._advice()}") from None
+        if not walk.found:
+            raise ReadError(f"there is no array or object at `{self.options.records}`; {self._advice()}")
+
+    def _advice(self) -> str:
+        arrays: dict[str, None] = {}
+        with open_text(self.path, self._encoding) as stream:
+            cursor = JsonCursor(stream)
+            top_is_array = cursor.peek() == "["
+            _list_arrays(cursor, (), arrays)
+        near = closest(self.options.records or "", arrays)
+        ways = [f"did you mean `{near}`?"] if near else []
+        if top_is_array:
+            ways.append("The document is itself an array, which needs no `records`.")
+        if arrays:
+            ways.append(f"`records` can be: {listing(arrays)}")
+        return " ".join(ways) or "the document holds no array for `records` to name"
+
+
+class _Walk:
+    """One pass over a file, to the records that a path leads to."""
+
+    def __init__(self, cursor: JsonCursor) -> None:
+        self._cursor = cursor
+        self._position = 0
+        self.opening = ""
+        self.found = False
+
+    def documents(self, steps: SourcePath) -> Iterator[Element]:
+        """Reads one document, or several in a row as JSON Lines and `jq` write them."""
+        cursor = self._cursor
+        self.opening = cursor.peek()
+        if not self.opening:
+            raise ReadError("the file holds only blank lines")
+        if self.opening not in "[{":
+            raise cursor.broken("a document starts with '[' or '{'")
+        first = True
+        while cursor.peek():
+            try:
+                if cursor.peek() != self.opening:
+                    raise cursor.broken("there is more text after the document's end")
+                if self.opening == "{" and not steps:
+                    self._position = cursor.line - 1
+                yield from self._follow(steps)
+            except BrokenJsonError as error:
+                if self.opening == "{" and not first:
+                    raise ReadError(f"{error}. If each line is one record, set `format: jsonl`") from None
+                raise
+            first = False
+
+    def _follow(self, steps: SourcePath) -> Iterator[Element]:
+        cursor = self._cursor
+        opening = cursor.peek()
+        if opening == "[":
+            yield from self._follow_array(steps)
+        elif opening != "{":
+            # An API with nothing to list often gives null for its array.
+            self.found |= cursor.value()[0] is None and not steps
+        elif not steps:
+            yield self._element()
+        else:
+            for key in cursor.members():
+                if key == steps[0]:
+                    yield from self._follow(steps[1:])
+                else:
+                    cursor.skip()
+
+    def _follow_array(self, steps: SourcePath) -> Iterator[Element]:
+        cursor = self._cursor
+        if not steps:
+            self.found = True
+            for _ in cursor.elements():
+                yield self._element()
+            return
+        step = str(steps[0])
+        index = -1
+        for index in cursor.elements():
+            if not step.isdecimal():
+                yield from self._follow(steps)
+            elif step == str(index):
+                yield from self._follow(steps[1:])
+            else:
+                cursor.skip()
+        self.found |= index < 0  # an empty list on the way has no records, but is no mistake
+
+    def _element(self) -> Element:
+        value, text = self._cursor.value()
+        self.found = True
+        self._position += 1
+        return self._position, text, value
+
+
+def _steps(records: str) -> SourcePath:
+    """The path, without what JSONPath and XPath add to it. A list on the way is always walked."""
+    dotted = re.sub(r"^\$(?=[./\[]|$)", "", _SLASH_OUTSIDE_QUOTES.sub(".", records.strip())).strip(".")
+    try:
+        # `parse_path` wants a key first, and a path here may start with a position.
+        steps = parse_path(f"_{'.' if dotted[:1].strip('[') else ''}{dotted}")[1:]
+    except ValueError:
+        raise ReadError(f'`records: {records}` is no path; write data.items, or data."odd.key"') from None
+    return tuple(step for step in steps if step != EACH)
+
+
+def _examine_bare(line: int, text: str, value: Any, encoding: Encoding) -> Parsed:
+    parsed = examine(line, f'{{"{_BARE_COLUMN}": {text}}}', ((_BARE_COLUMN, value),), encoding)
+    return parsed._replace(text=text) if parsed.problem else parsed
+
+
+def _spelled(path: SourcePath) -> str:
+    return spell_path(path).encode(errors="replace").decode()
+
+
+def _object_arrays(value: Any, path: SourcePath) -> Iterator[str]:
+    if type(value) is tuple:
+        for key, inner in value:
+            yield from _object_arrays(inner, (*path, key))
+    elif type(value) is list and value and type(value[0]) is tuple:
+        yield _spelled(path)
+
+
+def _list_arrays(cursor: JsonCursor, path: SourcePath, arrays: dict[str, None]) -> None:
+    """Adds the paths of arrays, looking into only the first elements of each."""
+    opening = cursor.peek()
+    if opening == "{" and len(arrays) < MAX_COLUMNS:
+        for key in cursor.members():
+            _list_arrays(cursor, (*path, key), arrays)
+    elif opening == "[" and len(arrays) < MAX_COLUMNS:
+        if path:
+            arrays[_spelled(path)] = None
+        for index in cursor.elements():
+            if index < 100:
+                _list_arrays(cursor, path, arrays)
+            else:
+                cursor.skip()
+    else:
+        cursor.skip()

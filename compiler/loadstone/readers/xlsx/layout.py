@@ -1,0 +1,124 @@
+"""How a table lies in a sheet: where it starts when it has no header, and which of its cells are merged."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from openpyxl.utils.cell import column_index_from_string, get_column_letter
+
+from loadstone.core.errors import ReadError
+from loadstone.readers.base import Extent, Known
+from loadstone.readers.likeness import Row, reach
+from loadstone.readers.rows import SAMPLE_ROWS, is_blank
+
+
+def find_extent(rows: Iterable[Row]) -> Extent | None:
+    """Reads all the rows, unless column A has a value. None where all are blank."""
+    extent = None
+    for count, row in enumerate(filter(reach, rows), start=1):
+        left, right = leading_blanks(row.cells), reach(row)
+        extent = Extent(min(left, extent.left), max(right, extent.right)) if extent else Extent(left, right)
+        if not extent.left and count >= SAMPLE_ROWS:
+            break
+    return extent
+
+
+def leading_blanks(cells: Iterable[str]) -> int:
+    return next((position for position, cell in enumerate(cells) if cell.strip(" ")), 0)
+
+
+def find_margin(own: Extent, known: Known) -> int:
+    """The number of columns to drop. Raises where a guess could put values into the wrong columns."""
+    lead, width = known.leftmost or own, known.width
+    if not own.left:
+        return 0
+    if lead.left and lead.right <= width:
+        lead = Extent(0, width)
+    if not lead.left or width in (0, lead.width):
+        width = max(width, lead.width)
+        if own.right <= lead.left + width:
+            return lead.left
+    if own.width == known.width:
+        return own.left
+    first, last = get_column_letter(own.left + 1), get_column_letter(own.right)
+    raise ReadError(
+        f"the sheet has no header and its values are in columns {first} to {last}, but the job's table has "
+        f"a width of {width}, so it is not clear where it starts; move it to column A, or list all its "
+        f"`columns`: {own.right} if it starts in column A, or {own.width} if in column {first}"
+    )
+
+
+_MERGE = re.compile(
+    r"""<(?:[^\s<>/:]+:)?mergeCell\s[^<>]*?\bref\s*=\s*["']"""
+    r"\$?([A-Z]{1,3})\$?(\d{1,9}):\$?([A-Z]{1,3})\$?(\d{1,9})"
+)
+_LONGEST_TAG = 1000
+
+
+class Merge(NamedTuple):
+    """Rows count from 1, and columns from 0."""
+
+    top: int
+    left: int
+    bottom: int
+    right: int
+
+    def __str__(self) -> str:
+        return (
+            f"{get_column_letter(self.left + 1)}{self.top}:{get_column_letter(self.right + 1)}{self.bottom}"
+        )
+
+    def value_in(self, row: Row) -> str:
+        return row.cells[self.left] if self.left < len(row.cells) else ""
+
+
+def find_merges(blocks: Iterable[str], first_line: int, width: int) -> Iterator[Merge]:
+    """Those among the records, cut to the table's width.
+
+    They are listed after the last row, and searching the text gets there far sooner than parsing it.
+    """
+    held = ""
+    for block in blocks:
+        text = held + block
+        end = text.rfind(">") + 1
+        held = text[end:][-_LONGEST_TAG:]
+        for left, top, right, bottom in _MERGE.findall(text, 0, end) if "mergeCell" in text else ():
+            last = min(column_index_from_string(right), width) - 1
+            merge = Merge(int(top), column_index_from_string(left) - 1, int(bottom), last)
+            has_others = merge.top < merge.bottom or merge.left < merge.right
+            if merge.top >= first_line and merge.left <= merge.right and has_others:
+                yield merge
+
+
+def first_with_value(merges: Iterable[Merge], sample: Iterable[Row], sampled: int) -> Merge | None:
+    """Forms often merge empty cells below their table. Past line `sampled`, a range is taken to be filled."""
+    rows = {row.line: row for row in sample}
+    for merge in merges:
+        if merge.top > sampled or (merge.top in rows and merge.value_in(rows[merge.top]).strip(" ")):
+            return merge
+    return None
+
+
+def fill(rows: Iterable[Row], merges: Iterable[Merge], problems: dict[int, str]) -> Iterator[Row]:
+    """Repeats each range's value in its empty cells. A row with no value of its own stays blank.
+
+    `problems` says by line what is wrong with a formula, and a row that repeats that formula shares it.
+    """
+    waiting = sorted(merges, reverse=True)
+    active: list[tuple[Merge, str, str | None]] = []
+    for row in rows:
+        if is_blank(row.cells):
+            continue
+        active = [entry for entry in active if entry[0].bottom >= row.line]
+        while waiting and waiting[-1].top <= row.line:
+            merge = waiting.pop()
+            if merge.top == row.line and (value := merge.value_in(row)):
+                active.append((merge, value, problems.get(row.line) if value.startswith("=") else None))
+        cells = list(row.cells)
+        for merge, value, problem in active:
+            cells += [""] * (merge.right + 1 - len(cells))
+            for at in range(merge.left, merge.right + 1):
+                cells[at] = cells[at] or value
+            if problem:
+                problems.setdefault(row.line, problem)
+        yield row._replace(cells=cells)

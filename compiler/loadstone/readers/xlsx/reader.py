@@ -1,0 +1,248 @@
+"""One sheet of an Excel workbook.
+
+openpyxl tells which formats are dates, and converts those. The rest is read here, because it looks for parts
+by their usual names, passes long numbers through a double, and keeps a little of every row in memory.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cached_property
+from itertools import chain, filterfalse, islice, takewhile
+
+from openpyxl.utils.cell import column_index_from_string, get_column_letter, range_boundaries
+
+from loadstone.core.advice import setting
+from loadstone.core.errors import ReadError, closest, listing
+from loadstone.readers.base import Extent, FileColumn, Head, Reader, Record
+from loadstone.readers.rows import (
+    SAMPLE_ROWS,
+    Header,
+    Row,
+    find_header,
+    is_blank,
+    lines_to_skip,
+    sheet_records,
+)
+from loadstone.readers.xlsx.cells import PLAIN, string, unescaped
+from loadstone.readers.xlsx.layout import (
+    Merge,
+    fill,
+    find_extent,
+    find_margin,
+    find_merges,
+    first_with_value,
+    leading_blanks,
+)
+from loadstone.readers.xlsx.workbook import Sheet, Workbook
+from loadstone.readers.xml.stream import Element
+
+_ROWS = ("worksheet", "sheetData", "row")
+_NUMBER = (None, "n")  # a cell's type
+_LINES_FOR_MERGES = 1000  # that are read to tell whether a merged range is empty
+
+
+class XlsxReader(Reader):
+    @cached_property
+    def head(self) -> Head:
+        head = self._header.head
+        return Head(head.columns[self._margin :], (*head.warnings, *self._warnings()))
+
+    @cached_property
+    def extent(self) -> Extent | None:
+        if self.options.header:
+            return None
+        skipped = lines_to_skip(self.options)
+        return find_extent(row for row in self._rows(self._cells()) if row.line > skipped)
+
+    def _warnings(self) -> Iterator[str]:
+        lead = self.known.leftmost
+        if self.extent and lead and lead.left > self._margin and self.known.saved > self.known.listed:
+            yield (
+                f"column A is empty, and is read as the first of the job's {self.known.width} columns; "
+                "list them all under `columns` to confirm"
+            )
+        others = [sheet.name for sheet in self._workbook.sheets if sheet.visible and sheet != self._sheet]
+        if others and self.options.worksheet is None:
+            choice = setting("source.worksheet", self._sheet.name)
+            yield f"read only the first sheet; set {choice} to confirm, or name another: {listing(others)}"
+        if self._workbook.lacks_styles:
+            yield "the workbook's styles are missing, so any date in it is read as a number"
+        if self.options.merged_cells is None and (merge := self._first_merge()):
+            yield (
+                f"merged cells, such as {merge}, have their value only in the first cell; set "
+                "`source.merged_cells: fill` to repeat it, or `source.merged_cells: keep` to confirm"
+            )
+
+    def records(self) -> Iterator[Record]:
+        cells = self._cells()
+        margin = self._margin
+        rows = self._rows(cells)
+        if self.options.merged_cells == "fill":
+            rows = fill(rows, self._merges(), cells.uncalculated)
+        for record in sheet_records(rows, self._header, self.options):
+            problem = cells.uncalculated.pop(record.line, None)
+            if margin and any(value and value.strip(" ") for value in record.values[:margin]):
+                problem = "the record has a value left of where the header starts; give that column a name"
+            if problem:
+                raw = record.raw or ",".join(value or "" for value in record.values)
+                yield Record(record.line, (), raw, problem)
+            else:
+                yield record._replace(values=record.values[margin:]) if margin else record
+
+    @cached_property
+    def _margin(self) -> int:
+        """The empty columns to the left of a table that does not start in column A."""
+        if not self.options.header:
+            return find_margin(self.extent, self.known) if self.extent else 0
+        names = [column.name for column in self._header.head.columns]
+        if not leading_blanks(names):
+            return 0
+        rows = (row.cells for row in self._rows(self._cells()) if row.line >= self._header.first_line)
+        sample = islice(filterfalse(is_blank, rows), SAMPLE_ROWS)
+        return min(map(leading_blanks, (names, *sample)))
+
+    @cached_property
+    def _workbook(self) -> Workbook:
+        return Workbook(self.path)
+
+    @cached_property
+    def _sheet(self) -> Sheet:
+        sheets, wanted = self._workbook.sheets, self.options.worksheet
+        if not sheets:
+            raise ReadError("the workbook has no worksheet")
+        if wanted is None:
+            return max(sheets, key=lambda sheet: sheet.visible)
+        alike = [sheet for sheet in sheets if sheet.name.strip().casefold() == wanted.strip().casefold()]
+        if alike:
+            return max(alike, key=lambda sheet: sheet.name == wanted)
+        names = [sheet.name for sheet in sheets]
+        guess = f"did you mean `{near}`? " if (near := closest(wanted, names)) else ""
+        raise ReadError(
+            f"there is no worksheet `{wanted}`; {guess}`source.worksheet` can be: {listing(names, 100)}"
+        )
+
+    @cached_property
+    def _header(self) -> Header:
+        sheet, sheets = self._sheet, self._workbook.sheets
+        try:
+            if self.extent and self.extent.left:
+                return self._header_beside_margin(self.extent)
+            return find_header(self._rows(self._cells()), self.options, self.names, sheet=True)
+        except ReadError as error:
+            if len(sheets) == 1:
+                raise
+            names = listing(other.name for other in sheets)
+            raise ReadError(f"sheet `{sheet.name}`: {error}. `source.worksheet` can be: {names}") from error
+
+    def _header_beside_margin(self, extent: Extent) -> Header:
+        """For a sheet with no header. As in one that has, the margin's columns have no name."""
+        margin = self._margin
+        rows = (row._replace(cells=row.cells[margin:]) for row in self._rows(self._cells()))
+        numbered = (f"column_{at + 1}" for at in range(len(self.names), extent.right - margin))
+        header = find_header(rows, self.options, (*self.names, *numbered), sheet=True)
+        columns = (*[FileColumn("")] * margin, *header.head.columns)
+        return replace(header, head=Head(columns), width=margin + header.width)
+
+    def _cells(self) -> "_Cells":
+        return _Cells(self._workbook, self.options.decimal, lambda: self._has_placeholders)
+
+    @cached_property
+    def _has_placeholders(self) -> bool:
+        return self._workbook.has_placeholders(self._sheet)
+
+    def _rows(self, cells: "_Cells") -> Iterator[Row]:
+        for batch in self._workbook.package.elements(self._sheet.part, _ROWS):
+            yield from [cells.row(element) for _, element in batch]
+
+    def _merges(self) -> Iterator[Merge]:
+        blocks = self._workbook.package.blocks(self._sheet.part)
+        return find_merges(blocks, self._header.first_line, len(self._header.head.columns))
+
+    def _first_merge(self) -> Merge | None:
+        merges = self._merges()
+        if (first := next(merges, None)) is None:
+            return None
+        last = self._header.first_line + _LINES_FOR_MERGES
+        sample = takewhile(lambda row: row.line <= last, self._rows(self._cells()))
+        return first_with_value(chain([first], merges), sample, last)
+
+
+class _Cells:
+    """Reads a sheet's rows in order. Each cell says where it is, so the sheet's stated size is not used."""
+
+    def __init__(self, workbook: Workbook, decimal: str, has_placeholders: Callable[[], bool]) -> None:
+        self._decimal = decimal
+        self.uncalculated: dict[int, str] = {}  # by row, what to say about a formula that has no result
+        self._line = 0
+        self._styles = workbook.styles
+        self._has_placeholders = has_placeholders  # asked only at a formula whose result is 0
+        self._array = (0, "")  # the last row that an uncalculated array formula fills, and what to say
+        self._by_type: dict[str | None, Callable[[str], str]] = {
+            "s": workbook.strings.text,
+            "b": lambda stored: "false" if stored in ("0", "false") else "true",
+            "e": str,
+            "str": unescaped,
+            "inlineStr": unescaped,
+        }
+
+    def row(self, element: Element) -> Row:
+        texts: list[str] = []
+        position = 0
+        try:
+            self._line = int(element.get("r") or self._line + 1)
+            if self._line <= self._array[0]:
+                self.uncalculated[self._line] = self._array[1]
+            for cell in element[:]:
+                place = cell.get("r")
+                position = column_index_from_string(place.rstrip("0123456789")) if place else position + 1
+                if not (text := self._text(cell, position)):
+                    continue
+                if position == len(texts) + 1:
+                    texts.append(text)
+                else:
+                    texts += [""] * (position - len(texts))
+                    texts[position - 1] = text
+        except (ValueError, IndexError, ArithmeticError) as error:
+            raise ReadError(f"the workbook is damaged near row {self._line} ({error})") from error
+        return Row(self._line, texts)
+
+    def _styled(self, cell: Element, kind: str | None, stored: str) -> str:
+        style = self._styles.get(cell.get("s"), PLAIN)
+        if kind == "d":
+            return style.iso(stored)
+        text = style.number(stored)
+        # With the job's decimal mark, like the numbers that people typed as text: else 1.234 could be 1234.
+        return text if self._decimal == "." or ":" in text else text.replace(".", self._decimal)
+
+    def _text(self, cell: Element, position: int) -> str:
+        kind = cell.get("t")
+        formula = None
+        for part in cell[:]:
+            tag = part.tag
+            if tag.endswith("}v"):
+                if stored := part.text:
+                    if formula is not None and stored == "0" and kind in _NUMBER and self._has_placeholders():
+                        break
+                    return (
+                        self._by_type[kind](stored)
+                        if kind in self._by_type
+                        else self._styled(cell, kind, stored)
+                    )
+                if kind == "str":  # The formula's result is an empty text.
+                    return ""
+            elif tag.endswith("}is"):
+                return string(part)
+            elif tag.endswith("}f"):
+                formula = part
+        return "" if formula is None else self._without_result(formula, position)
+
+    def _without_result(self, formula: Element, position: int) -> str:
+        problem = (
+            f"column {get_column_letter(position)} has a formula with no saved result; "
+            "open the workbook in a spreadsheet program, recalculate it and save it"
+        )
+        self.uncalculated.setdefault(self._line, problem)
+        # Only the first cell of an array formula holds it.
+        if formula.get("t") == "array" and (cells := formula.get("ref")):
+            self._array = max(self._array, (range_boundaries(cells)[3] or 0, problem))
+        return f"={formula.text or ''}"

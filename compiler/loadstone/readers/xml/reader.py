@@ -1,0 +1,128 @@
+"""XML: each element at the `records` path is a record, and its attributes and children are the columns."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import islice
+
+from lxml import etree
+
+from loadstone.core.advice import any_setting
+from loadstone.core.errors import ReadError
+from loadstone.readers.base import Head, Reader, Record, TooLongError
+from loadstone.readers.streams import UNDECODED, Encoding, find_encoding, open_bytes, open_text
+from loadstone.readers.xml.paths import RecordPath, spelled
+from loadstone.readers.xml.shape import SPACE, Shape, columns
+from loadstone.readers.xml.spool import Spool
+from loadstone.readers.xml.stream import BLOCK, Element, ElementPath, ElementStream, local_name
+
+# A declared UTF form is often untrue, and the bytes tell it better.
+_DECLARED_ENCODING = re.compile(rb"""\s*<\?xml\s[^>]*?encoding\s*=\s*["'](?!utf)([\w.-]+)""", re.IGNORECASE)
+# Carries `UNDECODED` through the parser: XML allows this code point, and Unicode keeps it out of texts.
+_UNDECODED_IN_XML = "\ufdd0"
+
+
+class XmlReader(Reader):
+    _has_undecoded = False
+
+    @cached_property
+    def head(self) -> Head:
+        shape = self._spool.census.shape
+        found = columns(shape, self._record_path.path[-1]) if self._spool.count else ()
+        return Head(found, self._encoding.warnings + self._envelope_warnings(shape))
+
+    def records(self) -> Iterator[Record]:
+        return islice(self._spool.replay(self.options), self.options.limit)
+
+    @cached_property
+    def _encoding(self) -> Encoding:
+        with open_bytes(self.path) as stream:
+            declared = _DECLARED_ENCODING.match(stream.read(200))
+        return find_encoding(self.path, self.options.encoding or (declared[1].decode() if declared else None))
+
+    def _blocks(self) -> Iterator[str]:
+        with open_text(self.path, self._encoding) as stream:
+            stream.reconfigure(newline=None)  # type: ignore[attr-defined]  # XML takes any line end for LF.
+            block = stream.read(BLOCK).lstrip("\ufeff")
+            # Nothing may stand before the declaration, so what does goes after it, where it counts as lines.
+            block = re.sub(rf"\A([{SPACE}]+)(<\?xml\s.*?\?>)", r"\2\1", block)
+            while block:
+                if UNDECODED in block:
+                    self._has_undecoded = True
+                    block = block.replace(UNDECODED, _UNDECODED_IN_XML)
+                yield block
+                block = stream.read(BLOCK)
+
+    @cached_property
+    def _record_path(self) -> RecordPath:
+        return RecordPath(self.options.records, self._blocks)
+
+    @cached_property
+    def _spool(self) -> Spool:
+        spool = Spool()
+        try:
+            self._fill(spool)
+        except TooLongError as error:
+            if spool.count:
+                raise
+            raise ReadError(f"{error}; {self._record_path.advice()}") from None
+        if not spool.count:
+            self._record_path.check_nothing_is_there()
+        shape = spool.census.shape
+        if (
+            self._is_one_record(spool)
+            and shape.is_only_a_list
+            and not self.options.records
+            and not self.arrays
+        ):
+            raise self._record_path.ambiguous()
+        for keys, is_certain in self.arrays.items():
+            shape.expect_array(keys, is_certain=is_certain)
+        return spool
+
+    def _fill(self, spool: Spool) -> None:
+        path, limit = self._record_path.path, self.options.limit
+        stream = ElementStream(path, drop_indents=self.options.trim)
+        for batch in stream.batches(self._blocks()):
+            if stream.root is not None and not self.options.records:
+                tags = {child.tag for child in stream.root}
+                if any(local_name(tag) != path[-1] for tag in tags):
+                    raise self._record_path.ambiguous()
+            if limit is not None:
+                del batch[(limit or 1) - spool.count :]
+            if len(batch) > 1 and not self._has_undecoded:
+                spool.add_batch(batch)
+            else:
+                self._add_each(spool, batch)
+            spool.flush()
+            if limit is not None and spool.count >= (limit or 1):
+                break
+
+    def _add_each(self, spool: Spool, batch: Sequence[tuple[int, Element]]) -> None:
+        for line, element in batch:
+            raw = etree.tostring(element, encoding="unicode", with_tail=False) if self._has_undecoded else ""
+            if _UNDECODED_IN_XML in raw:
+                spool.add_malformed(line, raw.replace(_UNDECODED_IN_XML, "\ufffd"), self._encoding.problem)
+            else:
+                spool.add(line, element)
+
+    def _is_one_record(self, spool: Spool) -> bool:
+        return spool.count == 1 and self.options.limit not in (0, 1)
+
+    def _envelope_warnings(self, shape: Shape) -> tuple[str, ...]:
+        lists = list(_lists(shape, self._record_path.path)) if self._is_one_record(self._spool) else []
+        if not lists:
+            return ()
+        return (
+            "the file is read as one record; for a row for each element of a list, "
+            f"set {any_setting('source.records', lists)}",
+        )
+
+
+def _lists(shape: Shape, path: ElementPath) -> Iterator[str]:
+    """The paths of repeated elements that could be records."""
+    for name, child in shape.children.items():
+        if not child.repeats:
+            yield from _lists(child, (*path, name))
+        elif child.children or child.attributes:
+            yield spelled((*path, name))

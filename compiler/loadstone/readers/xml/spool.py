@@ -1,0 +1,174 @@
+"""Keeps an XML file's records in a temporary file, as its columns are known only at its end."""
+
+import html
+import marshal
+import re
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+from itertools import repeat
+from operator import attrgetter, itemgetter
+from tempfile import SpooledTemporaryFile
+from typing import Any
+
+from lxml import etree
+
+from loadstone.model.job import ReadOptions
+from loadstone.readers.base import Record
+from loadstone.readers.rows import null_texts
+from loadstone.readers.xml.shape import NOT_DATA, SPACE, KeyStats, Node, Renderer
+from loadstone.readers.xml.stream import Element, local_name
+
+
+def gather(records: Sequence[Element]) -> Element:
+    """Moves the records under an element of their own."""
+    holder = records[0].makeelement("_", nsmap=records[0].nsmap)
+    holder.extend(records)
+    return holder
+
+
+def uniform_texts(holder: Element) -> list[Sequence[str]] | None:
+    """Each record's attributes and children, if all are flat and laid out like the first."""
+    first = holder[0]
+    name, attributes, children = _written(first), tuple(first.keys()), tuple(map(_written, first))
+    if len(attributes) + len(children) < 2 or not children:
+        return None
+    # As lxml prints it, `<` is only ever markup, and a tag has one spelling.
+    text = etree.tostring(holder, encoding="unicode")
+    rows: list[Sequence[str]] = _pattern(name, attributes, children).findall(text)
+    # Counting the end tags shows that no match was inside another record.
+    if not len(rows) == len(holder) == text.count(f"</{name}>"):
+        return None
+    if "&" in text:
+        return [[*map(html.unescape, row)] if "&" in "".join(row) else row for row in rows]
+    return rows
+
+
+def _written(element: Element) -> str:
+    return f"{element.prefix}:{local_name(element.tag)}" if element.prefix else local_name(element.tag)
+
+
+@lru_cache(maxsize=8)
+def _pattern(name: str, attributes: tuple[str, ...], children: tuple[str, ...]) -> re.Pattern[str]:
+    opening = "".join(f' {key}="([^"]*+)"' for key in map(re.escape, attributes))
+    inside = "".join(f"<{tag}(?:>([^<]*+)</{tag}>|/>)" for tag in map(re.escape, children))
+    return re.compile(f"<{re.escape(name)}{opening}>{inside}</{re.escape(name)}>")
+
+
+_IN_MEMORY_BYTES = 1 << 18
+_MOST_LAYOUTS = 1000
+# What an entry holds, where that is not the texts of a flat record in the layout of that number.
+_NODE, _PROBLEM = -1, -2
+_TAG = attrgetter("tag")
+_IS_NOT_FLAT = etree.XPath("boolean(*/text() | */*/* | */*/@*)")
+
+Entry = tuple[int, int, Any]  # a record's line, its layout's number and its content
+Layout = tuple[str, ...]  # a flat record's attributes, an empty name, and its children's tags
+
+
+class Spool:
+    def __init__(self) -> None:
+        self.census = KeyStats()
+        self.count = 0
+        self._layouts: dict[Layout, int] = {}
+        self._was_uniform = False
+        self._entries: list[Entry] = []
+        self._sizes: list[int] = []
+        self._file = SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+
+    def add(self, line: int, element: Element) -> None:
+        self._entries.append((line, _NODE, self.census.node(element, line)))
+
+    def add_malformed(self, line: int, raw: str, problem: str) -> None:
+        self._entries.append((line, _PROBLEM, (raw, problem)))
+
+    def add_batch(self, batch: Sequence[tuple[int, Element]]) -> None:
+        """Takes the records out of their document, and reads them in the quickest way that suits them all."""
+        lines, elements = zip(*batch, strict=True)
+        holder = gather(elements)
+        number = self._layouts.get(_layout(elements[0], elements[0][:])) if self._was_uniform else None
+        if number is not None and (rows := uniform_texts(holder)):
+            self._entries += zip(lines, repeat(number), rows)
+            return
+        if _IS_NOT_FLAT(holder):
+            for line, element in batch:
+                self.add(line, element)
+        else:
+            self._add_flat(batch)
+        self._was_uniform = len({number for _, number, _ in self._entries} - {_NODE}) == 1
+
+    def _add_flat(self, batch: Sequence[tuple[int, Element]]) -> None:
+        """For records with no text of their own, whose children hold nothing but text."""
+        for line, element in batch:
+            children = element[:]
+            layout = _layout(element, children)
+            number = self._layouts.get(layout)
+            if number is None:
+                self.add(line, element)
+                self._learn(layout)
+            else:
+                texts = [*element.values(), *[child.text or "" for child in children]]
+                self._entries.append((line, number, texts))
+
+    def _learn(self, layout: Layout) -> None:
+        children = [local_name(tag) for tag in layout[layout.index("") + 1 :]]
+        is_plain = len(set(children)) == len(children) and NOT_DATA.isdisjoint(layout)
+        if is_plain and len(self._layouts) < _MOST_LAYOUTS:
+            self._layouts[layout] = len(self._layouts)
+            for name in children:
+                self.census.shape.children[name].has_text = True
+
+    def flush(self) -> None:
+        if self._entries:
+            self._sizes.append(self._file.write(marshal.dumps(self._entries)))
+            self.count += len(self._entries)
+            self._entries = []
+
+    def replay(self, options: ReadOptions) -> Iterator[Record]:
+        nulls = frozenset(null_texts(options))
+        padding = SPACE if options.trim else ""
+        renderer = Renderer(
+            self.census.shape,
+            lambda text: None if text is None or (text := text.strip(padding)) in nulls else text,
+        )
+        layouts, paddings = list(self._layouts), repeat(padding)
+        pickers = [self._picker(layout) for layout in layouts]
+        for line, number, content in self._stored():
+            if number == _PROBLEM:
+                yield Record(line, (), *content)
+            elif number == _NODE:
+                yield Record(line, renderer.row(content))
+            elif pick := pickers[number]:
+                texts = [*map(str.strip, content, paddings), None]
+                if not nulls.isdisjoint(texts):
+                    texts = [None if text in nulls else text for text in texts]
+                yield Record(line, pick(texts))
+            else:
+                yield Record(line, renderer.row(_node(layouts[number], content)))
+
+    def _picker(self, layout: Layout) -> Callable[[list[str | None]], Sequence[str | None]] | None:
+        """Puts a layout's texts, then a NULL, in column order. None where one belongs in a nested column."""
+        null = len(layout) - 1
+        places = Renderer(self.census.shape, lambda place: place).values(_node(layout, range(null)))
+        if len(places) < 2 or not all(place is None or type(place) is int for place in places):
+            return None
+        return itemgetter(*(null if place is None else place for place in places))
+
+    def _stored(self) -> Iterator[Entry]:
+        offset = 0
+        for size in self._sizes:
+            self._file.seek(offset)
+            offset += size
+            yield from marshal.loads(self._file.read(size))
+
+
+def _layout(element: Element, children: Sequence[Element]) -> Layout:
+    return (*element.keys(), "", *map(_TAG, children))
+
+
+def _node(layout: Layout, texts: Sequence[Any]) -> Node:
+    cut = layout.index("")
+    children = zip(layout[cut + 1 :], texts[cut:], strict=True)
+    attributes = dict(zip(layout[:cut], texts[:cut], strict=True))
+    return None, attributes, {local_name(tag): [(text, {}, {})] for tag, text in children}

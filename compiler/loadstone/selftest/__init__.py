@@ -1,0 +1,1 @@
+"""Proves the conversions and the write modes on a warehouse."""

@@ -1,0 +1,1 @@
+"""What has arrived for a job, and how it lands."""

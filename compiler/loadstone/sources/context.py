@@ -1,0 +1,108 @@
+"""The values around a rejected one, which a hint's setting must leave as they are."""
+
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+
+from loadstone.core.errors import JobError, ReadError
+from loadstone.model.job import Job, ReadOptions
+from loadstone.project.checks.values import rules_of
+from loadstone.readers.formats import extension
+from loadstone.readers.rows import null_texts
+from loadstone.schema.fields import find_source_column
+from loadstone.schema.hints import Context
+from loadstone.schema.matching import find_name
+from loadstone.schema.model import SourceColumn
+from loadstone.schema.spellings import Marks
+from loadstone.sources.discover import find_files
+from loadstone.sources.files import DataFile, FileSource
+
+_MOST_ROWS = 10_000
+_MOST_CELLS = 100_000  # of each file
+_KEEP_EMPTY_TEXT = ("json", "geojson", "jsonl", "ndjson", "parquet")
+
+
+class FileSample:
+    """The first rows of some files, read when they are first needed."""
+
+    def __init__(
+        self, files: Sequence[DataFile], columns: Mapping[str, SourceColumn], options: ReadOptions
+    ) -> None:
+        self._files = files
+        self.columns = columns
+        self.options = options
+
+    def context(self, word: str) -> Context:
+        """For the column that `word` names. No reading key reaches a path inside one."""
+        options, name = self.options, find_source_column(word, self.columns)
+        if name is None:
+            return Context()
+        keeps_empty = (options.format or extension(Path(self._files[0].name))) in _KEEP_EMPTY_TEXT
+        others = {other: cells for other, cells in self._cells.items() if other != name}
+        return Context(
+            Marks(options.decimal, options.thousands) if self.columns[name].has_marks else None,
+            options.null_values or () if keeps_empty else null_texts(options),
+            self._cells.get(name, ()),
+            others,
+            [cells for other, cells in others.items() if self.columns[other].has_marks],
+        )
+
+    @cached_property
+    def _cells(self) -> dict[str, set[str]]:
+        cells: dict[str, set[str]] = {}
+        for file in self._files:
+            most = min(_MOST_ROWS, _MOST_CELLS // max(1, len(file.columns)))
+            with suppress(ReadError):
+                rows = [record.values for record in islice(file.reader.records(), most) if not record.problem]
+                for name, values in zip(file.columns, zip(*rows, strict=True), strict=False):
+                    cells.setdefault(name, set()).update(filter(None, values))
+        return cells
+
+
+class JobContexts:
+    """Samples the file that a reject came from, and the first and last of the job's files."""
+
+    def __init__(self, job: Job, root: Path, guessed: Collection[str]) -> None:
+        self.guessed = guessed  # the columns whose type was only guessed
+        self._job = job
+        self._root = root
+        self._samples: dict[str, FileSample | None] = {}
+
+    def is_computed(self, name: str) -> bool:
+        listed = self._job.columns.get(self._listed_as(name))
+        return listed is not None and listed.sql is not None
+
+    def context(self, name: str, file: str | None) -> Context:
+        job = self._job
+        listed = job.columns.get(self._listed_as(name))
+        if listed and (listed.sql is not None or listed.is_constant):
+            return Context()
+        word = (listed.source if listed else None) or name
+        if file is None or (sample := self._sample(file)) is None:
+            is_nested = job.flatten is not None or "." in word or "[" in word
+            return Context(None if is_nested else Marks(job.source.decimal, job.source.thousands))
+        context = sample.context(word)
+        # The reject table shows what the rules made of a value, and null_values sees it before them.
+        is_rewritten = any(find_name(rule.column or "", [name, word]) for _, rule in rules_of(job))
+        return replace(context, null_values=None) if is_rewritten else context
+
+    def _listed_as(self, name: str) -> str:
+        return next((word for word in self._job.columns if find_name(word, [name])), "")
+
+    def _sample(self, file: str) -> FileSample | None:
+        if file not in self._samples:
+            job, self._samples[file] = self._job, None
+            limit = min(job.source.limit or _MOST_ROWS, _MOST_ROWS)
+            bounded = job.model_copy(update={"source": job.source.model_copy(update={"limit": limit})})
+            with suppress(JobError):
+                present = find_files(self._root, job.source.files).files
+                source = FileSource(
+                    bounded, self._root, [*dict.fromkeys([file, *present[:1], *present[-1:]])], ()
+                )
+                self._samples[file] = (
+                    FileSample(source.files, source.columns, job.source) if source.files else None
+                )
+        return self._samples[file]

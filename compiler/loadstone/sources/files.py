@@ -1,0 +1,241 @@
+"""The files of one run: their columns under the job's names, and samples of their values."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+
+from loadstone.core.datatypes import VARIANT, JsonKind
+from loadstone.core.errors import ReadError
+from loadstone.core.names import EACH, SourcePath, normalize, parse_path
+from loadstone.model.job import Job, split_order
+from loadstone.model.saved import SavedColumn
+from loadstone.plan.pipeline import words_in
+from loadstone.readers.base import FileColumn, Known, Reader
+from loadstone.readers.formats import extension, open_reader
+from loadstone.schema.fields import find_source_column
+from loadstone.schema.guess import SAMPLE_ROWS, Sample
+from loadstone.schema.matching import HeaderMatcher, is_whole_column
+from loadstone.schema.model import SourceColumn
+from loadstone.sources.base import SourceFacts, stack
+from loadstone.sources.discover import find_files
+
+_ROWS_AT_A_TIME = 200  # a wide file's whole sample would take gigabytes as separate cells
+
+
+@dataclass(frozen=True)
+class DataFile:
+    number: int
+    name: str
+    reader: Reader
+    columns: Mapping[str, FileColumn]  # by source column name, in the file's order
+
+
+class FileSource(SourceFacts):
+    def __init__(self, job: Job, root: Path, names: Sequence[str], known: Sequence[SavedColumn]) -> None:
+        super().__init__(names)
+        self.files: list[DataFile] = []
+        self._matcher = HeaderMatcher(known)
+        self._headers: dict[tuple[FileColumn, ...], list[SourceColumn]] = {}
+        self._flattened = _flattened_before(job, known)
+        self._job, self._known = job, known
+        listed, arrays = _headerless_names(job), _expected_arrays(job, known)
+        own = {
+            name: job.source.model_copy(update=options)
+            for entry, options in job.file_options.items()
+            for name in find_files(root, [entry]).files
+        }
+        knowledge, readers, extents = _knowledge(job, known, listed), {}, []
+        for number, name in enumerate(names):
+            try:
+                reader = open_reader(root / name, own.get(name, job.source), listed)
+                reader.arrays, reader.known = arrays, knowledge
+                extents.append(reader.extent)
+                readers[number, name] = reader
+            except ReadError as error:
+                self.failures[name] = str(error)
+        leftmost = min(filter(None, extents), key=lambda extent: (extent.left, -extent.right), default=None)
+        for (number, name), reader in readers.items():
+            reader.known = knowledge._replace(leftmost=leftmost)
+            try:
+                head = reader.head
+            except ReadError as error:
+                self.failures[name] = str(error)
+                continue
+            matched = self._matcher.match([column.name for column in head.columns])
+            self.files.append(DataFile(number, name, reader, dict(zip(matched, head.columns, strict=True))))
+            self.warnings += [f"{name}: {warning}" for warning in head.warnings]
+        formats = {job.source.format or extension(Path(name)) for name in names}
+        self.has_typed_dates = bool(formats & {"xlsx", "xlsm"})
+        self._stack()
+
+    def fail(self, failures: Mapping[str, str]) -> None:
+        """Leaves these files out, with their columns."""
+        self.failures |= failures
+        self.files = [file for file in self.files if file.name not in failures]
+        self._stack()
+
+    def _stack(self) -> None:
+        # A JSON file with no records has no columns, and lacks none.
+        parts = [(file.name, self._source_columns(file)) for file in self.files if file.columns]
+        self.columns = columns = stack(parts)
+        everyone = tuple(part for part, _ in parts)
+        # A key that no record has today is a column of NULLs, as it is where only some records lack it.
+        for header in self._flattened:
+            if parts and find_source_column(header, columns) is None:
+                name = normalize(header)
+                columns[name] = SourceColumn(name, header, VARIANT, lacked_by=everyone)
+        # So is an inherited column that the job names: a file's fate must not depend on its company.
+        lacked = [column for column in self._known if is_whole_column(column) and column.name not in columns]
+        for column in _named_by(self._job, lacked) if parts and lacked else ():
+            own_type = VARIANT if column.type == VARIANT else None
+            lacking = SourceColumn(column.name, str(column.path[0]), own_type, lacked_by=everyone)
+            columns.setdefault(column.name, lacking)
+
+    def _source_columns(self, file: DataFile) -> list[SourceColumn]:
+        key = file.reader.head.columns
+        if key not in self._headers:
+            self._headers[key] = [
+                SourceColumn(name, self._matcher.header_of(name), column.type, column.kinds)
+                for name, column in file.columns.items()
+            ]
+        return self._headers[key]
+
+    def samples(self, names: Sequence[str], late: Collection[str] = ()) -> dict[str, Sample]:
+        """Each from the first file that has values in it, with `later` ones up to the sample's size."""
+        samples, rows_left = super().samples(names), SAMPLE_ROWS
+        for file in self.files:
+            present = [name for name in names if name in file.columns]
+            first = {name: Sample((), file.columns[name].kinds) for name in present if not samples[name]}
+            later = {name: _later(samples[name]) for name in present if samples[name] and rows_left > 0}
+            rows_left -= _fill(first | later, file, SAMPLE_ROWS if first else rows_left)
+            _search({name: sample for name, sample in first.items() if name in late and not sample}, file)
+            samples |= first
+        return samples
+
+    def documents(self, names: Sequence[str], records: int) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {name: [] for name in names}
+        for file in self.files:
+            if records > 0 and (present := [name for name in names if name in file.columns]):
+                rows = list(_rows(file, records))
+                records -= len(rows)
+                for name, values in _columns_of(rows, file, present).items():
+                    found[name] += values
+        return found
+
+    def all_documents(self, name: str) -> Iterator[str]:
+        for file in (file for file in self.files if name in file.columns):
+            position = [*file.columns].index(name)
+            yield from filter(None, (row[position] for row in _rows(file, None)))
+
+
+def _later(sample: Sample) -> Sample:
+    sample.later = sample.later or Sample()
+    return sample.later
+
+
+def _fill(samples: Mapping[str, Sample], file: DataFile, records: int) -> int:
+    """Adds the values of the file's first records to these samples. Gives the number of rows."""
+    count, width, positions = 0, len(file.columns), {name: at for at, name in enumerate(file.columns)}
+    rows = _rows(file, records)
+    while samples and (cells := list(chain.from_iterable(islice(rows, _ROWS_AT_A_TIME)))):
+        count += len(cells) // width
+        for name, sample in samples.items():
+            sample.add(cells[positions[name] :: width])
+    return count
+
+
+def _search(samples: Mapping[str, Sample], file: DataFile) -> None:
+    """Fills these samples from wherever in the file their values are."""
+    found: dict[int, list[str]] = {at: [] for at, name in enumerate(file.columns) if name in samples}
+    wanting = dict(found)
+    for row in _rows(file, None) if samples else ():
+        for position, values in tuple(wanting.items()):
+            if (value := row[position]) is not None:
+                values.append(value)
+                if len(values) == SAMPLE_ROWS:
+                    del wanting[position]
+        if not wanting:
+            break
+    for position, name in enumerate(file.columns):
+        if position in found:
+            samples[name].add(found[position])
+
+
+def _rows(file: DataFile, records: int | None) -> Iterator[Sequence[str | None]]:
+    # A file that breaks further down fails when it is loaded, with the cause.
+    with suppress(ReadError):
+        yield from (
+            record.values for record in islice(file.reader.records(), records) if record.problem is None
+        )
+
+
+def _columns_of(
+    rows: Sequence[Sequence[str | None]], file: DataFile, names: Sequence[str]
+) -> dict[str, list[str]]:
+    positions = {name: position for position, name in enumerate(file.columns)}
+    return {name: [value for row in rows if (value := row[positions[name]]) is not None] for name in names}
+
+
+def _flattened_before(job: Job, known: Sequence[SavedColumn]) -> list[str]:
+    """The headers of the columns that `flatten` names, and that an earlier run has seen."""
+    if job.flatten is None:
+        return []
+    words = [*(job.flatten.columns or ()), *(parse_path(path)[0] for path in job.flatten.explode)]
+    named = {normalize(str(word)) for word in words}
+    headers = dict.fromkeys(str(column.path[0]) for column in known)
+    return [header for header in headers if normalize(header) in named]
+
+
+def _named_by(job: Job, columns: Sequence[SavedColumn]) -> list[SavedColumn]:
+    """Those of these inherited columns that the job's keys, rules or SQL name."""
+    rules = [*job.source.rules, *job.rules]
+    texts = [job.filter, *job.checks.values(), *(rule.when for rule in rules)]
+    texts += [sql for column in job.columns.values() for sql in (column.sql, column.check)]
+    words = [rule.column or "" for rule in rules]
+    for target in job.targets:
+        words += [*target.key, *target.partition_by, *(split_order(entry)[0] for entry in target.order_by)]
+        texts.append(target.where)
+    words += [word for text in texts for word in words_in(text, job)]
+    named = set(map(normalize, words)) - set(map(normalize, job.columns)) if job.inherit != "none" else set()
+    return [column for column in columns if not column.skip and normalize(column.name) in named]
+
+
+def _expected_arrays(job: Job, known: Sequence[SavedColumn]) -> dict[tuple[str, ...], bool]:
+    def keys(path: SourcePath) -> tuple[str, ...]:
+        return tuple(str(step) for step in path if step != EACH)
+
+    exploded = {keys(parse_path(path)): False for path in (job.flatten.explode if job.flatten else ())}
+    seen = (column.path for column in known if column.is_index or JsonKind.ARRAY in column.seen)
+    return exploded | dict.fromkeys(map(keys, seen), True)
+
+
+def _knowledge(job: Job, known: Sequence[SavedColumn], headerless_names: Sequence[str]) -> Known:
+    listed, saved = _listed_headers(job), [str(column.path[0]) for column in known]
+    # A column that has had no value may come from a wrong guess at a file with only a header.
+    proven = (str(column.path[0]) for column in known if not column.is_untyped)
+    headers = frozenset(map(normalize, (*listed, *proven)))
+    return Known(headers, len(headerless_names) or _last_position(listed), _last_position(saved))
+
+
+def _headerless_names(job: Job) -> list[str]:
+    """The listed columns, in order, unless the job picks its columns by position."""
+    listed = _listed_headers(job)
+    return [] if job.source.header or _last_position(listed) else listed
+
+
+def _listed_headers(job: Job) -> list[str]:
+    read = (
+        column.source or name
+        for name, column in job.columns.items()
+        if column.sql is None and not column.is_constant
+    )
+    return list(dict.fromkeys(read))
+
+
+def _last_position(headers: Sequence[str]) -> int:
+    """The greatest N of a `column_N` among these, or 0."""
+    matches = (re.fullmatch(r"column_(\d{1,9})", normalize(header)) for header in headers)
+    return max((int(match[1]) for match in matches if match), default=0)

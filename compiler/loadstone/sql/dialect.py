@@ -1,0 +1,52 @@
+"""A dialect: an engine's capabilities as data, and the parts that spell its SQL."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from loadstone.core.errors import Place
+from loadstone.sql.conversions import Conversions
+from loadstone.sql.expressions import Expressions
+from loadstone.sql.functions import Functions
+from loadstone.sql.generator import SqlGenerator
+from loadstone.sql.judge import JudgeSql
+from loadstone.sql.landing import LandingSql
+from loadstone.sql.ledger import LedgerSql
+from loadstone.sql.row_steps import RowSteps
+from loadstone.sql.transpiler import Transpiler
+from loadstone.sql.writes import WriteSql
+
+
+@dataclass(frozen=True)
+class Capabilities:
+    default_schema: str
+    max_columns: int
+    max_name_length: int
+    scans_local_files: bool = False  # else files are uploaded as Parquet parts
+    transactions: bool = True  # else each statement stands alone, and a run records its intent first
+    transactional_ddl: bool = False
+    keeps_varchar_length: bool = True
+
+
+@dataclass(frozen=True)
+class Dialect:
+    name: str
+    capabilities: Capabilities
+    conversions: Conversions
+    row_steps: RowSteps
+    transpiler: Transpiler
+    ledger: LedgerSql
+    landing: type[LandingSql]
+    writes: type[WriteSql] = WriteSql
+    judge: type[JudgeSql] = JudgeSql
+    with_format: Callable[[str], "Dialect"] | None = None  # the same, with another default table format
+
+    @property
+    def sql(self) -> SqlGenerator:
+        return self.conversions.sql
+
+    @property
+    def functions(self) -> Functions:
+        return self.conversions.functions
+
+    def expressions(self, place: Place) -> Expressions:
+        return Expressions(self.conversions, self.transpiler, place)

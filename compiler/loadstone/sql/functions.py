@@ -1,0 +1,124 @@
+"""The text functions and comparisons that plans need. Defaults are standard SQL; engines spell the rest."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import reduce
+
+from loadstone.core.datatypes import TEXT, DataType
+from loadstone.schema.model import TableColumn
+from loadstone.sql.generator import SqlGenerator, UnsupportedError
+from loadstone.sql.trees import Node, all_of, binary, call, cast, is_in, number, when
+
+
+class Functions(ABC):
+    def __init__(self, sql: SqlGenerator) -> None:
+        self.sql = sql
+
+    @abstractmethod
+    def matches(self, value: Node, pattern: str) -> Node:
+        """The whole value matches one of our own regular expressions: classes, groups and counts only."""
+
+    def matches_user_pattern(self, value: Node, pattern: str) -> Node:
+        """The same for a user's. Raises UnsupportedError where the engine would read it differently."""
+        refuse_backtracking(pattern)
+        return self.matches(value, pattern)
+
+    @abstractmethod
+    def regexp_replace(self, value: Node, pattern: str, replacement: str) -> Node:
+        r"""Every occurrence; `\1` in the replacement is the first group."""
+
+    @abstractmethod
+    def byte_length(self, value: Node) -> Node:
+        """In UTF-8."""
+
+    @abstractmethod
+    def clock(self, moment: str) -> Node:
+        """`today`, `yesterday` or `now` (to the second), in UTC, as ISO text."""
+
+    def as_text(self, value: Node, datatype: DataType | None, wanted: DataType = TEXT) -> Node:
+        """Text that keeps every digit, and converts back to the value. A variant gives its JSON.
+
+        `datatype` is None for a user's expression, whose text will be converted to `wanted`.
+        """
+        return value if datatype and datatype.is_text else cast(value, self.sql.type_name(TEXT))
+
+    def column_text(self, column: TableColumn) -> Node:
+        """A table's column as text. Where no engine described it, a person may have edited its type."""
+        is_known = column.native and not column.is_narrower
+        return self.as_text(self.sql.column(column.name), column.type if is_known else None, column.type)
+
+    def length(self, value: Node) -> Node:
+        """In Unicode code points, trailing spaces included."""
+        return call("LENGTH", value)
+
+    def trim(self, value: Node) -> Node:
+        """Drops U+0020 at both ends; NULL if nothing is left."""
+        return call("NULLIF", call("TRIM", value, self.sql.text(" ")), self.sql.text(""))
+
+    def concat(self, *parts: Node) -> Node:
+        """NULL if any part is."""
+        return reduce(lambda left, right: binary(left, "||", right), parts)
+
+    def join_present(self, parts: Sequence[Node]) -> Node:
+        """Those that are not NULL, joined by commas; NULL if there is none."""
+        if len(parts) == 1:
+            return parts[0]
+        return call("NULLIF", call("CONCAT_WS", self.sql.text(", "), *parts), self.sql.text(""))
+
+    def list_texts(self, entries: Sequence[tuple[Node, Node]]) -> Node:
+        """Joins the texts whose conditions hold."""
+        return self.join_present([when(condition, text) for condition, text in entries])
+
+    def contains(self, text: Node, part: Node) -> Node:
+        return call("CONTAINS", text, part)
+
+    def replace(self, value: Node, old: str, new: str) -> Node:
+        return call("REPLACE", value, self.sql.text(old), self.sql.text(new))
+
+    def substring(self, value: Node, start: int, length: int | None) -> Node:
+        """`start` counts from 0, or if negative from the end."""
+        if start < 0:
+            value = call("RIGHT", value, number(-start))
+            return value if length is None else call("LEFT", value, number(length))
+        return call("SUBSTRING", value, number(start + 1), *([] if length is None else [number(length)]))
+
+    def digest(self, value: Node) -> Node:
+        """A text's SHA-256, in hexadecimal."""
+        return call("SHA2", value, number(256))
+
+    def identity(self, value: Node, datatype: DataType) -> list[Node]:
+        """Expressions that are all equal only for identical values: letter case and trailing spaces count."""
+        return [value]
+
+    def same(self, left: Node, right: Node, datatype: DataType) -> Node:
+        pairs = zip(self.identity(left, datatype), self.identity(right, datatype), strict=True)
+        return all_of(*(binary(one, "=", other) for one, other in pairs))
+
+    def same_or_both_null(self, left: Node, right: Node, datatype: DataType) -> Node:
+        return self.sql.phrase("{} IS NOT DISTINCT FROM {}", left, right)
+
+    def one_of(self, value: Node, choices: Sequence[Node], datatype: DataType) -> Node:
+        return is_in(value, choices)
+
+    def sortable(self, value: Node, datatype: DataType) -> Node:
+        """The value, so that text sorts by code point."""
+        return value
+
+    def nulls_last(self, value: Node, *, descending: bool) -> list[Node]:
+        return [self.sql.phrase(f"{{}}{' DESC' if descending else ''} NULLS LAST", value)]
+
+    def count(self, value: Node) -> Node:
+        """Counts past two billion."""
+        return call("COUNT", value)
+
+
+def refuse_backtracking(pattern: str) -> None:
+    """Most engines match in linear time, and so have no look-around and no back-references."""
+    pieces = re.findall(r"\\.|\[\^?\]?(?:\\.|[^\]])*\]|\(\?(?:<?[=!]|>|P=)|[*+?}]\+|.", pattern, re.DOTALL)
+    for piece in pieces:
+        if re.fullmatch(r"\\[1-9Z]|\(\?.+|[*+?}]\+", piece):
+            raise UnsupportedError(
+                f"`{piece}` is not in the regular expressions of SQL engines",
+                "use a pattern with no look-around, back-reference or possessive count, or a `check`",
+            )

@@ -1,0 +1,175 @@
+"""How an engine spells names, values and types, and how trees and templates become its text."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from importlib.resources import files
+from typing import Any, ClassVar
+
+import jinja2
+from sqlglot import exp
+from sqlglot.generator import Generator
+
+from loadstone.core.datatypes import DataType, Kind
+from loadstone.core.names import Exact, TableName
+from loadstone.plan.operations import Constant
+from loadstone.sql.statement import Statement, placeholder, repeated
+from loadstone.sql.trees import NULL, Node, cast, number, raw
+
+# Stands for a line break inside a literal until a statement is finished, so that indenting cannot change it.
+PROTECTED_BREAK = Generator.SENTINEL_LINE_BREAK
+_WIDTH = 100
+_HOLE = "\ufdd4" * 14  # as wide as a typical name, so that lines wrap as they would with one
+
+
+class UnsupportedError(Exception):
+    """The engine cannot do this with the same verdict as the others. The text says why."""
+
+    def __init__(self, reason: str, fix: str = "") -> None:
+        super().__init__(reason)
+        self.fix = fix
+
+
+@dataclass(frozen=True)
+class Cte:
+    name: str
+    comment: str
+    query: Node
+
+
+@dataclass(frozen=True)
+class Query:
+    """Printed apart, because engines differ on where WITH may stand in a statement."""
+
+    ctes: str  # `WITH ...` and a line break, or nothing
+    select: str
+
+    def __str__(self) -> str:
+        return self.ctes + self.select
+
+
+class SqlGenerator:
+    grammar: ClassVar[str]  # sqlglot's dialect, which does all quoting
+    template_folders: ClassVar[tuple[str, ...]]  # under templates/sql, searched before `common`
+    type_names: ClassVar[Mapping[Kind, str]]  # may use {length}, {precision} and {scale}
+
+    def fold(self, name: str) -> str:
+        """The letter case in which the engine stores a name that was not quoted."""
+        return name
+
+    def identifier(self, name: str) -> Node:
+        return exp.Identifier(this=name if isinstance(name, Exact) else self.fold(name), quoted=True)
+
+    def name(self, name: str) -> str:
+        return _quoted(self.grammar, name if isinstance(name, Exact) else self.fold(name))
+
+    def column(self, name: str, table: str | None = None) -> Node:
+        """`table` is printed SQL: an alias or a table."""
+        return raw(f"{table}.{self.name(name)}") if table else self.identifier(name)
+
+    def table(self, table: TableName) -> str:
+        return ".".join(map(self.name, table.parts))
+
+    def alias(self, value: Node, name: str) -> Node:
+        return exp.Alias(this=value, alias=self.name(name))
+
+    def text(self, value: str) -> Node:
+        return exp.Literal(this=value, is_string=True)
+
+    def quote(self, value: str) -> str:
+        """A finished string literal."""
+        return finish(self.print(self.text(value)))
+
+    def placeholder(self, name: str) -> Node:
+        return self.text(placeholder(name))
+
+    def type_name(self, datatype: DataType) -> str:
+        return self.type_names[datatype.kind].format_map(vars(datatype))
+
+    def boolean(self, value: bool) -> Node:
+        return raw("TRUE" if value else "FALSE")
+
+    def constant(self, constant: Constant) -> Node:
+        text, datatype = constant.text, constant.type
+        if text is None:
+            return cast(NULL, self.type_name(datatype))
+        if datatype.is_text:
+            return self.text(text)
+        if datatype.is_exact_number:
+            return number(text)
+        if datatype.kind is Kind.BOOLEAN:
+            return self.boolean(text == "true")
+        return cast(self.text(text), self.type_name(datatype))
+
+    def print(self, node: Node) -> str:
+        # The plain generator with the engine's quoting: the engine's own generator would rewrite our SQL.
+        if type(node) is exp.Var:
+            return str(node.args["this"]).strip()
+        return _generator(self.grammar).sql(node).strip()
+
+    def stenciled(self, key: Hashable, build: Callable[[Node], Node], value: Node) -> Node:
+        """`build(value)`, built and printed only once for each key: most columns repeat a few expressions."""
+        if key not in self._stencils:
+            self._stencils[key] = self.print(build(raw(_HOLE)))
+        return raw(self._stencils[key].replace(_HOLE, self.print(value)))
+
+    @cached_property
+    def _stencils(self) -> dict[Hashable, str]:
+        return {}
+
+    def phrase(self, syntax: str, *parts: Node) -> Node:
+        """Syntax that sqlglot has no plain node for, such as `{} DESC NULLS LAST`."""
+        return raw(syntax.format(*map(self.print, parts)))
+
+    def query(self, ctes: Sequence[Cte], select: Node) -> Query:
+        named = [
+            (self.cte_name(cte.name), " ".join(cte.comment.split()), self.print(cte.query)) for cte in ctes
+        ]
+        return Query(self.render("with", ctes=named) + "\n" if ctes else "", self.print(select))
+
+    def cte_name(self, name: str) -> str:
+        return name if name.isascii() else self.name(name)
+
+    def render(self, template: str, **context: Any) -> str:
+        return _templates(self.template_folders).get_template(f"{template}.sql.j2").render(context).strip()
+
+    def statement(self, template: str, comment: str = "", /, **context: Any) -> Statement:
+        return Statement(finish(self.render(template, **context)), comment)
+
+    def selection(self, query: Node | Query, comment: str = "") -> Statement:
+        return Statement(finish(str(query) if isinstance(query, Query) else self.print(query)), comment)
+
+
+def finish(sql: str) -> str:
+    return sql.replace(PROTECTED_BREAK, "\n")
+
+
+def indent(sql: object, width: int = 2) -> str:
+    # Not Jinja's own filter, which also breaks lines at characters that a literal may hold.
+    return str(sql).replace("\n", "\n" + " " * width)
+
+
+@cache
+def _quoted(grammar: str, name: str) -> str:
+    return _generator(grammar).sql(exp.Identifier(this=name, quoted=True))
+
+
+@cache
+def _generator(grammar: str) -> Generator:
+    return Generator(dialect=grammar, pretty=True, max_text_width=_WIDTH, normalize_functions=False)
+
+
+@cache
+def _templates(folders: tuple[str, ...]) -> jinja2.Environment:
+    root = files("loadstone.templates") / "sql"
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader([str(root / folder) for folder in (*folders, "common")]),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.filters.update(indent=indent, repeated=repeated)
+    # Copying Jinja's globals for each statement takes longer than rendering it.
+    environment.globals.clear()
+    return environment

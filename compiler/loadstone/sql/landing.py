@@ -1,0 +1,156 @@
+"""Work tables: the source landed as text, and the tables made from it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from loadstone.core.datatypes import BIGINT, INTEGER, TEXT, DataType
+from loadstone.core.names import TableName, normalize
+from loadstone.model.job import Job
+from loadstone.plan.model import FILE, FILE_NUMBER, LACKS, LINE, PROBLEM, RAW, WATERMARK, Plan
+from loadstone.plan.operations import Constant
+from loadstone.schema.model import TableColumn
+from loadstone.sql import trees
+from loadstone.sql.expressions import Expressions
+from loadstone.sql.generator import Query
+from loadstone.sql.statement import RUN_ID, Statement
+from loadstone.sql.transpiler import Transpiler
+from loadstone.sql.trees import NULL, STAR, Node, binary, select
+
+_LONGEST_JOB_NAME = 40
+
+
+@dataclass(frozen=True)
+class Relation:
+    """A table that a job reads, or with no table its query."""
+
+    table: TableName | None
+    columns: Mapping[str, TableColumn]  # by source column name
+    rows: int | None = None  # a preview reads only so many
+
+
+def source_of(relation: Relation, job: Job, transpiler: Transpiler) -> Query:
+    if relation.table:
+        return Query("", transpiler.sql.table(relation.table))
+    return transpiler.as_source(job.source.query or "", job.sql_dialect)
+
+
+def sample_rows(
+    relation: Relation, job: Job, names: Sequence[str], rows: int, expressions: Expressions
+) -> Statement:
+    """The first rows of a table or query, with these source columns as text."""
+    sql, source = expressions.sql, source_of(relation, job, expressions.transpiler)
+    texts = [sql.alias(expressions.functions.column_text(relation.columns[name]), name) for name in names]
+    return sql.statement(
+        "first_rows", ctes=source.ctes, columns=map(sql.print, texts), source=source.select, rows=rows
+    )
+
+
+def landed_columns(plan: Plan) -> dict[str, DataType]:
+    """The columns of landed files, in the order that staged parts hold them."""
+    origin = {FILE_NUMBER: INTEGER, FILE: TEXT, LINE: BIGINT, RAW: TEXT, PROBLEM: TEXT}
+    lacks = {LACKS: TEXT} if plan.landing.marks_lacking else {}
+    return origin | lacks | dict.fromkeys(plan.landing.texts.values(), TEXT)
+
+
+def spell_lacks(names: Sequence[str]) -> str:
+    return "|" + "".join(f"{name}|" for name in names)
+
+
+class LandingSql(ABC):
+    def __init__(self, plan: Plan, expressions: Expressions) -> None:
+        self.plan = plan
+        self.expressions = expressions
+        self.sql = expressions.sql
+        self.functions = expressions.functions
+        self.arrived = self.work_table("arrived")
+        self.landed = self.work_table("landed")
+        self.judged = self.work_table("judged")
+        self.winners = self.work_table("winners")
+
+    def work_name(self, role: str) -> str:
+        job = normalize(self.plan.job.name.encode("ascii", "ignore").decode())[:_LONGEST_JOB_NAME] or "job"
+        return f"{job}_{role}_{RUN_ID}"
+
+    def work_table(self, role: str) -> str:
+        return self.sql.name(self.work_name(role))
+
+    @abstractmethod
+    def land_files(self) -> list[Statement]:
+        """Fills `landed`, which has `landed_columns`, from this run's staged parts."""
+
+    def create(self, table: str, query: Query, comment: str) -> Statement:
+        return self.sql.statement("create_work_table", comment, table=table, query=query)
+
+    def drop(self, table: str) -> Statement:
+        """Must succeed where the table was never made."""
+        return self.sql.statement("drop_work_table", table=table)
+
+    def judge(self, query: Query) -> list[Statement]:
+        return [self.create(self.judged, query, "Convert and check every row.")]
+
+    def count_landed(self) -> Statement:
+        records = self.sql.alias(self.functions.count(STAR), "records")
+        return self.sql.selection(
+            select([records], self.landed), "Each of these records must be accounted for."
+        )
+
+    def clean(self) -> list[Statement]:
+        tables = [self.winners] if self.plan.picks_winners else []
+        tables += [self.judged, self.landed, *([self.arrived] if self.plan.landing.watermark else [])]
+        return [*map(self.drop, tables)]
+
+    def land_tables(self, relations: Sequence[Relation]) -> list[Statement]:
+        """Fills `landed` or, under a watermark, `arrived`."""
+        job, query = self.plan.job, Query("", "")
+        with self.expressions.refusing_at(job.place("source", "query")):
+            sources = [source_of(relation, job, self.expressions.transpiler) for relation in relations]
+            selects = map(self._read, relations, (source.select for source in sources))
+            query = Query(sources[0].ctes, "\nUNION ALL\n".join(map(self.sql.print, selects)))
+        table = self.arrived if self.plan.landing.watermark else self.landed
+        return [self.create(table, query, "Read the source as text, so that it is judged like a file.")]
+
+    def _read(self, relation: Relation, source: str) -> Node:
+        landing, alias = self.plan.landing, self.sql.alias
+        if relation.rows is not None:
+            first = self.sql.render("first_rows", ctes="", columns="*", source=source, rows=relation.rows)
+            source = f"({first}) AS first_rows"
+        columns = [
+            alias(self._text(relation.columns.get(name)), landed) for name, landed in landing.texts.items()
+        ]
+        for name, landed in landing.typed.items():
+            column = relation.columns.get(name)
+            columns.append(alias(self.sql.column(column.name) if column else NULL, landed))
+        if landing.marks_lacking:
+            lacks = [name for name in landing.texts if name not in relation.columns]
+            columns.append(alias(self.sql.text(spell_lacks(lacks)), LACKS))
+        where = None
+        if landing.watermark:
+            value, last = self.watermark(relation)
+            where = trees.any_of(trees.is_null(self.sql.placeholder("watermark")), binary(value, ">=", last))
+            columns.append(alias(value, WATERMARK))
+        return select(columns or [alias(trees.number(1), "_row")], source, where)
+
+    def _text(self, column: TableColumn | None) -> Node:
+        if column is None:
+            return self.sql.constant(Constant(None, TEXT))
+        text = self.functions.column_text(column)
+        if null_values := self.plan.job.source.null_values:
+            is_null_value = self.functions.one_of(text, [*map(self.sql.text, null_values)], TEXT)
+            return trees.case((is_null_value, NULL), default=text)
+        return text
+
+    def watermark(self, relation: Relation) -> tuple[Node, Node]:
+        """A row's value, and the highest that the last run read."""
+        watermark = self.plan.landing.watermark
+        assert watermark is not None
+        column = relation.columns[watermark.column]
+        value, type_name = self.sql.column(column.name), self._type_in_cast(column)
+        if watermark.convert:
+            conversion = watermark.convert
+            value = self.expressions.conversions.convert(self.functions.trim(value), conversion)
+            type_name = self.sql.type_name(conversion.type)
+        return value, trees.cast(self.sql.placeholder("watermark"), type_name)
+
+    def _type_in_cast(self, column: TableColumn) -> str:
+        return column.native or self.sql.type_name(column.type)

@@ -1,0 +1,64 @@
+"""What an engine refuses of a job that can be told without its schema, and so before anything runs."""
+
+from collections.abc import Iterator
+
+from loadstone.core.datatypes import TEXT
+from loadstone.core.errors import Diagnostic
+from loadstone.model.job import Job, KeyPath, Sql
+from loadstone.plan.constants import constant_mistakes
+from loadstone.plan.operations import Convert, Matches, Rewrite, UserSql
+from loadstone.plan.rules import strftime_pattern
+from loadstone.project.checks.values import rules_of
+from loadstone.sql.dialect import Dialect
+from loadstone.sql.ledger import SCHEMA
+from loadstone.sql.script import hook_statements
+
+
+def refusals(job: Job, dialect: Dialect) -> list[Diagnostic]:
+    expressions = dialect.expressions(job.place())
+    for keys, text, is_value in user_expressions(job):
+        expressions.user_sql(UserSql(text, job.sql_dialect, job.place(*keys), {}), is_value=is_value)
+    if job.source.query is not None:
+        with expressions.refusing_at(job.place("source", "query")):
+            dialect.transpiler.query(job.source.query, job.sql_dialect)
+    for key in ("pre_sql", "post_sql"):
+        hook_statements(job, key, expressions)
+    mistakes: list[Diagnostic] = []
+    for name, column in job.columns.items():
+        if column.pattern is not None:
+            expressions.condition(Matches(name, column.pattern, job.place("columns", name, "pattern")))
+        if column.format and column.type:
+            expressions.value(
+                Convert(name, column.type, column.format, place=job.place("columns", name, "format"))
+            )
+        mistakes += constant_mistakes(job, name, column.type or TEXT)
+    written = {("target", position, "table"): target.table for position, target in enumerate(job.targets)}
+    for keys, table in (*written.items(), (("rejects", "table"), job.rejects.table)):
+        if table and (table.schema or "").lower() == SCHEMA:
+            message = f"the schema {SCHEMA} holds Loadstone's own record"
+            mistakes.append(Diagnostic(message, job.place(*keys), "load into another schema"))
+    for keys, rule in rules_of(job):
+        if rule.action in ("date_replace", "regexp_replace"):
+            args = tuple(map(strftime_pattern, rule.args)) if rule.action == "date_replace" else rule.args
+            expressions.value(Rewrite("value", rule.action, args, job.place(*keys, "args")))
+    return [*mistakes, *expressions.refusals]
+
+
+def user_expressions(job: Job) -> Iterator[tuple[KeyPath, Sql, bool]]:
+    """Each expression, with its keys and whether it is a value rather than a predicate."""
+    found: list[tuple[KeyPath, Sql | None, bool]] = [(("filter",), job.filter, False)]
+    found += [(("checks", name), text, False) for name, text in job.checks.items()]
+    found += [
+        (("target", position, "where"), target.where, False) for position, target in enumerate(job.targets)
+    ]
+    for name, column in job.columns.items():
+        found += [
+            (("columns", name, "sql"), column.sql, True),
+            (("columns", name, "check"), column.check, False),
+        ]
+    for keys, rule in rules_of(job):
+        found += [
+            ((*keys, "when"), rule.when, False),
+            ((*keys, "args"), rule.args[0] if rule.action == "sql" else None, True),
+        ]
+    return ((keys, text, is_value) for keys, text, is_value in found if text is not None)

@@ -1,0 +1,50 @@
+"""Counts of the rows that a full refresh would delete and not bring back."""
+
+from collections.abc import Sequence
+
+from loadstone.plan.model import Plan, Write
+from loadstone.sql.dialect import Dialect
+from loadstone.sql.expressions import not_true
+from loadstone.sql.generator import indent
+from loadstone.sql.statement import Statement
+from loadstone.sql.trees import STAR, Node, select
+from loadstone.sql.writes import SOURCE, TARGET
+
+
+class RefreshSql:
+    def __init__(self, plan: Plan, dialect: Dialect) -> None:
+        self._expressions = dialect.expressions(plan.job.place())
+        landing = dialect.landing(plan, self._expressions)
+        self._judged = landing.judged
+        self._writes = dialect.writes(dialect.judge(plan, self._expressions, dialect.row_steps), landing)
+        self.sql, self.functions = dialect.sql, dialect.functions
+
+    def held(self, write: Write) -> Statement:
+        return self._rows(self._writes.name(write), None)
+
+    def outside(self, write: Write) -> Statement:
+        assert write.where is not None
+        where = self._expressions.user_sql(write.where, is_value=False)
+        return self._rows(self._writes.name(write), not_true(where))
+
+    def lacking(self, write: Write, names: Sequence[str]) -> Statement:
+        """The combinations of these columns that the target holds, and no row of the source, good or bad."""
+        if not names or set(names) & {*write.layout.added, *write.layout.retyped}:
+            return self.held(write)
+        held: list[Node] = []
+        given: list[Node] = []
+        for column in (column for column in write.columns if column.name in names):
+            datatype = write.layout.columns[column.name].type
+            held += self.functions.identity(self._writes.in_target(write, column.name), datatype)
+            given += self.functions.identity(self._writes.stored(write, column), datatype)
+        named = (self.sql.alias(value, f"value_{position}") for position, value in enumerate(held))
+        difference = self.sql.phrase(
+            "{}\nEXCEPT\n{}",
+            select(named, f"{self._writes.name(write)} AS {TARGET}"),
+            select(given, f"{self._judged} AS {SOURCE}"),
+        )
+        return self._rows(f"(\n  {indent(self.sql.print(difference))}\n) AS lacking", None)
+
+    def _rows(self, source: str, where: Node | None) -> Statement:
+        count = self.sql.alias(self.functions.count(STAR), "rows")
+        return self.sql.selection(select([count], source, where), "What would a full refresh lose?")

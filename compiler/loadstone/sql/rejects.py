@@ -1,0 +1,89 @@
+"""Queries over rejected rows."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from loadstone.core.datatypes import TEXT
+from loadstone.core.names import TableName
+from loadstone.plan.model import ERRORS, FILE, FILE_NUMBER, LINE, RAW, Plan
+from loadstone.schema.targets import ExistingTable
+from loadstone.sql.dialect import Dialect
+from loadstone.sql.statement import Statement
+from loadstone.sql.trees import STAR, Node, all_of, binary, is_present, number, select
+
+
+def count_errors(dialect: Dialect, table: TableName, job: str, run_id: str) -> Statement:
+    """Each distinct list of errors, with its number of rows. Messages hold no values, so there are few."""
+    sql = dialect.sql
+    columns = [sql.alias(sql.column(ERRORS), "errors"), sql.alias(dialect.functions.count(STAR), "rows")]
+    return sql.selection(
+        select(columns, sql.table(table), _of_run(dialect, job, run_id), [sql.column(ERRORS)])
+    )
+
+
+def count_errors_by_file(dialect: Dialect, plan: Plan) -> Statement:
+    """The same from the judged rows, with `file_number` where they come from files."""
+    sql, errors = dialect.sql, dialect.sql.column(ERRORS)
+    files = [sql.column(FILE_NUMBER)] if plan.reads_files else []
+    columns = [sql.alias(errors, "errors"), sql.alias(dialect.functions.count(STAR), "rows")]
+    columns += [sql.alias(file, "file_number") for file in files]
+    judged = dialect.landing(plan, dialect.expressions(plan.job.place())).judged
+    return sql.selection(select(columns, judged, is_present(errors), [errors, *files]))
+
+
+@dataclass(frozen=True)
+class BadRows:
+    """Rows with errors, in a reject table or on their way to it."""
+
+    dialect: Dialect
+    table: str
+    where: Node | None
+    text: Callable[[str], Node | None]  # by a reject table's column name; None where there is no such column
+
+    def first(self, column: str, error: str, rows: int) -> Statement:
+        """The `value` and file of some rows whose errors hold the text `error`."""
+        sql, value, file = self.dialect.sql, self.text(column), self.text(FILE)
+        assert value is not None
+        has_error = self.dialect.functions.contains(sql.column(ERRORS), sql.text(error))
+        columns = [sql.alias(value, "value"), *([] if file is None else [sql.alias(file, FILE)])]
+        source = f"{self.table} WHERE {sql.print(all_of(self.where, has_error, is_present(value)))}"
+        return sql.statement("first_rows", ctes="", columns=map(sql.print, columns), source=source, rows=rows)
+
+
+def kept_rows(dialect: Dialect, table: TableName, job: str, run_id: str, existing: ExistingTable) -> BadRows:
+    def text(name: str) -> Node | None:
+        return dialect.sql.column(found.name) if (found := existing.find(name)) else None
+
+    return BadRows(dialect, dialect.sql.table(table), _of_run(dialect, job, run_id), text)
+
+
+def judged_rows(dialect: Dialect, plan: Plan, file_number: int) -> BadRows:
+    expressions = dialect.expressions(plan.job.place())
+    judge = dialect.judge(plan, expressions, dialect.row_steps)
+
+    def text(name: str) -> Node | None:
+        if name in (FILE, RAW):
+            return judge.kept(name) if plan.reads_files else None
+        return next((judge.shown(column) for column in plan.columns if column.name == name), None)
+
+    where = binary(dialect.sql.column(FILE_NUMBER), "=", number(file_number)) if plan.reads_files else None
+    return BadRows(dialect, dialect.landing(plan, expressions).judged, where, text)
+
+
+def read_all_rejects(
+    dialect: Dialect, table: TableName, job: str, run_id: str, columns: Sequence[str]
+) -> Statement:
+    """In the order of their files and lines."""
+    sql = dialect.sql
+    query = select(map(sql.column, columns), sql.table(table), _of_run(dialect, job, run_id))
+    return sql.selection(sql.phrase("{}\nORDER BY {}, {}", query, sql.column(FILE), sql.column(LINE)))
+
+
+def _of_run(dialect: Dialect, job: str, run_id: str) -> Node:
+    sql = dialect.sql
+    return all_of(
+        *(
+            dialect.functions.same(sql.column(name), sql.text(text), TEXT)
+            for name, text in (("_run_id", run_id), ("_job", job))
+        )
+    )

@@ -1,0 +1,73 @@
+"""A statement, with named placeholders for what only a run knows."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from loadstone.core.names import TableName
+
+# Unicode keeps these characters for a program's own use, so no job's text is mistaken for a placeholder.
+_OPEN, _CLOSE, _REPEAT = "\ufdd0", "\ufdd1", "\ufdd3"
+_PLACEHOLDER = re.compile(rf"N?'{_OPEN}(\w+){_CLOSE}'|{_OPEN}(\w+){_CLOSE}")
+
+Value = str | int | float | None
+
+
+def placeholder(name: str) -> str:
+    """Text for a string literal or a name. As a whole literal it can also bind to a number or to NULL."""
+    return f"{_OPEN}{name}{_CLOSE}"
+
+
+def repeated(row: str, separator: str) -> str:
+    """A part of a statement that `bind` writes once for each row."""
+    return f"{_REPEAT}{row}{_REPEAT}{separator}{_REPEAT}"
+
+
+RUN_ID = placeholder("run_id")
+
+
+@dataclass(frozen=True)
+class Statement:
+    sql: str
+    comment: str = ""
+    schema_of: TableName | None = None  # it creates this table's schema, so it is skipped where that exists
+
+    def shown(self) -> str:
+        """With `${name}` for each placeholder."""
+        return re.sub(rf"{_OPEN}(\w+){_CLOSE}", lambda match: f"${{{match[1].lower()}}}", self._once())
+
+    def bind(
+        self,
+        quote: Callable[[str], str],
+        values: Mapping[str, Value],
+        rows: Sequence[Mapping[str, Value]] = (),
+    ) -> str:
+        if not rows or _REPEAT not in self.sql:
+            return _fill(self._once(), quote, {**values, **(rows[0] if rows else {})})
+        head, row, separator, tail = self.sql.split(_REPEAT)
+        body = separator.join(_fill(row, quote, {**values, **own}) for own in rows)
+        return _fill(head, quote, values) + body + _fill(tail, quote, values)
+
+    def _once(self) -> str:
+        head, *rest = self.sql.split(_REPEAT)
+        return head + rest[0] + rest[2] if rest else head
+
+
+def _fill(sql: str, quote: Callable[[str], str], values: Mapping[str, Value]) -> str:
+    def replace(match: re.Match[str]) -> str:
+        whole, inside = match.groups()
+        value = values[(whole or inside).lower()]
+        if inside:
+            return quote(str(value)).partition("'")[2][:-1]
+        return quote(value) if isinstance(value, str) else "NULL" if value is None else str(value)
+
+    return _PLACEHOLDER.sub(replace, sql)
+
+
+def as_comment(text: str) -> str:
+    return "".join(f"-- {line}\n" for line in text.splitlines())
+
+
+def as_text(sql: str, comment: str) -> str:
+    """A statement as a file holds it."""
+    return f"{as_comment(comment)}{sql};\n"

@@ -1,0 +1,128 @@
+"""CREATE and ALTER for targets, reject tables and the ledger."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+from loadstone.core.datatypes import BIGINT, TEXT, DataType
+from loadstone.core.names import TableName
+from loadstone.model.job import Target
+from loadstone.plan.model import LINE, REJECT_COLUMNS, Plan, Write
+from loadstone.schema.model import TableColumn, TargetLayout
+from loadstone.schema.targets import ExistingTable
+from loadstone.sql.generator import SqlGenerator
+from loadstone.sql.statement import Statement
+
+RETYPING = "This column has had no value, and gets its type now."
+
+
+class Obstacle(NamedTuple):
+    """What can keep a table's columns from changing their type."""
+
+    query: Statement  # it gives a row where that is so
+    reason: str
+
+
+class TableSql:
+    def __init__(self, sql: SqlGenerator) -> None:
+        self.sql = sql
+
+    def create_schema(self, table: TableName) -> Statement:
+        statement = self.sql.statement("create_schema", schema=self.sql.table(TableName(table.parts[:-1])))
+        return replace(statement, schema_of=table)
+
+    def create_table(
+        self,
+        table: TableName,
+        columns: Mapping[str, DataType],
+        comment: str = "",
+        *,
+        is_compact: bool = False,
+    ) -> Statement:
+        """If it does not exist. `is_compact` puts several columns on a line."""
+        definitions = self.definitions(columns, is_compact=is_compact)
+        return self.sql.statement("create_table", comment, table=self.sql.table(table), columns=definitions)
+
+    def definitions(self, columns: Mapping[str, DataType], *, is_compact: bool = False) -> list[str]:
+        lines = [
+            f"{self.sql.name(name)} {self.sql.type_name(datatype)}" for name, datatype in columns.items()
+        ]
+        return in_rows(lines) if is_compact else lines
+
+    def add_column(self, table: TableName, name: str, datatype: DataType) -> Statement:
+        (definition,) = self.definitions({name: datatype})
+        return self.sql.statement("add_column", table=self.sql.table(table), column=definition)
+
+    def drop_column(self, table: TableName, name: str) -> Statement:
+        return self.sql.statement("drop_column", table=self.sql.table(table), column=self.sql.name(name))
+
+    def retype_column(self, table: TableName, column: TableColumn) -> list[Statement]:
+        """For a column that holds only NULL."""
+        name, type_name = self.sql.name(column.name), self.sql.type_name(column.type)
+        return [
+            self.sql.statement(
+                "retype_column", RETYPING, table=self.sql.table(table), column=name, type=type_name
+            )
+        ]
+
+    def retype(self, write: Write) -> list[Statement]:
+        layout = write.layout
+        return [
+            each for name in layout.retyped for each in self.retype_column(layout.table, layout.columns[name])
+        ]
+
+    def retype_obstacle(self, target: Target, layout: TargetLayout) -> Obstacle | None:
+        return None
+
+    def create_target(self, plan: Plan, write: Write) -> Statement:
+        return self.create_table(
+            write.target.table, target_types(plan, write), "The target, from the effective schema."
+        )
+
+    def prepare_target(self, plan: Plan, write: Write) -> list[Statement]:
+        must_exist = write is plan.writes[0] and plan.job.inherit.startswith("target")
+        if must_exist or not write.target.create:
+            return []
+        return [self.create_schema(write.target.table), self.create_target(plan, write)]
+
+    def alter_target(self, write: Write) -> list[Statement]:
+        layout = write.layout
+        added = [self.add_column(layout.table, name, layout.columns[name].type) for name in layout.added]
+        return [*(self.retype(write) if layout.retyped else ()), *added]
+
+    def prepare_rejects(self, plan: Plan) -> list[Statement]:
+        if not plan.job.rejects.create:
+            return []
+        table, comment = (
+            plan.job.reject_table,
+            "Bad rows of every run, as text, with their place and reasons.",
+        )
+        return [self.create_schema(table), self.create_table(table, _reject_types(plan), comment)]
+
+    def alter_rejects(self, plan: Plan) -> list[Statement]:
+        if plan.schema.rejects is None:
+            return []
+        existing = ExistingTable(plan.schema.rejects).columns
+        lacking = {name: datatype for name, datatype in _reject_types(plan).items() if name not in existing}
+        return [self.add_column(plan.job.reject_table, name, datatype) for name, datatype in lacking.items()]
+
+
+def in_rows(items: list[str], width: int = 96) -> list[str]:
+    """The items, joined by commas into lines of about this width."""
+    rows: list[str] = []
+    for item in items:
+        if rows and len(rows[-1]) + len(item) < width:
+            rows[-1] += f", {item}"
+        else:
+            rows.append(item)
+    return rows
+
+
+def target_types(plan: Plan, write: Write) -> dict[str, DataType]:
+    """Only the columns that the table has or gets, so that a script shows none that a run leaves out."""
+    return {column.name: column.type for column in plan.schema.columns if column.name in write.layout.columns}
+
+
+def _reject_types(plan: Plan) -> dict[str, DataType]:
+    names = [*(column.name for column in plan.schema.columns), *REJECT_COLUMNS]
+    return {name: BIGINT if name == LINE else TEXT for name in names}

@@ -1,0 +1,1 @@
+"""The ledger: what each job has loaded, and how its runs went."""

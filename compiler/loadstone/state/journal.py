@@ -1,0 +1,72 @@
+"""Keeps a job's result up to date, and writes it to the ledger's list of runs."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from loadstone.engines.session import Session
+from loadstone.model.results import FileResult, JobResult
+from loadstone.planning.resolve import spell_failures
+from loadstone.sql.statement import Statement, Value
+
+_LONGEST_MESSAGE = 2_000
+
+
+class Journal:
+    def __init__(self, session: Session, job: str) -> None:
+        self.result = JobResult(job)
+        self.makes_rejects = False  # this run creates the reject table, if it writes at all
+        self._session = session
+        self.started_at = datetime.now(UTC)
+        self._start = time.monotonic()
+
+    def fail(self, message: str) -> None:
+        self.result.status, self.result.message, self.result.nulled = "failed", message, 0
+        for file in self.result.files:
+            file.nulled = 0
+
+    def count(self, files: Sequence[FileResult], *, lists_files: bool) -> None:
+        self.result.total(files)
+        self.result.files = list(files) if lists_files else []
+
+    def settled(self, files: Sequence[FileResult]) -> JobResult:
+        """The result that a commit of these files gives."""
+        for file in files:
+            file.nulled = 0 if file.message else file.nulled
+        result = replace(self.result, files=list(files) if self.result.files else [])
+        result.total(files)
+        failures = {file.file: file.message for file in files if file.message}
+        result.message = spell_failures(failures) if failures else None
+        if failures or result.rejected or result.nulled or result.flagged:
+            result.status = "warning"
+        return result
+
+    def record(self, statement: Statement, files: Sequence[FileResult] | None = None) -> None:
+        """Records the result as it stands or, given the files of an open transaction, as it will."""
+        self._session.insert(statement, [self.row(files)])
+
+    def row(self, files: Sequence[FileResult] | None = None) -> dict[str, Value]:
+        result = self.result if files is None else self.settled(files)
+        return run_row(
+            replace(result, seconds=self.seconds), self.started_at, made_rejects=self.makes_rejects
+        )
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._start
+
+
+def run_row(result: JobResult, started_at: datetime, *, made_rejects: bool = False) -> dict[str, Value]:
+    return {
+        "status": result.status,
+        "message": result.message and storable(result.message),
+        **result.counts(),
+        "started_at": started_at.replace(tzinfo=None).isoformat(" "),
+        "seconds": round(result.seconds, 3),
+        "made_rejects": int(made_rejects),
+    }
+
+
+def storable(message: str) -> str:
+    return message.encode(errors="backslashreplace").decode()[:_LONGEST_MESSAGE]

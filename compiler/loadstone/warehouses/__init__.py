@@ -1,1 +1,0 @@
-"""One module an engine: connect, stage, execute, describe."""
