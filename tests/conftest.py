@@ -27,13 +27,13 @@ settings.load_profile("seeded")
 # Hypothesis also draws the constants of whichever modules are imported, so a seed would not fix the examples.
 providers._get_local_constants = lambda: providers._local_constants
 
-# Each has a module in tests/engines whose `start(folder)` yields a profile's output.
+# Each has a module in tests/engines/stand_ins whose `start(folder)` yields a profile's output.
 STAND_INS = ("fakesnow", "spark", "sail")
 
 
 def pytest_addoption(parser):
     parser.addoption(
-        "--refresh-golden", action="store_true", help="rewrite tests/golden from today's compiler"
+        "--refresh-golden", action="store_true", help="rewrite tests/sql/golden from today's compiler"
     )
     parser.addoption(
         "--output", type=Path, help="a YAML file with one output of a profile: run conformance there"
@@ -71,7 +71,7 @@ def engine(request, tmp_path_factory):
     elif request.param == "given":
         yield yaml.safe_load(request.config.getoption("--output").read_text())
     else:
-        with import_module(f"tests.engines.{request.param}").start(
+        with import_module(f"tests.engines.stand_ins.{request.param}").start(
             tmp_path_factory.mktemp(request.param)
         ) as output:
             yield output

@@ -13,7 +13,7 @@ from loadstone.readers.json.records import KeyCensus, Parsed, as_records, parse_
 from loadstone.readers.streams import Encoding, find_encoding, open_text
 
 if TYPE_CHECKING:
-    pass
+    from loadstone.readers.json.key_stats import KeyStats
 
 _SAMPLE_LINES = 1000
 # Python reads a smaller file in the time that DuckDB takes to start.

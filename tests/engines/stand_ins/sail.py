@@ -6,9 +6,9 @@ from pathlib import Path
 from unittest.mock import Mock, patch
 
 from loadstone.engines.spark import connection as spark
-from tests.engines.spark import connect_server
+from tests.engines.stand_ins.spark import connect_server
 
-SAIL = Path(__file__).parents[2] / ".engines" / "sail" / "bin" / "sail"
+SAIL = Path(__file__).parents[3] / ".engines" / "sail" / "bin" / "sail"
 
 
 @contextmanager

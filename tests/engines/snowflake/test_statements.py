@@ -12,9 +12,9 @@ from sqlglot.tokenizer_core import TokenType
 from loadstone.engines.registry import get_dialect
 from loadstone.sql.transpiler import called_functions
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 SCRIPTS = sorted(
-    [*ROOT.glob("tests/golden/*/snowflake.sql"), *ROOT.glob("project_example/compiled/snowflake/*.sql")]
+    [*ROOT.glob("tests/sql/golden/*/snowflake.sql"), *ROOT.glob("project_example/compiled/snowflake/*.sql")]
 )
 PARSE = """
 import json, sys

@@ -7,8 +7,8 @@ import pytest
 
 from loadstone.core.errors import StartError
 from loadstone.engines import base as connecting
+from tests.engines.tsql.conftest import OUTPUT
 from tests.harness import Site
-from tests.tsql.conftest import OUTPUT
 
 pytestmark = pytest.mark.engines
 

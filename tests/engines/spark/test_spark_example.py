@@ -8,7 +8,7 @@ import pytest
 from loadstone.project.options import ProjectOptions
 from tests.harness import Site, counts
 
-EXAMPLE = Path(__file__).parents[2] / "project_example"
+EXAMPLE = Path(__file__).parents[3] / "project_example"
 
 
 def loaded(folder, engine, adapt):

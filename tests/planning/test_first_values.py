@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
-from tests.advice.following import followed
+from tests.cli.advice.following import followed
 from tests.conformance.test_guesses import APPEND, deliver
 
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.advice.following import followed
+from tests.cli.advice.following import followed
 
 JOB = {"source": {"files": "*.csv"}, "columns": {"day": {"type": "date"}}, "target": {"table": "t"}}
 

@@ -10,7 +10,7 @@ from html import unescape
 import pytest
 from openpyxl import Workbook
 
-from tests.advice.following import followed, pasted, said
+from tests.cli.advice.following import followed, pasted, said
 from tests.quality.delivery import metadata
 from tests.releases.interface import PACKAGE
 

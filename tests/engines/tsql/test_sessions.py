@@ -8,9 +8,9 @@ import pytest
 from loadstone.core.errors import StartError, WarehouseError
 from loadstone.engines.tsql.errors import explain
 from loadstone.engines.tsql.profile import Login
+from tests.engines.tsql.conftest import OUTPUT, STAGE, TOKEN
+from tests.engines.tsql.server import Fault
 from tests.harness import Site
-from tests.tsql.conftest import OUTPUT, STAGE, TOKEN
-from tests.tsql.server import Fault
 
 
 def small_job(site, extra=""):

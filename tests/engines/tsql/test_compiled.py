@@ -7,14 +7,14 @@ from pathlib import Path
 import pytest
 
 from loadstone.engines.registry import get_dialect
-from tests.tsql.translation import TOKEN
+from tests.engines.tsql.translation import TOKEN
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 MAXDOP = ROOT / ".engines/maxdop/bin/maxdop"
 FILES = [
     pytest.param(dialect, path, id=str(path.relative_to(ROOT)))
     for dialect in ("synapse", "azuresql")
-    for pattern in (f"tests/golden/*/{dialect}.sql", f"project_example/compiled/{dialect}/*.sql")
+    for pattern in (f"tests/sql/golden/*/{dialect}.sql", f"project_example/compiled/{dialect}/*.sql")
     for path in sorted(ROOT.glob(pattern))
 ]
 # Words that stand before a bracket and call nothing.

@@ -7,8 +7,8 @@ from loadstone.core.datatypes import parse_type
 from loadstone.engines import base as connecting
 from loadstone.engines.tsql import blob_stage
 from loadstone.engines.tsql import connection as mssql
+from tests.engines.tsql.server import Server
 from tests.harness import Site
-from tests.tsql.server import Server
 
 STAGE = "https://lake.dfs.core.windows.net/staging"
 OUTPUT = {"server": "127.0.0.1", "database": "dw", "user": "loader", "password": "a-password-of-ours"}

@@ -7,7 +7,7 @@ import shlex
 import pytest
 
 from loadstone.cli.flags import SOURCE_KEYS, naming_flags
-from tests.advice.following import pasted
+from tests.cli.advice.following import pasted
 from tests.quality.delivery import metadata
 from tests.releases.interface import PACKAGE
 

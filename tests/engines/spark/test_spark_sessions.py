@@ -3,7 +3,7 @@ import socket
 
 import pytest
 
-from tests.engines.spark import SMALL
+from tests.engines.stand_ins.spark import SMALL
 from tests.harness import Site
 
 

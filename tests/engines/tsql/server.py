@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import duckdb
 
 from loadstone.readers.native import connect
-from tests.tsql.translation import duckdb_type, translate
+from tests.engines.tsql.translation import duckdb_type, translate
 
 _NAME = r"\[(?:[^\]]|\]\])*\]"
 _TABLE = rf"(?:{_NAME}\.)*{_NAME}"

@@ -8,7 +8,7 @@ import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
-COMMAND = Path(__file__).parents[2] / ".engines/azurite/node_modules/.bin/azurite-blob"
+COMMAND = Path(__file__).parents[3] / ".engines/azurite/node_modules/.bin/azurite-blob"
 ACCOUNT = "emulated"
 
 

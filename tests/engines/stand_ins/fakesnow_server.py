@@ -24,7 +24,7 @@ from starlette.applications import Starlette
 from starlette.responses import JSONResponse
 from starlette.routing import Route
 
-from tests.engines import fakesnow_sql
+from tests.engines.stand_ins import fakesnow_sql
 
 server = import_module("fakesnow.server")  # the package has a function of this name too
 

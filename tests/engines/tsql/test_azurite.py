@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.engines import azurite
-from tests.tsql.server import Fault
+from tests.engines.stand_ins import azurite
+from tests.engines.tsql.server import Fault
 
 pytestmark = pytest.mark.engines
 

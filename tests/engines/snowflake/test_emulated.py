@@ -8,7 +8,7 @@ import pytest
 
 from loadstone.core.names import TableName
 from loadstone.project.options import ProjectOptions
-from tests.engines import fakesnow
+from tests.engines.stand_ins import fakesnow
 from tests.harness import Site, counts
 
 EXAMPLE = fakesnow.ROOT / "project_example"

@@ -16,7 +16,7 @@ from loadstone.plan.messages import expected_by, misfit
 from loadstone.schema.hints import Expected, spelling_hint
 from loadstone.schema.model import EffectiveColumn
 from loadstone.schema.spellings import Marks
-from tests.advice.following import followed, said
+from tests.cli.advice.following import followed, said
 from tests.harness import Site, typed
 
 MONEY = "decimal(10,2)"

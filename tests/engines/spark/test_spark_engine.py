@@ -96,7 +96,7 @@ def test_a_users_table_keeps_its_defaults_and_narrow_types(anywhere):
 
 
 def test_sparks_own_parser_takes_the_delta_statements(anywhere):
-    scripts = (path.read_text("utf-8") for path in Path(__file__).parents[1].glob("golden/*/spark.sql"))
+    scripts = (path.read_text("utf-8") for path in Path(__file__).parents[2].glob("sql/golden/*/spark.sql"))
     found = r"^(?:MERGE INTO|INSERT INTO \S+\nREPLACE WHERE) .*?(?=;\n)"
     statements = [sql for script in scripts for sql in re.findall(found, script, re.DOTALL | re.MULTILINE)]
     assert {sql.split()[0] for sql in statements} == {"MERGE", "INSERT"}

@@ -12,8 +12,8 @@ from loadstone.engines.tsql import like
 from loadstone.plan import operations as op
 from loadstone.sql.generator import UnsupportedError, finish
 from loadstone.sql.trees import select
-from tests.tsql.server import Server
-from tests.tsql.translation import translate
+from tests.engines.tsql.server import Server
+from tests.engines.tsql.translation import translate
 
 SYNAPSE, DUCKDB = get_dialect("synapse"), get_dialect("duckdb")
 PLACE = Place("j.yml")

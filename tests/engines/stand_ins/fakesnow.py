@@ -6,7 +6,7 @@ import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 PYTHON = ROOT / ".engines/fakesnow/bin/python"
 
 
@@ -16,7 +16,7 @@ def start(folder):
     environment = os.environ | {"TMPDIR": str(folder), "SNOWFLAKE_DISABLE_PLATFORM_DETECTION": "true"}
     with socket.create_server(("127.0.0.1", 0)) as listener, (folder / "server.log").open("w") as log:
         server = subprocess.Popen(
-            [PYTHON, "-m", "tests.engines.fakesnow_server", str(listener.fileno())],
+            [PYTHON, "-m", "tests.engines.stand_ins.fakesnow_server", str(listener.fileno())],
             cwd=ROOT,
             env=environment,
             pass_fds=[listener.fileno()],
