@@ -4,8 +4,8 @@ import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from loadstone.project.parsing.variables import FLAGS
-
+# The words that YAML reads as true or false.
+FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _BARE = re.compile(r"[A-Za-z_][\w.-]*", re.ASCII)
 
 

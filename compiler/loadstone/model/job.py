@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, PlainValidator, WithJsonSchema
 
 from loadstone.core.datatypes import DataType, parse_type
-from loadstone.core.errors import Place
+from loadstone.core.errors import Diagnostic, Place
 from loadstone.core.names import TableName
 
 TableFormat = Literal["delta", "parquet"]
@@ -212,6 +212,24 @@ class Origin:
         return self.locate(keys) if self.locate else Place(self.file)
 
 
+class Mistake(NamedTuple):
+    """Something wrong at a key of a file, before its line is known."""
+
+    path: KeyPath
+    message: str
+    fix: str = ""
+
+    def at(self, origin: Origin) -> Diagnostic:
+        return Diagnostic(self.message, origin.place(self.path), self.fix)
+
+
+KEY_WITHOUT_ELEMENT = Mistake(
+    ("target", 0, "key"),
+    "each record gives several rows, and this key would keep only one of them",
+    "add a column of the element to the key: its index, or the column that is split",
+)
+
+
 class Job(JobSettings):
     """A job of a project. `depends_on` includes the jobs that it names in `ref()`."""
 
@@ -231,6 +249,12 @@ class Job(JobSettings):
     def target(self) -> Target:
         """The first target. All targets share its mode and key."""
         return self.targets[0]
+
+    @property
+    def all_rules(self) -> list[tuple[KeyPath, Rule]]:
+        """Every rule with its key, in the order in which a row meets them."""
+        sections = {("source", "rules"): self.source.rules, ("rules",): self.rules}
+        return [((*keys, at), rule) for keys, rules in sections.items() for at, rule in enumerate(rules)]
 
     @property
     def reject_table(self) -> TableName:

@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from loadstone.core.datatypes import Kind
 from loadstone.core.errors import ProjectError, suggest
 from loadstone.core.names import normalize
-from loadstone.model.job import Job, split_order
+from loadstone.model.job import KEY_WITHOUT_ELEMENT, Job, split_order
 from loadstone.plan.checks import CheckPlanner
 from loadstone.plan.model import RESERVED, Landing, Order, Plan, PlannedColumn, Watermark, Write
 from loadstone.plan.operations import Convert
 from loadstone.plan.pipeline import Pipeline, unsteady_columns, words_in
 from loadstone.plan.values import ValuePlanner
-from loadstone.project.checks.names import KEY_WITHOUT_ELEMENT
 from loadstone.schema.fields import find_source_column
 from loadstone.schema.matching import find_name
 from loadstone.schema.model import EffectiveColumn, Schema, TargetLayout

@@ -12,8 +12,7 @@ from loadstone.engines.base import ConnectionOptions
 from loadstone.engines.registry import open_warehouse
 from loadstone.model.job import Job, KeyPath
 from loadstone.model.output import Output
-from loadstone.readers.formats import is_data_file
-from loadstone.sources.discover import data_search
+from loadstone.readers.formats import data_search, is_data_file
 
 # DuckDB takes a table that it does not have for a file, if its name ends like this.
 _SCANNED = re.compile(

@@ -5,7 +5,7 @@ from typing import Any
 
 from loadstone.core.errors import ProjectError
 from loadstone.core.secrets import is_url, mask_urls, remember_secret
-from loadstone.model.job import Job, JobSettings, KeyPath, Origin
+from loadstone.model.job import Job, JobSettings, KeyPath, Mistake, Origin
 from loadstone.model.output import Output
 from loadstone.project.checks.keys import (
     column_mistakes,
@@ -18,7 +18,7 @@ from loadstone.project.checks.keys import (
 from loadstone.project.checks.names import unlisted_name_mistakes
 from loadstone.project.checks.rules import rule_mistakes
 from loadstone.project.checks.values import value_mistakes
-from loadstone.project.parsing.mistakes import Mistake, in_file_order
+from loadstone.project.parsing.mistakes import in_file_order
 from loadstone.project.parsing.validator import ConfigValidator
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t"}

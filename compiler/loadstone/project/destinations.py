@@ -12,8 +12,7 @@ from loadstone.model.job import Job
 from loadstone.project.drafts import JOB_SUFFIXES
 from loadstone.project.loader import Workspace
 from loadstone.project.parsing.yaml_file import SUFFIXES
-from loadstone.readers.formats import is_data_file
-from loadstone.sources.discover import data_search
+from loadstone.readers.formats import data_search, is_data_file
 
 WAREHOUSE = "a warehouse"
 SCHEMA_FILE = "a schema file"

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 from loadstone.core.errors import Diagnostic, Place, ProjectError
 from loadstone.core.globbing import project_files
-from loadstone.model.job import ForEach, Origin
+from loadstone.model.job import ForEach, Mistake, Origin
 from loadstone.project.checks.nulls import respell_nulls
 from loadstone.project.defaults import with_defaults
-from loadstone.project.parsing.mistakes import BROKEN, Mistake, collecting
+from loadstone.project.parsing.mistakes import BROKEN, collecting
 from loadstone.project.parsing.templating import Renderer
 from loadstone.project.parsing.tree import FileText, Map, origin_of
 from loadstone.project.parsing.validator import ConfigValidator

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from loadstone.core.errors import Diagnostic, Place, ProjectError, listing, suggest
 from loadstone.core.names import TableName
-from loadstone.model.job import Job, KeyPath, Origin
+from loadstone.model.job import Job, KeyPath, Mistake, Origin
 from loadstone.model.output import Output
 from loadstone.model.user_sql import GRAMMARS
 from loadstone.project.build import build_job
@@ -15,7 +15,7 @@ from loadstone.project.checks.nulls import empty_scope_mistakes
 from loadstone.project.defaults import defaults_for_action, with_defaults
 from loadstone.project.drafts import Draft
 from loadstone.project.parsing.limits import RenderError
-from loadstone.project.parsing.mistakes import BROKEN, Mistake, collecting
+from loadstone.project.parsing.mistakes import BROKEN, collecting
 from loadstone.project.parsing.sql_text import sql_literal, sql_table
 from loadstone.project.parsing.templating import Renderer, has_jinja
 from loadstone.project.parsing.tree import Mark, find_mark, origin_of

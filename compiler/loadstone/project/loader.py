@@ -7,13 +7,13 @@ from typing import Any
 
 from loadstone.core.errors import Diagnostic, ProjectError
 from loadstone.model.graph import Graph, Node
-from loadstone.model.job import Job
+from loadstone.model.job import Job, Mistake
 from loadstone.model.output import Output
 from loadstone.model.saved import SavedColumn
 from loadstone.project.checks.names import element_key_mistakes
 from loadstone.project.drafts import Draft, DraftReader
 from loadstone.project.job_maker import JobMaker
-from loadstone.project.parsing.mistakes import Mistake, collecting, in_file_order
+from loadstone.project.parsing.mistakes import collecting, in_file_order
 from loadstone.project.profiles import OutputChoice, choose_output
 from loadstone.project.project_file import read_project_file
 from loadstone.project.schema_file import read_schemas

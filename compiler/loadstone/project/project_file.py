@@ -9,10 +9,10 @@ from pydantic import Field
 from sqlglot import Dialects
 
 from loadstone.core.errors import Diagnostic, ProjectError, suggest
-from loadstone.model.job import JobSettings, Model, Origin
+from loadstone.model.job import JobSettings, Mistake, Model, Origin
 from loadstone.model.user_sql import GRAMMARS
 from loadstone.project.checks.nulls import respell_nulls
-from loadstone.project.parsing.mistakes import BROKEN, Mistake
+from loadstone.project.parsing.mistakes import BROKEN
 from loadstone.project.parsing.templating import Renderer
 from loadstone.project.parsing.tree import Map, Mark
 from loadstone.project.parsing.validator import ConfigValidator, keys_of

@@ -15,10 +15,10 @@ from pydantic import Field
 from loadstone.core.datatypes import TEXT, DataType, JsonKind
 from loadstone.core.errors import Diagnostic, JobError, ProjectError, suggest
 from loadstone.core.names import EACH, normalize, parse_path, spell_path
-from loadstone.model.job import Model
+from loadstone.model.job import Mistake, Model
 from loadstone.model.saved import UNKNOWN, SavedColumn
 from loadstone.project.checks.values import date_pattern_mistakes
-from loadstone.project.parsing.mistakes import BROKEN, Mistake, collecting
+from loadstone.project.parsing.mistakes import BROKEN, collecting
 from loadstone.project.parsing.validator import ConfigValidator
 from loadstone.project.parsing.yaml_file import LOADER, SUFFIXES, find_yaml, parse_yaml, read_text, shown_path
 

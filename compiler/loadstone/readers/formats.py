@@ -6,6 +6,7 @@ from importlib import import_module
 from pathlib import Path
 
 from loadstone.core.errors import ReadError, listing
+from loadstone.core.globbing import Search
 from loadstone.model.job import FileFormat, ReadOptions
 from loadstone.readers.base import Reader
 
@@ -56,3 +57,7 @@ def extension(path: Path) -> str:
     """In lower case, with no dot, and from before any `.gz`."""
     _, dot, ending = path.name.lower().removesuffix(".gz").rpartition(".")
     return ending if dot else ""
+
+
+def data_search(root: Path, *, lists_folders: bool = True) -> Search:
+    return Search(root, lambda name: is_data_file(Path(name)), lists_folders=lists_folders)

@@ -14,7 +14,6 @@ from loadstone.model.results import Reason
 from loadstone.model.saved import SavedColumn
 from loadstone.plan.messages import expected_by
 from loadstone.plan.model import FILE, RAW, Plan
-from loadstone.project.checks.values import rules_of
 from loadstone.schema.hints import reject_hint
 from loadstone.schema.targets import ExistingTable
 from loadstone.sources.context import JobContexts
@@ -121,7 +120,7 @@ _NAME_AGAINST_NUMBER = re.compile(
 def text_advice(job: Job, error: str) -> str | None:
     if "VARCHAR" not in error.upper():
         return None
-    for path, rule in rules_of(job):
+    for path, rule in job.all_rules:
         if job.source.files and (match := _NAME_AGAINST_NUMBER.search(str(rule.when))):
             return (
                 f"{job.place(*path, 'when')}: a rule sees text, before it is converted; "

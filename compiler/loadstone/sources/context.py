@@ -9,7 +9,6 @@ from pathlib import Path
 
 from loadstone.core.errors import JobError, ReadError
 from loadstone.model.job import Job, ReadOptions
-from loadstone.project.checks.values import rules_of
 from loadstone.readers.formats import extension
 from loadstone.readers.rows import null_texts
 from loadstone.schema.fields import find_source_column
@@ -86,7 +85,7 @@ class JobContexts:
             return Context(None if is_nested else Marks(job.source.decimal, job.source.thousands))
         context = sample.context(word)
         # The reject table shows what the rules made of a value, and null_values sees it before them.
-        is_rewritten = any(find_name(rule.column or "", [name, word]) for _, rule in rules_of(job))
+        is_rewritten = any(find_name(rule.column or "", [name, word]) for _, rule in job.all_rules)
         return replace(context, null_values=None) if is_rewritten else context
 
     def _listed_as(self, name: str) -> str:

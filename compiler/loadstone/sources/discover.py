@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from loadstone.core.errors import JobError, listing
-from loadstone.core.globbing import Search
 from loadstone.core.secrets import is_url, mask_urls
-from loadstone.readers.formats import is_data_file
+from loadstone.readers.formats import data_search
 
 # What a run leaves in the default `target_path`, which `.` or `**/*.json` would reach.
 _OWN_OUTPUT = ("target/manifest.json", "target/run_results.json", "target/tmp/")
@@ -44,7 +43,3 @@ def find_files(root: Path, patterns: Sequence[str]) -> Found:
     return Found(
         tuple(files), unmatched, tuple(pattern for pattern, count in counts.items() if count is None)
     )
-
-
-def data_search(root: Path, *, lists_folders: bool = True) -> Search:
-    return Search(root, lambda name: is_data_file(Path(name)), lists_folders=lists_folders)

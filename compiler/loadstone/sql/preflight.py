@@ -8,7 +8,6 @@ from loadstone.model.job import Job, KeyPath, Sql
 from loadstone.plan.constants import constant_mistakes
 from loadstone.plan.operations import Convert, Matches, Rewrite, UserSql
 from loadstone.plan.rules import strftime_pattern
-from loadstone.project.checks.values import rules_of
 from loadstone.sql.dialect import Dialect
 from loadstone.sql.ledger import SCHEMA
 from loadstone.sql.script import hook_statements
@@ -37,7 +36,7 @@ def refusals(job: Job, dialect: Dialect) -> list[Diagnostic]:
         if table and (table.schema or "").lower() == SCHEMA:
             message = f"the schema {SCHEMA} holds Loadstone's own record"
             mistakes.append(Diagnostic(message, job.place(*keys), "load into another schema"))
-    for keys, rule in rules_of(job):
+    for keys, rule in job.all_rules:
         if rule.action in ("date_replace", "regexp_replace"):
             args = tuple(map(strftime_pattern, rule.args)) if rule.action == "date_replace" else rule.args
             expressions.value(Rewrite("value", rule.action, args, job.place(*keys, "args")))
@@ -56,7 +55,7 @@ def user_expressions(job: Job) -> Iterator[tuple[KeyPath, Sql, bool]]:
             (("columns", name, "sql"), column.sql, True),
             (("columns", name, "check"), column.check, False),
         ]
-    for keys, rule in rules_of(job):
+    for keys, rule in job.all_rules:
         found += [
             ((*keys, "when"), rule.when, False),
             ((*keys, "args"), rule.args[0] if rule.action == "sql" else None, True),

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from loadstone.core.names import EACH, SourcePath, normalize, parse_path
-from loadstone.model.job import Job, KeyPath, ReadOptions, Source, Target
-from loadstone.project.parsing.mistakes import Mistake
+from loadstone.model.job import Job, KeyPath, Mistake, ReadOptions, Source, Target
 
 SOURCE_KINDS = ("files", "table", "query")
 FILE_KEYS = (

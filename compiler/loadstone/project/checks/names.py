@@ -4,16 +4,8 @@ from collections.abc import Iterator
 
 from loadstone.core.errors import suggest
 from loadstone.core.names import EACH, normalize, parse_path
-from loadstone.model.job import Job, KeyPath, split_order
+from loadstone.model.job import KEY_WITHOUT_ELEMENT, Job, KeyPath, Mistake, split_order
 from loadstone.model.user_sql import column_words, parse_each
-from loadstone.project.checks.values import rules_of
-from loadstone.project.parsing.mistakes import Mistake
-
-KEY_WITHOUT_ELEMENT = Mistake(
-    ("target", 0, "key"),
-    "each record gives several rows, and this key would keep only one of them",
-    "add a column of the element to the key: its index, or the column that is split",
-)
 
 
 def unlisted_name_mistakes(job: Job) -> Iterator[Mistake]:
@@ -47,7 +39,7 @@ def element_key_mistakes(job: Job) -> Iterator[Mistake]:
     """For a job with no schema file, where a leaf's name starts with the path of its array."""
     arrays = [parse_path(text) for text in (job.flatten.explode if job.flatten else ())]
     elements = [" ".join(str(step) for step in path if step != EACH) for path in arrays]
-    elements += [rule.column or "" for _, rule in rules_of(job) if rule.action == "split"]
+    elements += [rule.column or "" for _, rule in job.all_rules if rule.action == "split"]
     if not (elements and job.target.key):
         return
     listed = {normalize(name): column for name, column in job.columns.items()}

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from loadstone.core.errors import Diagnostic
-from loadstone.project.parsing.mistakes import BROKEN, Mistake
+from loadstone.model.job import Mistake
+from loadstone.project.parsing.mistakes import BROKEN
 from loadstone.project.parsing.tree import Map, mark_of
 from loadstone.project.parsing.yaml_file import is_null_word
 

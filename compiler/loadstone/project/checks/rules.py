@@ -3,14 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from loadstone.model.job import Job, KeyPath, Rule
-from loadstone.project.checks.values import (
-    date_pattern_mistakes,
-    misreading_mistakes,
-    regex_mistakes,
-    rules_of,
-)
-from loadstone.project.parsing.mistakes import Mistake
+from loadstone.model.job import Job, KeyPath, Mistake, Rule
+from loadstone.project.checks.values import date_pattern_mistakes, misreading_mistakes, regex_mistakes
 
 _ROW_ACTIONS = ("keep", "skip", "fail")
 
@@ -27,7 +21,7 @@ _ARGUMENTS: dict[str, tuple[tuple[int, ...], str]] = {
 
 
 def rule_mistakes(job: Job) -> Iterator[Mistake]:
-    rules = list(rules_of(job))
+    rules = job.all_rules
     for position, (path, rule) in enumerate(rules):
         if rule.action in _ROW_ACTIONS:
             yield from _row_rule_mistakes(path, rule)

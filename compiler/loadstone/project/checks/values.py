@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from loadstone.core.advice import setting
 from loadstone.core.datatypes import ISO
-from loadstone.model.job import Job, KeyPath, ReadOptions, Rule, Sql
+from loadstone.model.job import Job, KeyPath, Mistake, ReadOptions, Sql
 from loadstone.model.user_sql import GRAMMARS, SqlKind, sql_fault
-from loadstone.project.parsing.mistakes import Mistake, spell_key
+from loadstone.project.parsing.mistakes import spell_key
 
 _DIRECTIVES = "YymdHIMSfpbBzjaA%"
 _RULE_DIRECTIVES = _DIRECTIVES + "is"
@@ -44,14 +44,6 @@ def value_mistakes(job: Job) -> Iterator[Mistake]:
                 )
 
 
-def rules_of(job: Job) -> Iterator[tuple[KeyPath, Rule]]:
-    """Every rule with its key, in the order in which a row meets them."""
-    for position, rule in enumerate(job.source.rules):
-        yield ("source", "rules", position), rule
-    for position, rule in enumerate(job.rules):
-        yield ("rules", position), rule
-
-
 def _user_sql(job: Job) -> Iterator[tuple[KeyPath, Sql | None, SqlKind]]:
     yield ("source", "query"), job.source.query, "query"
     yield ("filter",), job.filter, "expression"
@@ -62,7 +54,7 @@ def _user_sql(job: Job) -> Iterator[tuple[KeyPath, Sql | None, SqlKind]]:
         yield ("checks", name), check, "expression"
     for position, target in enumerate(job.targets):
         yield ("target", position, "where"), target.where, "expression"
-    for path, rule in rules_of(job):
+    for path, rule in job.all_rules:
         yield (*path, "when"), rule.when, "expression"
         if rule.action == "sql" and len(rule.args) == 1:
             yield (*path, "args"), rule.args[0], "expression"

@@ -4,11 +4,11 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
+from loadstone.core.advice import FLAGS
 from loadstone.core.errors import Diagnostic, Place, suggest
 from loadstone.model.job import KeyPath
 from loadstone.project.parsing.json_file import JsonFile
 from loadstone.project.parsing.mistakes import spell_key
-from loadstone.project.parsing.variables import FLAGS
 
 _IN_YAML = "remove it, or write this load as a YAML job"
 _AS_QUERY = "write this load as a YAML job with `source.query`"

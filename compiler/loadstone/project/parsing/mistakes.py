@@ -3,10 +3,9 @@
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
-from typing import NamedTuple
 
 from loadstone.core.errors import Diagnostic, ProjectError
-from loadstone.model.job import KeyPath, Origin
+from loadstone.model.job import KeyPath
 
 # Stands in for a value whose mistake is already reported, so that the rest can still be checked.
 BROKEN = object()
@@ -32,15 +31,6 @@ _OTHER_WORDS = {
     "timestamp": ("datetime", "datetime2"),
     "varchar": ("char",),
 }
-
-
-class Mistake(NamedTuple):
-    path: KeyPath
-    message: str
-    fix: str = ""
-
-    def at(self, origin: Origin) -> Diagnostic:
-        return Diagnostic(self.message, origin.place(self.path), self.fix)
 
 
 def spell_key(path: KeyPath) -> str:

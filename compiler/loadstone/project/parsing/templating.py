@@ -8,6 +8,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from loadstone.core.advice import FLAGS
 from loadstone.core.errors import Diagnostic, ProjectError, closest
 from loadstone.core.globbing import project_files
 from loadstone.core.secrets import remember_secret
@@ -15,7 +16,7 @@ from loadstone.model.job import KeyPath
 from loadstone.project.parsing.limits import Limits, RenderError, too_deep
 from loadstone.project.parsing.mistakes import BROKEN, collecting
 from loadstone.project.parsing.tree import FileText, Map, Mark, Seq, mark_of
-from loadstone.project.parsing.variables import FLAGS, Verbatim, typed
+from loadstone.project.parsing.variables import Verbatim, typed
 from loadstone.project.parsing.yaml_file import MAX_BYTES, read_text, shown_path
 
 if TYPE_CHECKING:

@@ -9,13 +9,24 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 from pydantic import TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
 
+from loadstone.core.advice import FLAGS
 from loadstone.core.datatypes import DataType, Kind, TypeSpellingError, parse_type
 from loadstone.core.errors import ProjectError, listing, suggest
 from loadstone.core.names import TableName
-from loadstone.model.job import Column, Flatten, JobSettings, KeyPath, Model, Origin, Rejects, Source, Target
+from loadstone.model.job import (
+    Column,
+    Flatten,
+    JobSettings,
+    KeyPath,
+    Mistake,
+    Model,
+    Origin,
+    Rejects,
+    Source,
+    Target,
+)
 from loadstone.model.user_sql import DEFAULT, GRAMMARS
-from loadstone.project.parsing.mistakes import BROKEN, Mistake, likely_word, spell_key
-from loadstone.project.parsing.variables import FLAGS
+from loadstone.project.parsing.mistakes import BROKEN, likely_word, spell_key
 
 # Fill a required key that is missing or broken, so that the rest of the job can still be checked.
 _STAND_INS: dict[str, Any] = {"source": {}, "target": [{"table": "_"}], "table": "_", "action": "skip"}

@@ -3,11 +3,10 @@
 import re
 from typing import Any
 
+from loadstone.core.advice import FLAGS
 from loadstone.core.errors import Diagnostic, Place, ProjectError
 from loadstone.project.parsing.tree import Plain
 from loadstone.project.parsing.yaml_file import parse_yaml
-
-FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
 class _Fraction(float):
