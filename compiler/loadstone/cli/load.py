@@ -18,7 +18,7 @@ from loadstone.cli.run import force_option, full_refresh_option
 from loadstone.cli.summary import conclude
 from loadstone.core.errors import Diagnostic, JobError, Place, ProjectError, StartError, listing
 from loadstone.engines.registry import get_dialect
-from loadstone.model.job import Mode
+from loadstone.model.modes import Mode
 from loadstone.model.output import Output
 from loadstone.model.results import JobResult
 from loadstone.planning.table_names import file_name_mistakes

@@ -9,12 +9,12 @@ from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, PlainValidat
 from loadstone.core.datatypes import DataType, parse_type
 from loadstone.core.errors import Diagnostic, Place
 from loadstone.core.names import TableName
+from loadstone.model.modes import DEFAULT_MODE, MODES, Mode, WriteMode
 
 TableFormat = Literal["delta", "parquet"]
 DialectName = Literal["duckdb", "snowflake", "synapse", "azuresql", "spark"]
 FileFormat = Literal["csv", "xlsx", "json", "jsonl", "xml", "parquet"]
 Inherit = Literal["source", "source_unchecked", "target", "target_unchecked", "none"]
-Mode = Literal["append", "overwrite", "merge", "insert_new"]
 Action = Literal[
     "date_replace",
     "replace",
@@ -139,7 +139,7 @@ class Target(Model):
     short_for = "table"
 
     table: TableSpelling
-    mode: Mode = "append"
+    mode: Mode = DEFAULT_MODE
     key: tuple[str, ...] = ()
     partition_by: tuple[str, ...] = ()
     where: Sql | None = None
@@ -154,12 +154,8 @@ class Target(Model):
     format: TableFormat | None = None
 
     @property
-    def matches_keys(self) -> bool:
-        return self.mode in ("merge", "insert_new")
-
-    @property
-    def deletes_rows(self) -> bool:
-        return self.mode == "overwrite" or self.on_missing == "delete"
+    def write_mode(self) -> WriteMode:
+        return MODES[self.mode].for_target(self)
 
 
 def split_order(entry: str) -> tuple[str, bool]:
@@ -262,7 +258,7 @@ class Job(JobSettings):
 
     @property
     def reads_all_files(self) -> bool:
-        return self.source.read == "all" or (self.source.read is None and self.target.deletes_rows)
+        return self.source.read == "all" or (self.source.read is None and self.target.write_mode.deletes_rows)
 
     def rendered(self) -> dict[str, Any]:
         """The keys that differ from their defaults, as JSON values."""

@@ -196,7 +196,7 @@ class CheckPlanner:
                     message,
                     all_of(outside, unless(self._values.failed_inputs(where))),
                 )
-        if job.target.on_missing == "delete":
+        if job.target.write_mode.deletes_missing_keys:
             unreadable = any_of(unless(pipeline.is_whole), *(self._values.failed[name] for name in self._key))
             if unreadable:
                 message = "a record's key cannot be read, so `on_missing: delete` might delete its row"

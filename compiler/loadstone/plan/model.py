@@ -200,7 +200,4 @@ class Plan:
 
     @property
     def replaces_all_rows(self) -> bool:
-        target = self.job.target
-        return self.full_refresh or (
-            target.mode == "overwrite" and not target.partition_by and not target.where
-        )
+        return self.full_refresh or self.job.target.write_mode.replaces_all_rows

@@ -141,7 +141,7 @@ def unsteady_columns(job: Job) -> set[str]:
             if alias.find(exp.Column, exp.AggFunc, exp.Window):
                 inputs = {normalize(column.name) for column in alias.find_all(exp.Column)}
                 varies = is_volatile or alias.find(exp.Window) or inputs & names
-                is_unsteady = bool(varies) and not job.target.matches_keys
+                is_unsteady = bool(varies) and not job.target.write_mode.matches_keys
             else:
                 # A variable may have filled a constant. In a union, a constant tells the parts apart.
                 is_unsteady = is_volatile or not is_union

@@ -122,7 +122,9 @@ class Committer:
         if changes.count:
             rows = self.session.execute(changes.count, files_in_target=skipped).rows
             expected = {int(row.get("file_number", 0)): int(row["loaded"]) for row in rows}
-        self.loaded = expected | self.loaded if position == 0 or target.mode == "append" else self.loaded
+        self.loaded = (
+            expected | self.loaded if position == 0 or target.write_mode.doubles_rows else self.loaded
+        )
         self.taken[position] = sum(expected.values())
         return self.taken[position]
 
@@ -132,7 +134,7 @@ class Committer:
         self.session.execute_all(changes.clear, files_in_target=skipped)
         written = self.session.execute_all(changes.write, files_in_target=skipped)
         # A merge updates every copy of a key that the target already held twice.
-        if written < total or (written > total and target.mode != "merge"):
+        if written < total or (written > total and not target.write_mode.updates_rows):
             raise JobError(f"{total:,} rows were to be loaded, but {target.table} took {written:,}")
 
     def records(self, position: int, entry: Entry) -> list[tuple[Statement, list[dict[str, Value]]]]:

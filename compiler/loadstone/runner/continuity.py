@@ -42,7 +42,7 @@ class Continuity:
     def refuse_to_double(self, selection: Selection | None) -> None:
         """A job that matches keys or overwrites may read its rows twice, and so may one that always does."""
         job = self.job
-        if job.target.mode != "append" or not (selection or job.source.watermark):
+        if not job.target.write_mode.doubles_rows or not (selection or job.source.watermark):
             return
         for table, record in self._targets():
             doubt = self._under_another_name(record, selection) or self._unrecorded(table, record)

@@ -47,9 +47,11 @@ def ledger_entries(
             boundary_columns=boundary_columns(plan) if position == 0 else None,
             column_paths=encode_columns(columns),
             total_files=len({*kept, *loaded}) if selection else 0,
-            total_rows=0 if plan.full_refresh or job.target.deletes_rows else record.load.total_rows,
+            total_rows=0
+            if plan.full_refresh or job.target.write_mode.deletes_rows
+            else record.load.total_rows,
         )
-        held = selection.in_target[position] if selection and job.target.mode == "append" else set()
+        held = selection.in_target[position] if selection and job.target.write_mode.doubles_rows else set()
         numbers = frozenset(number for number, file in enumerate(judged.files) if file.file in held)
         entries.append(Entry(record, files, load, numbers))
     return entries

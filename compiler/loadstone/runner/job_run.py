@@ -90,7 +90,7 @@ class JobRun:
 
     def _load(self) -> None:
         job, journal = self._job, self._journal
-        if self._reads_whole_source() and job.target.mode == "append":
+        if self._reads_whole_source() and job.target.write_mode.doubles_rows:
             journal.result.warnings.append(
                 "each run appends this source's rows again: set source.watermark, or another mode"
             )
@@ -124,7 +124,7 @@ class JobRun:
             for intent in finished
         ]
         is_own = any((intent.project, intent.job) == (self._workspace.name, job.name) for intent in finished)
-        return is_own and self._reads_whole_source() and job.target.mode == "append"
+        return is_own and self._reads_whole_source() and job.target.write_mode.doubles_rows
 
     def _reads_whole_source(self) -> bool:
         """Each run has work, so no record tells a repeat from new rows."""
@@ -157,7 +157,7 @@ class JobRun:
         ):
             return False
         has_same_rules = self._hashes.has_same_rules(record)
-        is_repeat = self._scope.is_retry or job.target.mode == "append"
+        is_repeat = self._scope.is_retry or job.target.write_mode.doubles_rows
         is_done = (
             self._reads_whole_source() and is_repeat and (has_same_rules or debt.is_with(self._scope.opening))
         )

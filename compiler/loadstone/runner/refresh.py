@@ -31,7 +31,7 @@ def check_records(
         others.add(owner.job if owner.project == workspace.name else f"{owner.project}.{owner.job}")
     if others:
         raise _would_lose(f"the rows of other jobs: {listing(sorted(others), 5)}")
-    if selection and job.target.mode in ("append", "insert_new"):
+    if selection and job.target.write_mode.keeps_earlier_rows:
         # Under `on_change: fail`, a changed file is a correction, and a full refresh is the way to load it.
         changed = [] if job.source.on_change == "fail" else selection.changed
         if earlier := sorted(
@@ -51,17 +51,17 @@ def check_rows(session: Session, script: Script, records: Sequence[TargetRecord]
 
     for write, record in zip(plan.writes, records, strict=True):
         table = write.target.table
-        if not write.layout.exists or target.on_missing == "delete":
+        if not write.layout.exists or target.write_mode.deletes_missing_keys:
             continue
         if write.where:
             if rows := int(session.execute(sql.outside(write)).rows[0]["rows"]):
                 raise _would_lose(f"the rows of {table} that are outside `where` ({rows:,})")
-        elif names := plan.key if target.matches_keys else write.partition_by:
+        elif names := plan.key if target.write_mode.matches_keys else write.partition_by:
             if lacking := count(write, names):
                 raise _would_lose(
                     f"the rows of {table} whose {listing(names)} the source lacks ({lacking:,})"
                 )
-        elif target.mode == "append" and plan.reads_files and record.load.version:
+        elif target.write_mode.doubles_rows and plan.reads_files and record.load.version:
             loaded = record.load.total_rows
             if loaded is None:  # Format 1 kept no total.
                 total = script.dialect.ledger.sum_loaded(
@@ -70,7 +70,7 @@ def check_rows(session: Session, script: Script, records: Sequence[TargetRecord]
                 loaded = int(session.read(total).rows[0]["rows"])
             if (surplus := count(write) - loaded) > 0:
                 raise _would_lose(f"the rows of {table} that this job did not load ({surplus:,})")
-        elif target.mode == "append" and (
+        elif target.write_mode.doubles_rows and (
             count(write) > read or count(write, _telling(script, write, record))
         ):
             raise _would_lose(f"rows of {table} that the source does not give")

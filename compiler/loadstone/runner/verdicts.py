@@ -74,7 +74,7 @@ def _over_threshold(plan: Plan, file: FileResult) -> str | None:
         return f"{share}, more than rejects.max_percent ({limit:g}%)" if is_over else None
     if file.rejected == file.read:
         return f"all of its rows were rejected ({file.read:,})"
-    if (plan.job.target.deletes_rows or plan.full_refresh) and file.rejected * 2 > file.read:
+    if (plan.job.target.write_mode.deletes_rows or plan.full_refresh) and file.rejected * 2 > file.read:
         enough = setting("rejects.max_percent", -(-file.rejected * 100 // file.read))
         return f"{share}: more than half, in a run that deletes rows. Set {enough} to allow it"
     return None
@@ -101,7 +101,7 @@ def _failure(plan: Plan, files: Sequence[FileResult], fatal: Mapping[str, str]) 
     failed = {file.file: file.message for file in files if file.message}
     if fatal or (failed and not plan.job.source.partial_load):
         return spell_failures({**fatal, **failed})
-    empties = plan.replaces_all_rows or plan.job.target.on_missing == "delete"
+    empties = plan.replaces_all_rows or plan.job.target.write_mode.deletes_missing_keys
     guarded = [str(target.table) for target in plan.job.targets if not target.allow_empty]
     if empties and guarded and not any(file.withheld for file in files):
         return (

@@ -81,7 +81,7 @@ def select_files(
 
 
 def refuse_changed_files(job: Job, selection: Selection) -> None:
-    if selection.changed and job.target.mode == "append" and job.source.on_change == "fail":
+    if selection.changed and job.target.write_mode.doubles_rows and job.source.on_change == "fail":
         raise JobError(
             f"changed after it was loaded: {listing(selection.changed, 5)}. Appending it again would "
             "double its rows. Set source.on_change to `append` or `skip`, or reload all files with "
@@ -90,7 +90,7 @@ def refuse_changed_files(job: Job, selection: Selection) -> None:
 
 
 def _late_files(job: Job, selection: Selection) -> list[str]:
-    if job.target.mode != "merge" or job.target.order_by or not selection.names:
+    if not job.target.write_mode.updates_rows or job.target.order_by or not selection.names:
         return []
     last = max(selection.records[0].files.keys() - set(selection.names), key=natural_order, default="")
     late = [name for name in selection.names if natural_order(name) < natural_order(last)]
@@ -104,7 +104,7 @@ def _late_files(job: Job, selection: Selection) -> list[str]:
 
 def repeated_content(job: Job, selection: Selection) -> list[str]:
     """Warns of a file that is appended under a second name."""
-    if job.target.mode != "append":
+    if not job.target.write_mode.doubles_rows:
         return []
     first_names = {record.content_hash: name for name, record in selection.records[0].files.items()}
     pairs = [

@@ -99,10 +99,12 @@ class WriteSql:
             return TargetWrites(
                 count, *self.overwrite_where(write, self.expressions.user_sql(write.where, is_value=False))
             )
-        if target.mode == "merge":
-            clear = [self.delete_missing(write)] if target.on_missing == "delete" else []
+        if target.write_mode.updates_rows:
+            clear = [self.delete_missing(write)] if target.write_mode.deletes_missing_keys else []
             return TargetWrites(count, clear, self.merge(write))
-        comment = "Add the good rows." if target.mode == "append" else "Add the keys that the target lacks."
+        comment = (
+            "Add the good rows." if target.write_mode.doubles_rows else "Add the keys that the target lacks."
+        )
         return TargetWrites(count, [], [self.insert_rows(write, comment, self.is_wanted(write))])
 
     def overwrite(self, write: Write) -> tuple[list[Statement], list[Statement]]:
@@ -263,10 +265,10 @@ class WriteSql:
 
     def is_wanted(self, write: Write) -> Node | None:
         """The target does not already hold a row that supersedes the source's."""
-        if self.plan.replaces_all_rows or not write.target.matches_keys:
+        if self.plan.replaces_all_rows or not write.target.write_mode.matches_keys:
             return None
-        older = self._is_older(write) if write.target.mode == "merge" else None
-        if write.target.mode == "merge" and older is None:
+        older = self._is_older(write) if write.target.write_mode.updates_rows else None
+        if write.target.write_mode.updates_rows and older is None:
             return None
         superseding = all_of(self.same_key(write), None if older is None else binary(older, "=", numeral(1)))
         return negate(exists(trees.select([numeral(1)], f"{self.name(write)} AS {TARGET}", superseding)))
@@ -274,7 +276,7 @@ class WriteSql:
     def is_incoming(self, write: Write, table: str | None = SOURCE) -> Node | None:
         """The rows of `source` that are meant for this target."""
         conditions = [] if self.plan.picks_winners else [self._is_loadable(table)]
-        if self.plan.reads_files and write.target.mode == "append" and len(self.plan.writes) > 1:
+        if self.plan.reads_files and write.target.write_mode.doubles_rows and len(self.plan.writes) > 1:
             conditions.append(self._is_not_among("files_in_target", table))
         given = [condition for condition in conditions if condition is not None]
         return all_of(*given) if given else None

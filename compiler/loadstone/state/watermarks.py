@@ -43,7 +43,7 @@ class Boundary:
     ) -> tuple[int, list[str]]:
         """Lands the rows that were not read before. Gives their number, and warnings."""
         assert script.boundary is not None
-        reads_ties = bool(self.version) or self.job.target.matches_keys
+        reads_ties = bool(self.version) or self.job.target.write_mode.matches_keys
         session.values |= {
             "watermark": self.watermark,
             "last_version": self.version,
@@ -51,7 +51,7 @@ class Boundary:
         }
         records, (counts,) = land(), session.execute(script.boundary.count).rows
         self.ties, unread = int(counts["ties"]), int(counts["unread"])
-        if self.watermark is None or self.job.target.matches_keys:  # A keyed job doubles no row.
+        if self.watermark is None or self.job.target.write_mode.matches_keys:  # A keyed job doubles no row.
             return records, []
         where = f"{self.job.source.watermark} = {self.watermark}"
         if not self.version:
@@ -85,14 +85,18 @@ class Boundary:
         is_comparable = watermark is not None and watermark.identity == watermark.last_identity
         return (
             self.version
-            if is_comparable and reached == self.watermark and not self.job.target.matches_keys
+            if is_comparable and reached == self.watermark and not self.job.target.write_mode.matches_keys
             else 0
         )
 
     def with_threshold(self, plan: Plan) -> Plan:
         """A few changed keys may all be rejects. Failing on them would reject them again in every run."""
         job = self.job
-        if self.watermark is None or not job.target.matches_keys or job.rejects.max_percent is not None:
+        if (
+            self.watermark is None
+            or not job.target.write_mode.matches_keys
+            or job.rejects.max_percent is not None
+        ):
             return plan
         rejects = job.rejects.model_copy(update={"max_percent": 100})
         return replace(plan, job=job.model_copy(update={"rejects": rejects}))
@@ -104,7 +108,7 @@ def resume(plan: Plan, records: Sequence[TargetRecord]) -> tuple[Plan, Boundary]
     if watermark is None or plan.full_refresh:
         return plan, Boundary(job)
     if doubt := _doubt(job, records):
-        if not job.target.matches_keys:
+        if not job.target.write_mode.matches_keys:
             raise JobError(f"{doubt}, so appending could lose or double rows. Reload with --full-refresh")
         return plan, Boundary(job)
     if load.boundary_columns is None:

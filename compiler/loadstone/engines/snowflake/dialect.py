@@ -28,7 +28,7 @@ class SnowflakeWrites(WriteSql):
 
     def is_wanted(self, write: Write) -> Node | None:
         wanted, is_current = super().is_wanted(write), self.is_current(write)
-        if wanted is None or is_current is None or write.target.mode != "merge":
+        if wanted is None or is_current is None or not write.target.write_mode.updates_rows:
             return wanted
         # Snowflake may refuse a subquery that is correlated by more than equality, so a join compares order.
         column, key = self.sql.column, self.plan.key

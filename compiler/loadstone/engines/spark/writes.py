@@ -22,7 +22,7 @@ class SparkWrites(WriteSql):
 
     def target(self, write: Write) -> TargetWrites:
         self._refuse_by_format(write)
-        if write.target.on_missing == "delete" and not self.plan.replaces_all_rows:
+        if write.target.write_mode.deletes_missing_keys and not self.plan.replaces_all_rows:
             changes = TargetWrites(self._count(write), [], self.merge(write))
         else:
             changes = super().target(write)
@@ -30,8 +30,10 @@ class SparkWrites(WriteSql):
 
     def _refuse_by_format(self, write: Write) -> None:
         target = write.target
-        if (target.format or self.default_format) == PARQUET and (target.mode == "merge" or write.where):
-            what = "`mode: merge`" if target.mode == "merge" else "`where`"
+        if (target.format or self.default_format) == PARQUET and (
+            target.write_mode.updates_rows or write.where
+        ):
+            what = "`mode: merge`" if target.write_mode.updates_rows else "`where`"
             raise UnsupportedError(
                 f"a Parquet table cannot change single rows, which {what} needs",
                 "set `format: delta` on this target, or use `insert_new` or `partition_by`",
@@ -104,7 +106,7 @@ class SparkWrites(WriteSql):
         return [], [statement]
 
     def merge(self, write: Write) -> list[Statement]:
-        if write.target.on_missing != "delete":
+        if not write.target.write_mode.deletes_missing_keys:
             return super().merge(write)
         column, is_current = self.sql.column, self.is_current(write)
         is_kept = binary(column(FILTERED), "=", number(0)) if FILTERED in self.plan.verdict.flags else None
@@ -135,10 +137,10 @@ class SparkWrites(WriteSql):
         size = self._rows(table, None, "Spark reports no rows written, so count the target's.")
         if self.plan.replaces_all_rows:
             return Audit(size, None, size, is_repeatable=True)
-        if write.target.mode == "merge":
+        if write.target.write_mode.updates_rows:
             return Audit(size, None, self._merged_rows(write), is_repeatable=True)
-        if write.target.mode != "overwrite":
-            return Audit(size, size, size, is_repeatable=write.target.mode == "insert_new")
+        if not write.target.write_mode.deletes_rows:
+            return Audit(size, size, size, is_repeatable=not write.target.write_mode.doubles_rows)
         comment = "The rows that must stay."
         if write.where:
             where = self.expressions.user_sql(write.where, is_value=False)

@@ -100,10 +100,10 @@ def rerun_mistakes(job: Job) -> Iterator[Mistake]:
     if source.files and source.read == "new" and target.on_missing == "delete":
         message = "`read: new` with `on_missing: delete` would delete the rows of the files loaded before"
         yield Mistake(("source", "read"), message, "remove `read`, or `on_missing`")
-    if source.files and source.partial_load and target.deletes_rows:
+    if source.files and source.partial_load and target.write_mode.deletes_rows:
         message = f"`partial_load` with {deleting} would delete the rows of a file that fails"
         yield Mistake(("source", "partial_load"), message, "remove `partial_load`")
-    if not source.files and source.watermark is not None and target.deletes_rows:
+    if not source.files and source.watermark is not None and target.write_mode.deletes_rows:
         message = f"`watermark` with {deleting} would delete the rows loaded before"
         yield Mistake(
             ("source", "watermark"), message, "remove `watermark`, or append or merge without deleting"

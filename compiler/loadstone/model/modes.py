@@ -1,0 +1,79 @@
+"""The write modes. Other modules ask a mode what it does, and never which one it is."""
+
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from loadstone.model.job import Target
+
+Mode = Literal["append", "overwrite", "merge", "insert_new"]
+
+
+class WriteMode:
+    """What a load does to the rows that its target holds. `sql/writes.py` has each mode's statements."""
+
+    name: Mode
+    settings: tuple[str, ...] = ()  # the keys of a target that go only with some modes, and with this one
+
+    matches_keys = False  # it needs a `key`, and writes one row for each
+    doubles_rows = False  # a row that is loaded twice is there twice
+    keeps_earlier_rows = False  # no load changes or deletes a row
+    updates_rows = False
+    deletes_rows = False
+    deletes_missing_keys = False
+    replaces_all_rows = False
+
+    def for_target(self, target: "Target") -> "WriteMode":
+        """The variant of this mode that the target's settings choose."""
+        return self
+
+
+class Append(WriteMode):
+    name = "append"
+    doubles_rows = True
+    keeps_earlier_rows = True
+
+
+class Overwrite(WriteMode):
+    name = "overwrite"
+    settings = ("partition_by", "where")
+    deletes_rows = True
+    replaces_all_rows = True
+
+    def for_target(self, target: "Target") -> WriteMode:
+        if target.partition_by:
+            return OverwritePartitions()
+        return OverwriteWhere() if target.where else self
+
+
+class OverwritePartitions(Overwrite):
+    replaces_all_rows = False
+
+
+class OverwriteWhere(Overwrite):
+    replaces_all_rows = False
+
+
+class Merge(WriteMode):
+    name = "merge"
+    settings = ("key", "order_by", "on_duplicate", "on_missing")
+    matches_keys = True
+    updates_rows = True
+
+    def for_target(self, target: "Target") -> WriteMode:
+        return MergeAndDelete() if target.on_missing == "delete" else self
+
+
+class MergeAndDelete(Merge):
+    deletes_rows = True
+    deletes_missing_keys = True
+
+
+class InsertNew(WriteMode):
+    name = "insert_new"
+    settings = ("key", "order_by", "on_duplicate")
+    matches_keys = True
+    keeps_earlier_rows = True
+
+
+MODES: dict[str, WriteMode] = {mode.name: mode for mode in (Append(), Overwrite(), Merge(), InsertNew())}
+DEFAULT_MODE: Mode = "append"
