@@ -9,8 +9,7 @@ from loadstone.core.datatypes import parse_type
 from loadstone.core.errors import ProjectError
 from loadstone.core.names import normalize
 from loadstone.engines.registry import get_dialect
-from loadstone.engines.snowflake.moments import input_model
-from loadstone.engines.snowflake.patterns import as_posix
+from loadstone.engines.snowflake.patterns import as_posix, input_model
 from loadstone.engines.snowflake.types import result_column, table_column
 from loadstone.sql.generator import UnsupportedError
 

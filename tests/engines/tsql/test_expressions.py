@@ -8,7 +8,7 @@ import pytest
 from loadstone.core.datatypes import parse_type
 from loadstone.core.errors import Place
 from loadstone.engines.registry import get_dialect
-from loadstone.engines.tsql import like
+from loadstone.engines.tsql import patterns
 from loadstone.plan import operations as op
 from loadstone.sql.generator import UnsupportedError, finish
 from loadstone.sql.trees import select
@@ -147,7 +147,7 @@ def test_a_pattern_matches_what_its_regular_expression_does(evaluate, pattern, s
 )
 def test_a_pattern_that_like_cannot_express_is_refused(pattern):
     with pytest.raises(UnsupportedError, match="LIKE cannot express"):
-        like.matches(SYNAPSE.sql.column("v"), pattern)
+        patterns.matches(SYNAPSE.sql.column("v"), pattern)
 
 
 @pytest.mark.parametrize(("pattern", "new"), [(r"\.0", "x"), (r"[ .-]", "_"), (r"\s+", "")])

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from loadstone.engines.duckdb.conversions import DuckDbConversions
-from loadstone.engines.duckdb.functions import DuckDbFunctions, DuckDbGenerator
+from loadstone.engines.duckdb.generator import DuckDbFunctions, DuckDbGenerator
 from loadstone.engines.duckdb.landing import DuckDbLanding
 from loadstone.engines.duckdb.row_steps import DuckDbRowSteps
 from loadstone.model.job import Target

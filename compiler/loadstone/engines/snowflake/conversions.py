@@ -3,8 +3,8 @@
 from itertools import groupby
 
 from loadstone.core.datatypes import DATE, TIMESTAMP, DataType, Kind
-from loadstone.engines.snowflake import moments
-from loadstone.engines.snowflake.functions import SnowflakeFunctions
+from loadstone.engines.snowflake import patterns
+from loadstone.engines.snowflake.generator import SnowflakeFunctions
 from loadstone.sql import formats
 from loadstone.sql.conversions import Conversions
 from loadstone.sql.generator import UnsupportedError
@@ -99,11 +99,11 @@ class SnowflakeConversions(Conversions):
         has_time = datatype.kind is Kind.DATE and not formats.TIME_DIRECTIVES.isdisjoint(tokens)
         parsed = self._parse(value, TIMESTAMP if has_time else datatype, pattern)
         if "%B" in tokens:
-            conditions.append(self.functions.matches(value, f".*({'|'.join(moments.MONTHS)}).*", "i"))
+            conditions.append(self.functions.matches(value, f".*({'|'.join(patterns.MONTHS)}).*", "i"))
         if "%Y" in tokens:
             conditions.append(binary(call("YEAR", parsed), ">", number(0)))
         if "%d" in tokens:
-            is_late = self.functions.matches(value, moments.late_day_shape(tokens))
+            is_late = self.functions.matches(value, patterns.late_day_shape(tokens))
             conditions.append(any_of(binary(call("DAY", parsed), ">", number(3)), negate(is_late)))
         if has_time:
             conditions.append(binary(call("DATE_TRUNC", self.sql.text("DAY"), parsed), "=", parsed))
@@ -118,14 +118,14 @@ class SnowflakeConversions(Conversions):
         read = [token for token in tokens if token not in ("%a", "%A")]
         if read != tokens:
             # A weekday says nothing that the date does not.
-            names = (name if "%A" in tokens else name[:3] for name in moments.WEEKDAYS)
+            names = (name if "%A" in tokens else name[:3] for name in patterns.WEEKDAYS)
             text = call("TRIM", self.functions.regexp_replace(text, f"(?i){'|'.join(names)}", ""))
         if datatype.kind is not Kind.TIME and {"%Y", "%y"}.isdisjoint(tokens):
             # With no year, strptime gives 1900, and Snowflake 1970.
             text, read = self.functions.concat(self.sql.text("1900 "), text), ["%Y", " ", *read]
 
         def parse(offset: str = "") -> Node:
-            model = self.sql.text(moments.input_model(read, offset).strip())
+            model = self.sql.text(patterns.input_model(read, offset).strip())
             return call(_PARSERS.get(datatype.kind, "TRY_TO_TIMESTAMP_NTZ"), text, model)
 
         if "%z" not in tokens:
@@ -134,7 +134,7 @@ class SnowflakeConversions(Conversions):
         return case(
             *(
                 (self.functions.matches(value, shape.replace(any_offset, spelling)), parse(offset))
-                for offset, spelling in moments.OFFSETS.items()
+                for offset, spelling in patterns.OFFSETS.items()
             )
         )
 
@@ -145,7 +145,7 @@ class SnowflakeConversions(Conversions):
             if has_no_element:
                 parts += [self._printed(moment, token) for token in run]
             else:
-                parts.append(self.functions.formatted(moment, moments.output_model(run)))
+                parts.append(self.functions.formatted(moment, patterns.output_model(run)))
         return self.functions.concat(*parts) if parts else when(is_present(moment), self.sql.text(""))
 
     def _printed(self, moment: Node, token: str) -> Node:
@@ -153,6 +153,6 @@ class SnowflakeConversions(Conversions):
         if token == "%j":
             return call("LPAD", cast(call("DAYOFYEAR", moment), "VARCHAR"), number(3), text("0"))
         if token == "%A":
-            names = (text(spelling) for name in moments.WEEKDAYS for spelling in (name[:3], name))
+            names = (text(spelling) for name in patterns.WEEKDAYS for spelling in (name[:3], name))
             return call("DECODE", call("DAYNAME", moment), *names)
         return when(is_present(moment), text("+00"))

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from loadstone.core.names import Exact
 from loadstone.engines.snowflake.conversions import SnowflakeConversions
-from loadstone.engines.snowflake.functions import SnowflakeFunctions
-from loadstone.engines.snowflake.generator import SnowflakeGenerator, SnowflakeTables, temporary
+from loadstone.engines.snowflake.generator import SnowflakeFunctions, SnowflakeGenerator, temporary
 from loadstone.engines.snowflake.row_steps import SnowflakeRowSteps
+from loadstone.engines.snowflake.tables import SnowflakeTables
 from loadstone.engines.snowflake.transpiler import SnowflakeTranspiler
 from loadstone.engines.snowflake.writes import SnowflakeWrites
 from loadstone.sql.dialect import Capabilities, Dialect

@@ -1,18 +1,16 @@
-"""Snowflake's names and types."""
+"""Snowflake's names, types and text functions, and values as text that keeps every digit."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
-from loadstone.core.datatypes import TEXT, VARIANT, DataType, Kind
-from loadstone.core.names import TableName
-from loadstone.plan.model import Write
+from loadstone.core.datatypes import DOUBLE, TEXT, VARIANT, DataType, Kind
+from loadstone.engines.snowflake.patterns import as_posix
 from loadstone.plan.operations import Constant
+from loadstone.schema.model import TableColumn
+from loadstone.sql.functions import Functions
 from loadstone.sql.generator import SqlGenerator
-from loadstone.sql.ledger import SCHEMA, ledger_table
-from loadstone.sql.statement import Statement
-from loadstone.sql.tables import RETYPING, TableSql, in_rows
-from loadstone.sql.trees import Node, call
+from loadstone.sql.ledger import ledger_table
+from loadstone.sql.trees import Node, binary, call, case, cast, number, raw, try_cast
 
 
 class SnowflakeGenerator(SqlGenerator):
@@ -51,45 +49,120 @@ def temporary(sql: SqlGenerator, name: str) -> str:
     return sql.table(ledger_table(name))
 
 
-def range_note(datatype: DataType) -> str:
-    """Every integer type is NUMBER(38, 0), so a column's comment tells the next run which one it was."""
-    return f"loadstone: {datatype}"
+EXACT_TEXT = "exact_text"  # a temporary function: any VARIANT as text
+MAY_BE_COLLATED = "collated"  # a column's trait
+
+_DAY, _SECOND = "YYYY-MM-DD", "YYYY-MM-DD HH24:MI:SS"
+_CLOCKS = {
+    "today": ("SYSDATE()", _DAY),
+    "yesterday": ("DATEADD(DAY, -1, SYSDATE())", _DAY),
+    "now": ("SYSDATE()", _SECOND),
+}
 
 
-class SnowflakeTables(TableSql):
-    def create_schema(self, table: TableName) -> Statement:
-        statement = super().create_schema(table)
-        if table.schema != SCHEMA:
-            return statement
-        # Work tables and the ledger compare text exactly, whatever collation the database gives new tables.
-        return replace(statement, sql=f"{statement.sql} DEFAULT_DDL_COLLATION = ''")
+class SnowflakeFunctions(Functions):
+    def matches(self, value: Node, pattern: str, flags: str = "") -> Node:
+        return call("REGEXP_LIKE", value, *map(self.sql.text, [pattern, flags] if flags else [pattern]))
 
-    def retype(self, write: Write) -> list[Statement]:
-        """Snowflake turns no text column into another type, so each is dropped and added again."""
-        layout, table = write.layout, write.layout.table
-        new = {layout.columns[name].name: layout.columns[name].type for name in layout.retyped}
-        names = [column.name for column in layout.existing]
-        moved = names[min(map(names.index, new)) :]
-        if not set(moved) <= set(layout.untyped):  # Else all that follow go too, which keeps their order.
-            moved = [name for name in moved if name in new]
-        statements = [
-            statement
-            for name in moved
-            for statement in (
-                self.drop_column(table, name),
-                self.add_column(table, name, new.get(name, TEXT)),
-            )
-        ]
-        if len(names) == 1:  # A table's last column cannot be dropped.
-            spare = f"{names[0]}_spare"
-            statements = [self.add_column(table, spare, TEXT), *statements, self.drop_column(table, spare)]
-        return [replace(statements[0], comment=RETYPING), *statements[1:]]
+    def matches_user_pattern(self, value: Node, pattern: str) -> Node:
+        posix = as_posix(pattern, is_yes_or_no=True)
+        return self.matches(value, posix.pattern, posix.flags)
 
-    def definitions(self, columns: Mapping[str, DataType], *, is_compact: bool = False) -> list[str]:
-        lines = super().definitions(columns)
-        if is_compact:
-            return in_rows(lines)
-        return [
-            f"{line} COMMENT {self.sql.quote(range_note(datatype))}" if datatype.is_integer else line
-            for line, datatype in zip(lines, columns.values(), strict=True)
-        ]
+    def regexp_replace(self, value: Node, pattern: str, replacement: str) -> Node:
+        posix, text = as_posix(pattern, is_yes_or_no=False), self.sql.text
+        flags = [number(1), number(0), text(posix.flags)] if posix.flags else []
+        return call(
+            "REGEXP_REPLACE", value, text(posix.pattern), text(posix.replacement(replacement)), *flags
+        )
+
+    def byte_length(self, value: Node) -> Node:
+        return call("OCTET_LENGTH", value)
+
+    def clock(self, moment: str) -> Node:
+        now, model = _CLOCKS[moment]
+        return self.formatted(raw(now), model)
+
+    def join_present(self, parts: Sequence[Node]) -> Node:
+        # Not CONCAT_WS, which is NULL if any part is.
+        if len(parts) == 1:
+            return parts[0]
+        joined = call("ARRAY_TO_STRING", call("ARRAY_CONSTRUCT_COMPACT", *parts), self.sql.text(", "))
+        return call("NULLIF", joined, self.sql.text(""))
+
+    def as_text(self, value: Node, datatype: DataType | None, wanted: DataType = TEXT) -> Node:
+        match datatype and datatype.kind:
+            case None:
+                return self._result_text(value, wanted)
+            case Kind.DOUBLE:
+                return self.double_text(value)
+            case Kind.DATE:
+                return self.formatted(value, _DAY)
+            case Kind.TIME:
+                return self._with_fraction(value, "HH24:MI:SS")
+            case Kind.TIMESTAMP:
+                return self._with_fraction(value, _SECOND)
+            case Kind.TIMESTAMPTZ:
+                return self.concat(self._with_fraction(self.in_utc(value), _SECOND), self.sql.text("+00"))
+            case Kind.VARIANT:
+                return call("TO_JSON", value)
+        return super().as_text(value, datatype)
+
+    def column_text(self, column: TableColumn) -> Node:
+        value = self.uncollated(self.sql.column(column.name), column)
+        if column.native.startswith("GEO"):
+            return call("ST_ASWKT", value)
+        if column.native.startswith("VECTOR"):
+            value = cast(value, "ARRAY")
+        if column.is_narrower and column.type.kind is Kind.VARIANT:
+            value = cast(value, "VARIANT")
+        if column.is_narrower and column.type.is_text:
+            return cast(value, "VARCHAR")
+        return self.as_text(value, column.type)
+
+    def uncollated(self, value: Node, column: TableColumn) -> Node:
+        """A collation would make `us` equal `US`, and regular expressions refuse one."""
+        return call("COLLATE", value, self.sql.text("")) if MAY_BE_COLLATED in column.traits else value
+
+    def double_text(self, value: Node) -> Node:
+        """The shortest text that gives the double back. A plain cast keeps about ten digits."""
+        texts = [cast(value, "VARCHAR"), *(self.scientific(value, digits) for digits in (15, 16))]
+        double = self.sql.type_name(DOUBLE)
+        return case(
+            *((binary(try_cast(text, double), "=", value), text) for text in texts),
+            default=self.scientific(value, 17),
+        )
+
+    def number_text(self, value: Node) -> Node:
+        """Text to convert to a number, from a value whose type is not known."""
+        variant = call("TO_VARIANT", value)
+        is_double = binary(call("TYPEOF", variant), "=", self.sql.text("DOUBLE"))
+        return case(
+            (is_double, self.scientific(call("AS_DOUBLE", variant), 17)), default=cast(value, "VARCHAR")
+        )
+
+    def scientific(self, double: Node, digits: int) -> Node:
+        return self.formatted(double, f"FM0.{'0' * (digits - 1)}EE")
+
+    def formatted(self, value: Node, model: str) -> Node:
+        return call("TO_VARCHAR", value, self.sql.text(model))
+
+    def in_utc(self, moment: Node) -> Node:
+        return call("CONVERT_TIMEZONE", self.sql.text("UTC"), moment)
+
+    def exact_text(self, variant: Node) -> Node:
+        return self.sql.phrase("{}({})", raw(temporary(self.sql, EXACT_TEXT)), variant)
+
+    def _with_fraction(self, value: Node, model: str) -> Node:
+        text = self.sql.text
+        return call("RTRIM", call("RTRIM", self.formatted(value, f"{model}.FF9"), text("0")), text("."))
+
+    def _result_text(self, value: Node, wanted: DataType) -> Node:
+        """Times keep their digits in a plain cast, by the output formats that the session signs in with."""
+        plain, variant = cast(value, "VARCHAR"), call("TO_VARIANT", value)
+        if wanted.is_number:
+            return self.exact_text(variant)
+        if wanted.kind is Kind.VARIANT:
+            # Text is taken to be JSON already.
+            is_text = call("STARTSWITH", call("SYSTEM$TYPEOF", value), self.sql.text("VARCHAR"))
+            return case((is_text, plain), default=call("TO_JSON", variant))
+        return plain

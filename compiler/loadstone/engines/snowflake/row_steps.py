@@ -2,8 +2,7 @@
 
 from loadstone.core.names import SourcePath
 from loadstone.engines.snowflake.conversions import SnowflakeConversions
-from loadstone.engines.snowflake.functions import EXACT_TEXT
-from loadstone.engines.snowflake.generator import temporary
+from loadstone.engines.snowflake.generator import EXACT_TEXT, temporary
 from loadstone.plan.model import Derive, Explode, Open, Pick, Plan, Split
 from loadstone.plan.operations import Evaluate
 from loadstone.sql.generator import Cte

@@ -5,9 +5,8 @@ import re
 from sqlglot import exp
 from sqlglot.optimizer.annotate_types import annotate_types
 
-from loadstone.engines.snowflake.functions import SnowflakeFunctions
-from loadstone.engines.snowflake.moments import input_model
-from loadstone.engines.snowflake.patterns import Posix, as_posix
+from loadstone.engines.snowflake.generator import SnowflakeFunctions
+from loadstone.engines.snowflake.patterns import Posix, as_posix, input_model
 from loadstone.model.user_sql import own_columns, parse_sql
 from loadstone.sql import formats
 from loadstone.sql.transpiler import Transpiler

@@ -7,8 +7,8 @@ from typing import Any
 from loadstone.core import datatypes as types
 from loadstone.core.datatypes import DataType
 from loadstone.core.names import Exact
-from loadstone.engines.snowflake.functions import MAY_BE_COLLATED
-from loadstone.engines.snowflake.generator import range_note
+from loadstone.engines.snowflake.generator import MAY_BE_COLLATED
+from loadstone.engines.snowflake.tables import range_note
 from loadstone.schema.model import TableColumn
 
 _UNLIMITED = 16_777_216  # the length that a plain VARCHAR is given, at least

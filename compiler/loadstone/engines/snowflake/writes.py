@@ -1,6 +1,6 @@
 """Writes on Snowflake, where they differ from the standard ones."""
 
-from loadstone.engines.snowflake.functions import SnowflakeFunctions
+from loadstone.engines.snowflake.generator import SnowflakeFunctions
 from loadstone.plan.model import PlannedColumn, Write
 from loadstone.sql.generator import indent
 from loadstone.sql.statement import Statement

@@ -1,7 +1,7 @@
 """The parts of conversion that Spark spells its own way."""
 
 from loadstone.core.datatypes import MAX_PRECISION, TIMESTAMPTZ, DataType, Kind, decimal
-from loadstone.engines.spark.functions import SparkFunctions
+from loadstone.engines.spark.generator import SparkFunctions
 from loadstone.engines.spark.patterns import java_date_pattern
 from loadstone.sql import formats
 from loadstone.sql.conversions import Conversions

@@ -6,8 +6,7 @@ from functools import cache
 
 from loadstone.core.names import TableName
 from loadstone.engines.spark.conversions import SparkConversions
-from loadstone.engines.spark.functions import SparkFunctions
-from loadstone.engines.spark.generator import DELTA, SparkGenerator
+from loadstone.engines.spark.generator import DELTA, SparkFunctions, SparkGenerator
 from loadstone.engines.spark.row_steps import SparkRowSteps
 from loadstone.engines.spark.tables import SparkTables
 from loadstone.engines.spark.writes import writes_for

@@ -1,13 +1,16 @@
-"""Spark's types, and the formats that its tables are stored in."""
+"""Spark's types, literals and text functions, and the formats that its tables are stored in."""
 
 import re
 from collections.abc import Mapping
 from typing import ClassVar
 
-from loadstone.core.datatypes import Kind
+from loadstone.core.datatypes import TEXT, DataType, Kind
+from loadstone.engines.spark.patterns import java_regex, java_replacement
 from loadstone.plan.operations import Constant
+from loadstone.schema.model import TableColumn
+from loadstone.sql.functions import Functions
 from loadstone.sql.generator import SqlGenerator
-from loadstone.sql.trees import Node, raw
+from loadstone.sql.trees import Node, binary, call, case, cast, number, raw
 
 DELTA, PARQUET = "delta", "parquet"
 # Delta has no type for a time of day. Its ISO text sorts alike, and this comment marks such a column.
@@ -45,3 +48,72 @@ class SparkGenerator(SqlGenerator):
         if text is not None and kind is Kind.VARIANT:
             return self.phrase("PARSE_JSON({})", self.text(text))
         return super().constant(constant)
+
+
+MARK = "\ufdd2"  # Unicode keeps it for a program's own use
+_CLOCKS = {
+    "today": ("CURRENT_DATE()", "yyyy-MM-dd"),
+    "yesterday": ("DATE_SUB(CURRENT_DATE(), 1)", "yyyy-MM-dd"),
+    "now": ("CURRENT_TIMESTAMP()", "yyyy-MM-dd HH:mm:ss"),
+}
+
+
+class SparkFunctions(Functions):
+    def matches(self, value: Node, pattern: str) -> Node:
+        # `$` would also match before a last line break.
+        return call("REGEXP_LIKE", value, self.sql.text(rf"^(?:{pattern})\z"))
+
+    def matches_user_pattern(self, value: Node, pattern: str) -> Node:
+        return self.matches(value, java_regex(pattern))
+
+    def regexp_replace(self, value: Node, pattern: str, replacement: str) -> Node:
+        return self.substitute(value, java_regex(pattern), java_replacement(replacement))
+
+    def substitute(self, value: Node, pattern: str, replacement: str) -> Node:
+        """With one of our own patterns, in Java's spelling."""
+        return call("REGEXP_REPLACE", value, self.sql.text(pattern), self.sql.text(replacement))
+
+    def is_json(self, value: Node) -> Node:
+        """Spark ignores text after the first value. In a list, only one whole value has the mark next."""
+        text = self.sql.text
+        listed = call("TRY_PARSE_JSON", self.concat(text("["), value, text(f',"{MARK}"]')))
+        return binary(call("TRY_VARIANT_GET", listed, text("$[1]"), text("string")), "=", text(MARK))
+
+    def byte_length(self, value: Node) -> Node:
+        return call("OCTET_LENGTH", value)
+
+    def clock(self, moment: str) -> Node:
+        now, pattern = _CLOCKS[moment]
+        return call("DATE_FORMAT", raw(now), self.sql.text(pattern))
+
+    def as_text(self, value: Node, datatype: DataType | None, wanted: DataType = TEXT) -> Node:
+        if datatype is None and wanted.kind is Kind.VARIANT:
+            # Text is taken to be JSON already. TO_JSON takes no scalar, so any other value rides in a struct.
+            is_text = binary(call("TYPEOF", value), "=", self.sql.text("string"))
+            wrapped = call("TO_JSON", call("NAMED_STRUCT", self.sql.text("v"), value))
+            inner = call("REGEXP_EXTRACT", wrapped, self.sql.text('(?s)^[{]"v":(.*)[}]'), number(1))
+            return case((is_text, cast(value, "STRING")), default=call("NULLIF", inner, self.sql.text("")))
+        kind = datatype and datatype.kind
+        if kind is Kind.VARIANT:
+            return call("TO_JSON", value)
+        if kind is Kind.TIMESTAMPTZ:
+            return self.concat(cast(value, "STRING"), self.sql.text("+00"))
+        return super().as_text(value, datatype, wanted)
+
+    def column_text(self, column: TableColumn) -> Node:
+        if column.type.kind is Kind.VARIANT and column.native:
+            return self.as_text(self.sql.column(column.name), column.type)
+        return super().column_text(column)
+
+    def trim(self, value: Node) -> Node:
+        return call("NULLIF", call("TRIM", value), self.sql.text(""))
+
+    def identity(self, value: Node, datatype: DataType) -> list[Node]:
+        return [self.sortable(value, datatype)]
+
+    def sortable(self, value: Node, datatype: DataType) -> Node:
+        # Variants cannot be compared.
+        return self.as_text(value, datatype) if datatype.kind is Kind.VARIANT else value
+
+    def same_or_both_null(self, left: Node, right: Node, datatype: DataType) -> Node:
+        return self.sql.phrase("{} <=> {}", self.sortable(left, datatype), self.sortable(right, datatype))

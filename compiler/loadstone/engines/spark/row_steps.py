@@ -7,7 +7,7 @@ import re
 
 from loadstone.core.names import SourcePath
 from loadstone.engines.spark.conversions import JSON_STRING
-from loadstone.engines.spark.functions import MARK, SparkFunctions
+from loadstone.engines.spark.generator import MARK, SparkFunctions
 from loadstone.plan.model import Explode, Open, Pick, Split
 from loadstone.sql.generator import Cte
 from loadstone.sql.row_steps import RowSteps

@@ -5,9 +5,8 @@ from dataclasses import replace
 from loadstone.engines.tsql.conversions import TsqlConversions
 from loadstone.engines.tsql.dialect import DIALECT as SYNAPSE
 from loadstone.engines.tsql.dialect import TsqlLanding
-from loadstone.engines.tsql.functions import TsqlFunctions
+from loadstone.engines.tsql.generator import TsqlFunctions, TsqlGenerator
 from loadstone.engines.tsql.row_steps import TsqlRowSteps
-from loadstone.engines.tsql.syntax import TsqlGenerator
 from loadstone.engines.tsql.tables import TsqlLedger, TsqlTables
 from loadstone.engines.tsql.transpiler import TsqlTranspiler
 from loadstone.engines.tsql.writes import TsqlWrites

@@ -10,8 +10,8 @@ from loadstone.core.errors import StartError, WarehouseError
 from loadstone.core.names import Exact, TableName
 from loadstone.engines.base import Connection, ConnectionOptions, Reply, import_driver, with_backoff
 from loadstone.engines.tsql.errors import cause, explain, is_transient, lost_a_race_to_create
-from loadstone.engines.tsql.natives import HASHED, IDENTITY, IN_COLUMNSTORE, base_of, describe_type
 from loadstone.engines.tsql.profile import Login
+from loadstone.engines.tsql.types import HASHED, IDENTITY, IN_COLUMNSTORE, base_of, describe_type
 from loadstone.engines.tsql.writes import CHANGED
 from loadstone.schema.model import TableColumn
 from loadstone.sql.dialect import Dialect

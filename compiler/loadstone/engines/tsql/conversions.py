@@ -1,10 +1,10 @@
 """Conversions with no regular expression, in which no part raises an error, whatever is evaluated first."""
 
 from loadstone.core.datatypes import FALSE_WORDS, TEXT, TIMESTAMP, TIMESTAMPTZ, TRUE_WORDS, DataType
-from loadstone.engines.tsql import iso, numbers, strftime
-from loadstone.engines.tsql.functions import TsqlFunctions, printed
-from loadstone.engines.tsql.natives import CHARACTER_TYPES, base_of, without_collation
-from loadstone.engines.tsql.syntax import MAX_TEXT, collated, named, plus, text, uncollated
+from loadstone.engines.tsql import dates, numbers
+from loadstone.engines.tsql.generator import TsqlFunctions, printed
+from loadstone.engines.tsql.syntax import MAX_TEXT, collated, named, plus, short, text, uncollated
+from loadstone.engines.tsql.types import CHARACTER_TYPES, base_of, without_collation
 from loadstone.plan.operations import Convert
 from loadstone.sql import formats
 from loadstone.sql.conversions import DOUBLE_DIGITS, Conversions
@@ -29,7 +29,7 @@ class TsqlConversions(Conversions):
     functions: TsqlFunctions
 
     def try_cast(self, value: Node, datatype: DataType) -> Node:
-        return super().try_cast(numbers.short(value), datatype)
+        return super().try_cast(short(value), datatype)
 
     def convert_column(self, conversion: Convert) -> Node:
         # It stays a tree, so that its named parts can be lifted out.
@@ -43,7 +43,7 @@ class TsqlConversions(Conversions):
         return numbers.exact_number(value, datatype, self.sql.type_name(datatype))
 
     def double(self, value: Node, *, keeps_digits: bool) -> Node:
-        value = numbers.short(value)
+        value = short(value)
         converted = when(numbers.is_number(value), try_cast(value, "FLOAT"))
         if not keeps_digits:
             return converted
@@ -77,17 +77,17 @@ class TsqlConversions(Conversions):
         return cast(case(*bits), "BIT")
 
     def iso_moment(self, value: Node, datatype: DataType) -> Node:
-        return iso.iso_moment(value, datatype, self.sql.type_name(datatype))
+        return dates.iso_moment(value, datatype, self.sql.type_name(datatype))
 
     def formatted_moment(self, value: Node, datatype: DataType, pattern: str) -> Node:
         return self.parse_formatted(value, datatype, pattern)  # which checks the shape as it cuts
 
     def parse_formatted(self, value: Node, datatype: DataType, pattern: str) -> Node:
-        return strftime.parse(value, datatype, pattern, self.sql.type_name(datatype))
+        return dates.parse(value, datatype, pattern, self.sql.type_name(datatype))
 
     def reformat(self, value: Node, source: str, result: str) -> Node:
         datatype = TIMESTAMPTZ if "%z" in formats.tokens(source) else TIMESTAMP
-        return strftime.spell(self.formatted_moment(value, datatype, source), result)
+        return dates.spell(self.formatted_moment(value, datatype, source), result)
 
     def variant(self, value: Node) -> Node:
         return when(all_of(is_json(value), binary(collated(value), "<>", text("null"))), value)

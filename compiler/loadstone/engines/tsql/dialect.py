@@ -3,13 +3,12 @@
 from dataclasses import replace
 
 from loadstone.engines.tsql.conversions import TsqlConversions
-from loadstone.engines.tsql.functions import TsqlFunctions
+from loadstone.engines.tsql.generator import TsqlFunctions, TsqlGenerator
 from loadstone.engines.tsql.layout import UNORDERED
-from loadstone.engines.tsql.natives import without_collation
 from loadstone.engines.tsql.row_steps import TsqlRowSteps
-from loadstone.engines.tsql.syntax import TsqlGenerator
 from loadstone.engines.tsql.tables import SynapseTables, TsqlLedger
 from loadstone.engines.tsql.transpiler import SynapseTranspiler
+from loadstone.engines.tsql.types import without_collation
 from loadstone.engines.tsql.writes import SynapseWrites
 from loadstone.schema.model import TableColumn
 from loadstone.sql.dialect import Capabilities, Dialect

@@ -4,8 +4,8 @@ import re
 
 from loadstone.core.datatypes import Kind
 from loadstone.core.errors import suggest
-from loadstone.engines.tsql.natives import HASHED, IN_COLUMNSTORE
 from loadstone.engines.tsql.syntax import MAX_TEXT
+from loadstone.engines.tsql.types import HASHED, IN_COLUMNSTORE
 from loadstone.plan.model import Plan, Write
 from loadstone.schema.matching import find_name
 from loadstone.schema.targets import new_column_policy

@@ -1,30 +1,23 @@
 """Numbers from text. T-SQL may evaluate any part before its guard, so no part can raise an error."""
 
 from loadstone.core.datatypes import DataType
-from loadstone.engines.tsql.like import one_of
+from loadstone.engines.tsql.patterns import one_of
 from loadstone.engines.tsql.syntax import (
     apply,
     before,
-    collated,
     like,
     minus,
     named,
     plus,
     replaced,
+    short,
     text,
     uncollated,
     unlike,
 )
-from loadstone.sql.trees import Node, all_of, any_of, binary, call, case, cast, number, try_cast, when
+from loadstone.sql.trees import Node, all_of, any_of, binary, call, case, number, try_cast, when
 
-LONGEST = 2000  # characters in a number or date. TRY_CAST raises an error past 4,000.
 _DIGIT = "[0-9]"
-
-
-def short(value: Node) -> Node:
-    """The text, if TRY_CAST can take it, in the collation in which LIKE's classes are exact."""
-    fits = binary(call("DATALENGTH", value), "<=", number(2 * LONGEST))
-    return named("short", when(fits, collated(cast(value, f"NVARCHAR({LONGEST})"))))
 
 
 def exact_number(value: Node, datatype: DataType, type_name: str) -> Node:

@@ -5,14 +5,27 @@ A document is its JSON text inside `[` and `]`, since T-SQL's functions take no 
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Mapping
 
+from sqlglot import exp
+
 from loadstone.core.datatypes import JsonKind
-from loadstone.core.names import SourcePath
+from loadstone.core.names import SourcePath, free_name
 from loadstone.engines.tsql.conversions import is_json
-from loadstone.engines.tsql.syntax import MAX_TEXT, Layers, apply, collated, like, plus, text, uncollated
+from loadstone.engines.tsql.syntax import (
+    LIFTED_AS,
+    MAX_TEXT,
+    USERS_VALUE,
+    apply,
+    collated,
+    like,
+    plus,
+    text,
+    uncollated,
+)
 from loadstone.plan.model import Explode, Leaf, Open, Pick, Split
-from loadstone.sql.generator import Cte
+from loadstone.sql.generator import Cte, SqlGenerator
 from loadstone.sql.row_steps import RowSteps
 from loadstone.sql.trees import Node, all_of, binary, call, case, cast, number, raw, select, try_cast, when
 
@@ -131,3 +144,40 @@ def _path(steps: SourcePath) -> str:
         )
 
     return "$" + "".join(map(spelled, steps))
+
+
+class Layers:
+    """Lifts the named values out of columns. A layer's columns read only those of the layers before it."""
+
+    def __init__(self, sql: SqlGenerator, columns: Mapping[str, Node]) -> None:
+        self._sql = sql
+        self._columns = columns
+        self._taken = set(columns)
+        self._layers: dict[int, dict[str, Node]] = defaultdict(dict)
+        self._lifted: dict[int, tuple[Node, int]] = {}
+        self.last = {name: self._lift(value, name)[0] for name, value in columns.items()}
+        self.earlier = [self._layers[depth] for depth in sorted(self._layers)]
+
+    def _lift(self, node: Node, owner: str) -> tuple[Node, int]:
+        """The node without its named values, and how many layers must come before it."""
+        if id(node) not in self._lifted:
+            args, depth = dict(node.args), 0
+            for key, arg in node.args.items():
+                children = arg if isinstance(arg, list) else [arg]
+                if children and isinstance(children[0], Node):
+                    lifted, depths = zip(*(self._lift(child, owner) for child in children), strict=True)
+                    args[key], depth = (
+                        list(lifted) if isinstance(arg, list) else lifted[0],
+                        max(depth, *depths),
+                    )
+            rebuilt = type(node)(**args) if depth else node
+            if word := node.meta.get(LIFTED_AS):
+                column = self._columns[owner]
+                if word == USERS_VALUE and isinstance(column, exp.Case):  # It stays behind its rule's `when`.
+                    rebuilt = when(column.args["ifs"][0].this, rebuilt)
+                name = free_name(f"{owner}__{word}", self._taken)
+                self._taken.add(name)
+                self._layers[depth][name] = rebuilt
+                rebuilt, depth = self._sql.column(name), depth + 1
+            self._lifted[id(node)] = rebuilt, depth
+        return self._lifted[id(node)]

@@ -7,8 +7,8 @@ from dataclasses import replace
 from loadstone.core.datatypes import DataType, Kind
 from loadstone.core.names import TableName
 from loadstone.engines.tsql.layout import UNORDERED, refuse_what_columnstore_cannot_hold, table_options
-from loadstone.engines.tsql.natives import MARK
 from loadstone.engines.tsql.syntax import BINARY, MAX_TEXT
+from loadstone.engines.tsql.types import MARK
 from loadstone.plan.model import Plan, Write
 from loadstone.schema.model import TableColumn
 from loadstone.sql.ledger import SCHEMA, LedgerSql, ledger_table

@@ -1,20 +1,166 @@
-"""Users' SQL on T-SQL: what it refuses, and where a query's CTEs must stand."""
+"""Users' SQL on T-SQL: what is refused, what sqlglot would write wrongly, and where CTEs must stand."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 
 import sqlglot
 from sqlglot import exp
 from sqlglot.tokenizer_core import Token, TokenType
 
-from loadstone.engines.tsql.functions import IS_TEXT
-from loadstone.engines.tsql.rewrites import gives_text, respell, separate_predicates
+from loadstone.engines.tsql import patterns, syntax
+from loadstone.engines.tsql.generator import IS_TEXT, code_points
+from loadstone.engines.tsql.syntax import MAX_TEXT, TO_THE_END, apply, collated, plus
 from loadstone.model.job import Sql
 from loadstone.model.user_sql import parse_sql
 from loadstone.sql.generator import PROTECTED_BREAK, Query, UnsupportedError, finish, indent
 from loadstone.sql.statement import placeholder
 from loadstone.sql.transpiler import Transpiler
-from loadstone.sql.trees import Node
+from loadstone.sql.trees import Node, all_of, any_of, binary, call, case, cast, flag, is_null, number, raw
+
+_TEXT_FUNCTIONS = (exp.DPipe, exp.Concat, exp.ConcatWs, exp.Upper, exp.Lower, exp.Trim, exp.Replace)
+_SLICES = (exp.Substring, exp.Left, exp.Right, exp.TimeToStr)
+_PREDICATES = (exp.Predicate, exp.Not, exp.And, exp.Or, exp.Escape)
+_DATE_PARTS = ("YEAR", "QUARTER", "MONTH", "WEEK", "DAY", "HOUR", "MINUTE", "SECOND")
+_NOW = "SYSUTCDATETIME()"
+
+
+def gives_text(tree: Node) -> bool:
+    tree = tree.unnest()
+    return tree.is_string or isinstance(tree, _TEXT_FUNCTIONS + _SLICES)
+
+
+def respell(tree: Node) -> Node:
+    """For SQL that was written in another engine's dialect."""
+    return _bottom_up(tree, lambda node: _test(node) or _date(node) or _value(node))
+
+
+def separate_predicates(tree: Node, *, is_value: bool) -> Node:
+    """In T-SQL a predicate is no value, and a value no predicate. Literals become Unicode on the way."""
+    is_statement = not is_value and not isinstance(tree, exp.Condition | exp.Subquery)
+
+    def mend(node: Node) -> Node | None:
+        parent = node.parent
+        assert parent is not None
+        if node.is_string and not isinstance(parent, exp.TimeToStr | exp.StrToTime | exp.DataType):
+            return syntax.text(node.name)
+        if isinstance(parent, exp.Paren | exp.Escape) or isinstance(node, exp.Any | exp.All):
+            return None
+        inner = node
+        while isinstance(inner, exp.Paren):
+            inner = inner.this
+        is_wanted = not (is_value or is_statement) if parent.parent is None else _takes_predicate(node)
+        if isinstance(inner, exp.Boolean) and not isinstance(parent, exp.Is):
+            bit = number(int(inner.this))
+            return binary(bit, "=", number(1)) if is_wanted else cast(bit, "BIT")
+        if isinstance(inner, _PREDICATES) == is_wanted:
+            return None
+        if is_wanted:
+            return binary(node.copy(), "<>", number(0))
+        refuted = exp.Not(this=exp.Paren(this=inner.copy()))
+        return cast(case((inner.copy(), number(1)), (refuted, number(0))), "BIT")
+
+    return _bottom_up(tree, mend)
+
+
+def _takes_predicate(node: Node) -> bool:
+    parent, key = node.parent, node.arg_key
+    if isinstance(parent, exp.If):
+        is_simple_case = isinstance(parent.parent, exp.Case) and parent.parent.this is not None
+        return key == "this" and not is_simple_case
+    return isinstance(parent, exp.Where | exp.Having | exp.Qualify | exp.And | exp.Or | exp.Not) or (
+        key in ("on", "condition") and isinstance(parent, exp.Join | exp.Merge | exp.When)
+    )
+
+
+def _bottom_up(tree: Node, mend: Callable[[Node], Node | None]) -> Node:
+    root = exp.Tuple(expressions=[tree])
+    for node in reversed(list(tree.dfs())):
+        holder, key, index = node.parent, node.arg_key, node.index
+        if (mended := mend(node)) is not None and holder is not None and key:
+            # A copy, because our builders share nodes, and users' trees are changed in place.
+            holder.set(key, mended.copy(), index)
+    mended_tree: Node = root.expressions[0].pop()
+    return mended_tree
+
+
+def _test(node: Node) -> Node | None:
+    left, right = node.this, node.expression
+    match node:
+        case exp.NullSafeEQ() | exp.NullSafeNEQ():
+            same = flag(any_of(binary(left, "=", right), all_of(is_null(left), is_null(right))))
+            return binary(same, "=", number(int(isinstance(node, exp.NullSafeEQ))))
+        case exp.Is() if isinstance(right, exp.Boolean):
+            holds = left if right.this else exp.Not(this=exp.Paren(this=left))
+            return binary(flag(holds), "=", number(int(not node.args.get("negate"))))
+        case exp.Like() | exp.ILike():
+            # In T-SQL's LIKE, `[` opens a class.
+            right = (
+                syntax.text(right.name.replace("[", "[[]"))
+                if right.is_string
+                else apply("REPLACE", right, "[", "[[]")
+            )
+            if isinstance(node, exp.ILike):
+                left, right = call("LOWER", left), call("LOWER", right)
+            return exp.Like(this=left, expression=right, negate=node.args.get("negate"))
+        case exp.RegexpLike() | exp.RegexpFullMatch() if right.is_string and not node.args.get("flag"):
+            is_whole = isinstance(node, exp.RegexpFullMatch) or bool(node.args.get("full_match"))
+            return exp.Paren(this=patterns.matches(_unicode(left), right.name, is_whole=is_whole))
+        case exp.Contains() | exp.StartsWith() | exp.EndsWith() if right.is_string:
+            start, end = ("" if isinstance(node, kind) else "%" for kind in (exp.StartsWith, exp.EndsWith))
+            return syntax.like(collated(_unicode(left)), start + patterns.literal(right.name) + end)
+    return None
+
+
+def _date(node: Node) -> Node | None:
+    match node:
+        case exp.CurrentDate():
+            return cast(raw(_NOW), "DATE")
+        case exp.CurrentTimestamp():
+            return cast(raw(_NOW), "DATETIME2(6)")
+        case exp.Anonymous() if node.name.upper() == "NOW":
+            return cast(raw(_NOW), "DATETIME2(6)")
+        case exp.Add() | exp.Sub() if isinstance(interval := node.expression, exp.Interval):
+            unit, amount = interval.text("unit").upper().removesuffix("S"), interval.this
+            if unit in _DATE_PARTS and (not amount.is_string or amount.name.lstrip("-").isdecimal()):
+                amount = number(amount.name) if amount.is_string else amount
+                amount = exp.Neg(this=exp.Paren(this=amount)) if isinstance(node, exp.Sub) else amount
+                start = node.this if unit in _DATE_PARTS[:5] else cast(node.this, "DATETIME2(6)")
+                return call("DATEADD", raw(unit), amount, start)
+        case exp.DateTrunc() | exp.TimestampTrunc() if (unit := node.text("unit").upper()) in (
+            "YEAR",
+            "MONTH",
+            "DAY",
+        ):
+            year, month, day = (call(part, node.this) for part in ("YEAR", "MONTH", "DAY"))
+            return apply("DATEFROMPARTS", year, 1 if unit == "YEAR" else month, day if unit == "DAY" else 1)
+    return None
+
+
+def _value(node: Node) -> Node | None:
+    match node:
+        case exp.DPipe():  # `+` would add where a side is a number
+            return plus(_unicode(node.this), _unicode(node.expression))
+        case exp.Length() if not node.args.get("binary"):
+            return exp.Paren(this=code_points(_unicode(node.this)))
+        case exp.Round() if node.args.get("decimals") is None:
+            return apply("ROUND", node.this, 0)
+        case exp.Substring() if node.args.get("length") is None:
+            return apply("SUBSTRING", node.this, node.args.get("start") or 1, TO_THE_END)
+        case exp.Cast() if isinstance(node.to, exp.DataType) and node.to.is_type(
+            *exp.DataType.TEXT_TYPES, "json"
+        ):
+            return cast(node.this, MAX_TEXT)
+        case exp.Literal() if node.is_int and isinstance(node.parent, exp.Group | exp.Ordered):
+            query = node.parent_select
+            if query and 0 < int(node.name) <= len(query.expressions) and not node.find_ancestor(exp.Window):
+                listed: Node = query.expressions[int(node.name) - 1].unalias().copy()
+                return respell(listed)
+    return None
+
+
+def _unicode(value: Node) -> Node:
+    return value if value.is_string else cast(value, MAX_TEXT)
+
 
 # What sqlglot would pass on as it is, or with another meaning.
 _LACKED: dict[type[exp.Expr], str] = {

@@ -1,8 +1,8 @@
 """Writes in T-SQL, where a DELETE or UPDATE gives its table no alias, and MERGE has limits on Synapse."""
 
-from loadstone.engines.tsql.functions import TsqlFunctions
+from loadstone.engines.tsql.generator import TsqlFunctions
 from loadstone.engines.tsql.layout import hash_columns
-from loadstone.engines.tsql.natives import IDENTITY, base_of
+from loadstone.engines.tsql.types import IDENTITY, base_of
 from loadstone.plan.model import PlannedColumn, Write
 from loadstone.sql.generator import UnsupportedError
 from loadstone.sql.statement import Statement

@@ -1,19 +1,22 @@
-"""T-SQL's text functions. Its own ignore letter case and trailing spaces, and count UTF-16 units."""
+"""T-SQL's types and text functions. Its own ignore case and trailing spaces, and count UTF-16 units."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
 
 from loadstone.core.datatypes import TEXT, DataType, Kind
-from loadstone.engines.tsql import like, regex
-from loadstone.engines.tsql.natives import base_of
+from loadstone.engines.tsql import patterns
 from loadstone.engines.tsql.syntax import (
     BY_CODE_POINT,
     MAX_TEXT,
+    MOST_UNITS,
     TO_THE_END,
+    UNITS_A_CHARACTER,
     USERS_VALUE,
     UTF8,
     apply,
     collated,
     convert,
+    like,
     minus,
     named,
     plus,
@@ -22,10 +25,10 @@ from loadstone.engines.tsql.syntax import (
     uncollated,
     unlike,
 )
-from loadstone.engines.tsql.syntax import like as is_like
+from loadstone.engines.tsql.types import base_of
 from loadstone.schema.model import TableColumn
 from loadstone.sql.functions import Functions
-from loadstone.sql.generator import UnsupportedError
+from loadstone.sql.generator import SqlGenerator, UnsupportedError
 from loadstone.sql.trees import (
     Node,
     all_of,
@@ -60,13 +63,44 @@ _MOST_JOINED = 250  # CONCAT_WS takes 254 arguments
 _MOST_REPLACED = 16
 
 
+class TsqlGenerator(SqlGenerator):
+    grammar = "tsql"
+    template_folders: ClassVar[tuple[str, ...]] = ("synapse",)
+    type_names: ClassVar[Mapping[Kind, str]] = {
+        Kind.TEXT: MAX_TEXT,
+        Kind.SMALLINT: "SMALLINT",
+        Kind.INTEGER: "INT",
+        Kind.BIGINT: "BIGINT",
+        Kind.DECIMAL: "DECIMAL({precision}, {scale})",
+        Kind.DOUBLE: "FLOAT",
+        Kind.BOOLEAN: "BIT",
+        Kind.DATE: "DATE",
+        Kind.TIME: "TIME(6)",
+        Kind.TIMESTAMP: "DATETIME2(6)",
+        Kind.TIMESTAMPTZ: "DATETIMEOFFSET(6)",
+        Kind.VARIANT: MAX_TEXT,
+    }
+
+    def type_name(self, datatype: DataType) -> str:
+        if datatype.kind is not Kind.VARCHAR:
+            return super().type_name(datatype)
+        units = datatype.length * UNITS_A_CHARACTER
+        return f"NVARCHAR({units})" if units <= MOST_UNITS else MAX_TEXT
+
+    def text(self, value: str) -> Node:
+        return text(value)
+
+    def boolean(self, value: bool) -> Node:
+        return cast(number(int(value)), "BIT")
+
+
 class TsqlFunctions(Functions):
     def matches(self, value: Node, pattern: str) -> Node:
-        return like.matches(value, pattern)
+        return patterns.matches(value, pattern)
 
     def regexp_replace(self, value: Node, pattern: str, replacement: str) -> Node:
         """Only of one plain text, or of a few characters that are each replaced alone."""
-        (sequence, *others), is_anchored = regex.read(pattern), pattern[:1] == "^" or pattern[-1:] == "$"
+        (sequence, *others), is_anchored = patterns.read(pattern), pattern[:1] == "^" or pattern[-1:] == "$"
         if not (others or is_anchored or "\\" in replacement or any(item.is_negated for item in sequence)):
             if sequence and all(len(item.listed) == 1 and not item.is_run for item in sequence):
                 return self.replace(value, "".join(min(item.listed) for item in sequence), replacement)
@@ -202,7 +236,7 @@ def _any_as_text(value: Node) -> Node:
     value = named(USERS_VALUE, parenthesized(value))
     rounded, precise = (convert(value, style, "NVARCHAR(40)", "TRY_CONVERT") for style in _FLOAT_STYLES)
     precise = named("precise", precise)
-    has_exponent = is_like(precise, "%[0-9]e[-+][0-9]%")
+    has_exponent = like(precise, "%[0-9]e[-+][0-9]%")
     is_float = all_of(has_exponent, binary(call("LEN", precise), "=", plus(call("LEN", rounded), 1)))
     exact = named("float", when(is_float, try_cast(precise, "FLOAT")))
     return call("ISNULL", _shortest(exact, "FLOAT"), convert(value, _ISO_STYLE))
