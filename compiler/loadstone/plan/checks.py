@@ -79,7 +79,7 @@ class CheckPlanner:
 
     @property
     def _problem(self) -> str | None:
-        return PROBLEM if self._job.source.files else None
+        return PROBLEM if self._pipeline.source.may_be_malformed else None
 
     def _list_failures(self, name: str) -> dict[str, Operation]:
         failures = self._take("reject", "fail")

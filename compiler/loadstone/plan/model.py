@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from loadstone.core.datatypes import DataType
 from loadstone.core.names import SourcePath
-from loadstone.model.job import Job, Target
+from loadstone.model.job import Job, Source, Target
 from loadstone.plan.operations import Convert, Operation, UserSql
 from loadstone.schema.model import Schema, TargetLayout
 
@@ -134,6 +134,24 @@ class Watermark:
 
 
 @dataclass(frozen=True)
+class SourceTraits:
+    """What a source's rows bring with them. Plans and SQL ask this, and never what kind it is."""
+
+    has_deliveries: bool = False  # rows carry FILE_NUMBER; each delivery is counted, and may fail, by itself
+    has_lines: bool = False  # rows carry FILE, LINE and RAW, and so have an order
+    may_be_malformed: bool = False  # rows carry PROBLEM
+    lands_as_text: bool = False  # a reader lands it, so no value arrives in its own type
+
+    @staticmethod
+    def of(source: Source) -> "SourceTraits":
+        if source.files:
+            return SourceTraits(
+                has_deliveries=True, has_lines=True, may_be_malformed=True, lands_as_text=True
+            )
+        return SourceTraits()
+
+
+@dataclass(frozen=True)
 class Landing:
     """The source columns that the steps read."""
 
@@ -177,6 +195,7 @@ class Write:
 class Plan:
     project: str
     job: Job
+    source: SourceTraits
     schema: Schema
     landing: Landing
     steps: tuple[Step, ...]

@@ -11,7 +11,7 @@ from loadstone.core.errors import Diagnostic, Place, suggest
 from loadstone.core.names import SOURCE_COLUMN, free_name, normalize
 from loadstone.model.job import Job, Sql
 from loadstone.model.user_sql import column_words, parse_each
-from loadstone.plan.model import PROBLEM, RESERVED, Derive, Step
+from loadstone.plan.model import PROBLEM, RESERVED, Derive, SourceTraits, Step
 from loadstone.plan.operations import (
     AsText,
     Condition,
@@ -60,6 +60,7 @@ class Slot:
 @dataclass
 class Pipeline:
     job: Job
+    source: SourceTraits
     taken: set[str]
     steps: list[Step] = field(default_factory=list)
     failures: list[tuple[Effect, Failure]] = field(default_factory=list)
@@ -77,7 +78,7 @@ class Pipeline:
     @property
     def is_whole(self) -> Condition | None:
         """The record could be split into fields. A malformed one reports nothing else."""
-        return IsNull(PROBLEM) if self.job.source.files else None
+        return IsNull(PROBLEM) if self.source.may_be_malformed else None
 
     def column(self, name: str) -> str:
         """A free name for a column of the work query."""

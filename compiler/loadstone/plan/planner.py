@@ -7,7 +7,7 @@ from loadstone.core.errors import ProjectError, suggest
 from loadstone.core.names import normalize
 from loadstone.model.job import KEY_WITHOUT_ELEMENT, Job, split_order
 from loadstone.plan.checks import CheckPlanner
-from loadstone.plan.model import RESERVED, Landing, Order, Plan, PlannedColumn, Watermark, Write
+from loadstone.plan.model import RESERVED, Landing, Order, Plan, PlannedColumn, SourceTraits, Watermark, Write
 from loadstone.plan.operations import Convert
 from loadstone.plan.pipeline import Pipeline, unsteady_columns, words_in
 from loadstone.plan.values import ValuePlanner
@@ -25,7 +25,9 @@ class _Planner:
     def __init__(self, job: Job, schema: Schema) -> None:
         self._job = job
         self._schema = schema
-        self._pipeline = Pipeline(job, {column.name for column in schema.columns})
+        self._pipeline = Pipeline(
+            job, SourceTraits.of(job.source), {column.name for column in schema.columns}
+        )
         self._values = ValuePlanner(self._pipeline, schema)
 
     def plan(self, project: str, *, full_refresh: bool) -> Plan:
@@ -36,7 +38,7 @@ class _Planner:
         values.plan()
         self._check_key_of_elements(key)
         # A table's rows have no order of their own, so none of them is the last.
-        rejects_duplicates = target.on_duplicate == "reject" or not (job.source.files or order_by)
+        rejects_duplicates = target.on_duplicate == "reject" or not (pipeline.source.has_lines or order_by)
         verdict = CheckPlanner(pipeline, values, key).plan(
             rejects_duplicate_keys=bool(key) and rejects_duplicates
         )
@@ -52,6 +54,7 @@ class _Planner:
         return Plan(
             project=project,
             job=job,
+            source=pipeline.source,
             schema=self._schema,
             landing=landing,
             steps=tuple(pipeline.steps),
@@ -129,8 +132,9 @@ class _Planner:
 
     def _planned(self, column: EffectiveColumn) -> PlannedColumn:
         source = self._schema.source[column.field.column] if column.field else None
-        # A file that lacks a listed column fails, so only inherited ones can be lacked.
-        is_lacked = source and source.lacked_by and not (column.listed_as and self._job.source.files)
+        # A delivery that lacks a listed column fails, so only inherited ones can be lacked.
+        is_demanded = column.listed_as and self._pipeline.source.has_deliveries
+        is_lacked = source and source.lacked_by and not is_demanded
         slot = self._values.slots[column.name]
         is_unchanged = column.type.kind is Kind.TEXT and not slot.before and not column.stored_as
         shown = None if is_unchanged else slot.shown

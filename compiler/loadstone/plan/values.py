@@ -40,6 +40,7 @@ class ValuePlanner:
         self._pipeline = pipeline
         self._job = pipeline.job
         self._schema = schema
+        self._lands_as_text = pipeline.source.lands_as_text
         self.columns = {column.name: column for column in schema.columns if not column.is_absent}
         self.texts: dict[str, str] = {}  # the source columns to land
         self.typed: dict[str, str] = {}
@@ -91,7 +92,7 @@ class ValuePlanner:
         if name not in self._source:
             column, source = self._schema.source[name], self._job.source
             self.texts[name] = self._pipeline.column(text_column(name))
-            is_plain_text = bool(source.files) and column.type is None and not column.kinds
+            is_plain_text = self._lands_as_text and column.type is None and not column.kinds
             self._source[name] = Slot(self.texts[name], is_plain_text and source.trim, column.has_marks)
         return self._source[name]
 
@@ -110,10 +111,10 @@ class ValuePlanner:
             leaf = find_name(word, self._source)
             return self._source[leaf].text if leaf else None
         own_type = self._schema.source[name].type
-        is_text = self._job.source.files and (own_type is None or own_type.is_text)
+        is_text = self._lands_as_text and (own_type is None or own_type.is_text)
         if is_text or name in self._rewritten:
             return self.source_slot(name).text
-        if not self._job.source.files:
+        if not self._lands_as_text:
             if name not in self.typed:
                 self.typed[name] = self._pipeline.column(f"{name}__source")
             return self.typed[name]

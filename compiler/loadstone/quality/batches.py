@@ -14,7 +14,7 @@ from loadstone.engines.duckdb.cells import CellSql
 from loadstone.engines.duckdb.landing import DuckDbLanding
 from loadstone.engines.session import Session, local_engine
 from loadstone.model.job import Job
-from loadstone.plan.model import Landing, Plan, Verdict
+from loadstone.plan.model import Landing, Plan, SourceTraits, Verdict
 from loadstone.planning.read_only import interruptibly
 from loadstone.quality.intake import Intake, OpenFile
 from loadstone.readers.base import FileColumn
@@ -113,6 +113,7 @@ def _landing_plan(job: Job, width: int) -> Plan:
     return Plan(
         project="",
         job=job,
+        source=SourceTraits.of(job.source),
         schema=Schema((), {}, {}, (), (), None, ()),
         landing=Landing({f"c{at}": f"text_{at}" for at in range(width)}, {}, marks_lacking=False),
         steps=(),

@@ -79,7 +79,7 @@ class JudgeSql:
         if not lists:
             return {ERRORS: self.sql.constant(Constant(None, TEXT))}
         errors = self.functions.concat(text("["), self.functions.join_present(lists), text("]"))
-        is_kept = self._is_kept()
+        is_kept = self.is_kept()
         columns = {ERRORS: errors if is_kept is None else when(is_kept, errors)}
         if verdict.warnings and verdict.failures:
             has_failure = trees.any_of(*(is_present(column(name)) for name in verdict.failures))
@@ -88,7 +88,8 @@ class JudgeSql:
 
     def _kept_columns(self) -> list[Node]:
         plan, column = self.plan, self.sql.column
-        names = [FILE_NUMBER, LINE] if plan.reads_files else []
+        names = [FILE_NUMBER] if plan.source.has_deliveries else []
+        names += [LINE] if plan.source.has_lines else []
         names += [LACKS] if plan.landing.marks_lacking else []
         names += [WATERMARK] if plan.landing.watermark else []
         names += [*plan.positions, *plan.types, *plan.verdict.flags, ERRORS]
@@ -99,7 +100,7 @@ class JudgeSql:
     @cached_property
     def texts_of_bad_rows(self) -> dict[str, Operation]:
         """Only bad rows keep these: a second copy of every value would double the work table."""
-        origin: dict[str, Operation] = {FILE: FILE, RAW: RAW} if self.plan.reads_files else {}
+        origin: dict[str, Operation] = {FILE: FILE, RAW: RAW} if self.plan.source.has_lines else {}
         return origin | {text_column(c.name): c.text for c in self.plan.columns if c.text is not None}
 
     def keep(self, texts: Mapping[str, Node]) -> list[Node]:
@@ -114,7 +115,8 @@ class JudgeSql:
         """The text that a bad row's value was to be converted from."""
         return self.sql.column(column.name) if column.text is None else self.kept(text_column(column.name))
 
-    def _is_kept(self, table: str | None = None) -> Node | None:
+    def is_kept(self, table: str | None = None) -> Node | None:
+        """The row is not filtered out. None where no row is."""
         return self._flag_is(FILTERED, 0, table) if FILTERED in self.plan.verdict.flags else None
 
     def _flag_is(self, name: str, value: int, table: str | None = None) -> Node:
@@ -122,7 +124,7 @@ class JudgeSql:
 
     def is_accepted(self, table: str | None = None) -> Node | None:
         """None where every row is."""
-        verdict, is_kept = self.plan.verdict, self._is_kept(table)
+        verdict, is_kept = self.plan.verdict, self.is_kept(table)
         if not verdict.failures:
             return is_kept
         is_good = (
@@ -134,7 +136,7 @@ class JudgeSql:
         """One row for each file, with only the counts that this plan can raise above zero."""
         plan, column, count = self.plan, self.sql.column, self.functions.count
         verdict, accepted = plan.verdict, self.is_accepted()
-        counts = {"file_number": column(FILE_NUMBER)} if plan.reads_files else {}
+        counts = {"file_number": column(FILE_NUMBER)} if plan.source.has_deliveries else {}
         counts["read"] = count(STAR)
         conditions: dict[str, Node | None] = {"accepted": accepted}
         if plan.positions:
@@ -157,7 +159,7 @@ class JudgeSql:
         }
         if FATAL in verdict.flags:
             counts["fatal"] = call("MIN", column(FATAL))
-            if plan.reads_files:
+            if plan.source.has_lines:
                 counts["fatal_line"] = call("MIN", when(is_present(column(FATAL)), column(LINE)))
         if watermark := plan.landing.watermark:
             datatype = (
@@ -167,7 +169,7 @@ class JudgeSql:
         query = select(
             (self.sql.alias(value, name) for name, value in counts.items()),
             judged,
-            group_by=[column(FILE_NUMBER)] if plan.reads_files else [],
+            group_by=[column(FILE_NUMBER)] if plan.source.has_deliveries else [],
         )
         return self.sql.selection(
             query, "These must add up to the reader's count; the thresholds are held to them."

@@ -60,7 +60,7 @@ class WriteSql:
         plan, column = self.plan, self.sql.column
         values = {planned.name: self.judge.shown(planned) for planned in plan.columns}
         values |= {"_run_id": self.sql.text(RUN_ID), "_job": self.sql.text(plan.job.name)}
-        if plan.reads_files:
+        if plan.source.has_lines:
             values |= {FILE: self.judge.kept(FILE), LINE: column(LINE), RAW: self.judge.kept(RAW)}
         values[ERRORS] = column(ERRORS)
         existing = ExistingTable(plan.schema.rejects or ()).columns
@@ -78,12 +78,12 @@ class WriteSql:
         for by in plan.order_by:
             value = self.functions.sortable(column(by.column), plan.types[by.column])
             order += self.functions.nulls_last(value, descending=not by.descending)
-        places = [FILE_NUMBER, LINE, *plan.positions] if plan.reads_files else plan.positions
+        delivery = [FILE_NUMBER] if plan.source.has_deliveries else []
+        places = [*delivery, *([LINE] if plan.source.has_lines else []), *plan.positions]
         order += [self.sql.phrase("{} DESC", column(name)) for name in places]
         keys = [part for name in plan.key for part in self.functions.identity(column(name), plan.types[name])]
         rank = self.sql.alias(trees.over(trees.call("ROW_NUMBER"), keys, order), RANK)
-        names = [FILE_NUMBER] if plan.reads_files else []
-        names += [*([LACKS] if plan.landing.marks_lacking else []), *plan.types]
+        names = [*delivery, *([LACKS] if plan.landing.marks_lacking else []), *plan.types]
         ranked = trees.select([*map(column, names), rank], self.landing.judged, self._is_loadable(None))
         last = trees.select([STAR], "ranked", binary(column(RANK), "=", numeral(1)))
         query = self.sql.query([Cte("ranked", "Number each key's good rows, latest first.", ranked)], last)
@@ -276,7 +276,11 @@ class WriteSql:
     def is_incoming(self, write: Write, table: str | None = SOURCE) -> Node | None:
         """The rows of `source` that are meant for this target."""
         conditions = [] if self.plan.picks_winners else [self._is_loadable(table)]
-        if self.plan.reads_files and write.target.write_mode.doubles_rows and len(self.plan.writes) > 1:
+        if (
+            self.plan.source.has_deliveries
+            and write.target.write_mode.doubles_rows
+            and len(self.plan.writes) > 1
+        ):
             conditions.append(self._is_not_among("files_in_target", table))
         given = [condition for condition in conditions if condition is not None]
         return all_of(*given) if given else None
@@ -306,7 +310,7 @@ class WriteSql:
         is_wanted = self.is_wanted(write)
         if is_wanted is None and not self.plan.picks_winners:
             return None
-        files = [self.sql.column(FILE_NUMBER, SOURCE)] if self.plan.reads_files else []
+        files = [self.sql.column(FILE_NUMBER, SOURCE)] if self.plan.source.has_deliveries else []
         columns = [
             *(self.sql.alias(file, "file_number") for file in files),
             self.sql.alias(self.functions.count(STAR), "loaded"),
