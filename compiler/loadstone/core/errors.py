@@ -1,7 +1,8 @@
 """Diagnostics, and the errors that decide a command's exit code."""
 
 import errno
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from difflib import get_close_matches
 
@@ -72,6 +73,21 @@ class WarehouseError(JobError):
 
 class OutOfMemoryError(WarehouseError):
     """The engine reached its memory limit."""
+
+
+def in_file_order(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
+    return sorted(
+        diagnostics, key=lambda each: (each.place.file, each.place.line or 0) if each.place else ("", 0)
+    )
+
+
+@contextmanager
+def collecting(diagnostics: list[Diagnostic]) -> Iterator[None]:
+    """Notes a ProjectError's mistakes, and goes on after the block."""
+    try:
+        yield
+    except ProjectError as error:
+        diagnostics.extend(error.diagnostics)
 
 
 def is_disk_full(error: OSError) -> bool:

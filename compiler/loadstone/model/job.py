@@ -219,6 +219,10 @@ class Mistake(NamedTuple):
         return Diagnostic(self.message, origin.place(self.path), self.fix)
 
 
+def spell_key(path: KeyPath) -> str:
+    return "`" + ".".join(key for key in path if isinstance(key, str)) + "`"
+
+
 KEY_WITHOUT_ELEMENT = Mistake(
     ("target", 0, "key"),
     "each record gives several rows, and this key would keep only one of them",

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from loadstone.core.errors import ProjectError
+from loadstone.core.errors import ProjectError, in_file_order
 from loadstone.core.secrets import is_url, mask_urls, remember_secret
 from loadstone.model.job import Job, JobSettings, KeyPath, Mistake, Origin
 from loadstone.model.output import Output
@@ -14,11 +14,9 @@ from loadstone.project.checks.keys import (
     rerun_mistakes,
     source_mistakes,
     target_mistakes,
+    unlisted_name_mistakes,
 )
-from loadstone.project.checks.names import unlisted_name_mistakes
-from loadstone.project.checks.rules import rule_mistakes
-from loadstone.project.checks.values import value_mistakes
-from loadstone.project.parsing.mistakes import in_file_order
+from loadstone.project.checks.values import rule_mistakes, value_mistakes
 from loadstone.project.parsing.validator import ConfigValidator
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t"}

@@ -3,9 +3,10 @@
 from collections.abc import Collection
 from typing import Any
 
+from loadstone.model.modes import DEFAULT_MODE
 from loadstone.project.checks.keys import FILE_KEYS, MODES_OF_KEY, SOURCE_KINDS
 from loadstone.project.parsing.templating import has_jinja
-from loadstone.project.parsing.tree import Map, Seq, mark_of
+from loadstone.project.parsing.yaml_file import Map, Seq, mark_of
 
 # These would change an action's rows, or hold SQL in another dialect than its own.
 _NOT_FOR_ACTIONS = ("inherit", "flatten", "columns", "rules", "filter", "checks", "pre_sql", "post_sql")
@@ -71,6 +72,6 @@ def _merge_target(target: Any, default: dict[str, Any]) -> Any:
     target = _long_form(target, "table")
     if not isinstance(target, dict):
         return target
-    mode = str(target.get("mode", default.get("mode", "append"))).strip().lower()
+    mode = str(target.get("mode", default.get("mode", DEFAULT_MODE))).strip().lower()
     unfit = [key for key, modes in MODES_OF_KEY.items() if mode not in modes and not has_jinja(mode)]
     return _merge(target, default, without=unfit)

@@ -9,7 +9,7 @@ from pathlib import Path
 from loadstone.core.errors import Diagnostic, ProjectError
 from loadstone.core.globbing import Search
 from loadstone.model.job import Job
-from loadstone.project.drafts import JOB_SUFFIXES
+from loadstone.project.job_files import JOB_SUFFIXES
 from loadstone.project.loader import Workspace
 from loadstone.project.parsing.yaml_file import SUFFIXES
 from loadstone.readers.formats import data_search, is_data_file

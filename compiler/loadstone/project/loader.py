@@ -5,15 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from loadstone.core.errors import Diagnostic, ProjectError
+from loadstone.core.errors import Diagnostic, ProjectError, collecting, in_file_order
 from loadstone.model.graph import Graph, Node
 from loadstone.model.job import Job, Mistake
 from loadstone.model.output import Output
 from loadstone.model.saved import SavedColumn
-from loadstone.project.checks.names import element_key_mistakes
-from loadstone.project.drafts import Draft, DraftReader
-from loadstone.project.job_maker import JobMaker
-from loadstone.project.parsing.mistakes import collecting, in_file_order
+from loadstone.project.checks.keys import element_key_mistakes
+from loadstone.project.job_files import Draft, DraftReader
+from loadstone.project.job_renderer import JobRenderer
 from loadstone.project.profiles import OutputChoice, choose_output
 from loadstone.project.project_file import read_project_file
 from loadstone.project.schema_file import read_schemas
@@ -48,7 +47,7 @@ def load_project(
     with collecting(diagnostics):
         output = choose_output(choice, project)
 
-    maker = JobMaker(project, output, diagnostics)
+    maker = JobRenderer(project, output, diagnostics)
     maker.renderer.load_macros(root, diagnostics)
     drafts = DraftReader(root, project, maker.renderer, diagnostics).read_all()
     jobs = {

@@ -21,13 +21,12 @@ from loadstone.core.datatypes import (
     decimal,
     varchar,
 )
-from loadstone.core.errors import Diagnostic, Place, ProjectError, closest, listing
+from loadstone.core.errors import Diagnostic, Place, ProjectError, closest, collecting, in_file_order, listing
 from loadstone.core.globbing import Search, project_files
 from loadstone.core.names import natural_order, normalize
 from loadstone.model.job import KeyPath
-from loadstone.project.checks.keys import MODES_OF_KEY
+from loadstone.model.modes import MODES
 from loadstone.project.parsing.json_file import JsonFile, parse_json
-from loadstone.project.parsing.mistakes import collecting, in_file_order
 from loadstone.project.parsing.yaml_file import read_text, shown_path
 
 _BARE_NUMBER = decimal(MAX_PRECISION, 10)
@@ -342,7 +341,7 @@ def _keyed(target: Any, key: tuple[str, ...]) -> Any:
     settings = {"table": target} if isinstance(target, str) else target
     if not isinstance(settings, dict) or settings.get("key"):
         return target
-    if str(settings.get("mode")).strip().lower() in MODES_OF_KEY["key"]:
+    if (mode := MODES.get(str(settings.get("mode")).strip().lower())) and mode.matches_keys:
         return {**settings, "key": list(key)}
     # `unique` judges each column alone, so a key of several goes on the target.
     return {"on_duplicate": "reject", **settings, "key": list(key)} if key[1:] else target

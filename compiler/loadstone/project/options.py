@@ -6,14 +6,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, get_args
 
-from loadstone.core.errors import ProjectError, StartError, suggest
+from loadstone.core.errors import ProjectError, StartError, in_file_order, suggest
 from loadstone.core.secrets import MASK, mask, mask_all
 from loadstone.engines.registry import get_dialect
 from loadstone.model.job import DialectName
 from loadstone.planning.table_names import file_name_mistakes
 from loadstone.project.destinations import target_path_mistakes
 from loadstone.project.loader import Workspace, load_project
-from loadstone.project.parsing.mistakes import in_file_order
 
 
 @dataclass(frozen=True)

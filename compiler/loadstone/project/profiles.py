@@ -9,14 +9,21 @@ from typing import Any, get_args
 from loadstone.core.advice import FLAGS
 from loadstone.core.errors import Diagnostic, ProjectError, suggest
 from loadstone.core.secrets import remember_secret
+from loadstone.model.fields import BROKEN
 from loadstone.model.job import KeyPath, Mistake, TableFormat
 from loadstone.model.output import Output
 from loadstone.model.user_sql import GRAMMARS
-from loadstone.project.parsing.mistakes import BROKEN
 from loadstone.project.parsing.templating import Renderer
-from loadstone.project.parsing.tree import Map, Plain, find_mark
 from loadstone.project.parsing.variables import typed
-from loadstone.project.parsing.yaml_file import YamlFile, find_yaml, read_yaml, resolve_path
+from loadstone.project.parsing.yaml_file import (
+    Map,
+    Plain,
+    YamlFile,
+    find_mark,
+    find_yaml,
+    read_yaml,
+    resolve_path,
+)
 from loadstone.project.project_file import ProjectFile
 
 DEFAULT_TARGET = "dev"

@@ -9,14 +9,13 @@ from pydantic import Field
 from sqlglot import Dialects
 
 from loadstone.core.errors import Diagnostic, ProjectError, suggest
+from loadstone.model.fields import BROKEN
 from loadstone.model.job import JobSettings, Mistake, Model, Origin
 from loadstone.model.user_sql import GRAMMARS
 from loadstone.project.checks.nulls import respell_nulls
-from loadstone.project.parsing.mistakes import BROKEN
 from loadstone.project.parsing.templating import Renderer
-from loadstone.project.parsing.tree import Map, Mark
 from loadstone.project.parsing.validator import ConfigValidator, keys_of
-from loadstone.project.parsing.yaml_file import find_yaml, read_yaml, resolve_path
+from loadstone.project.parsing.yaml_file import Map, Mark, find_yaml, read_yaml, resolve_path
 
 # These are rendered where they are used, with that job's names at hand.
 _RENDERED_LATER = ("vars", "defaults")

@@ -13,12 +13,12 @@ import yaml
 from pydantic import Field
 
 from loadstone.core.datatypes import TEXT, DataType, JsonKind
-from loadstone.core.errors import Diagnostic, JobError, ProjectError, suggest
+from loadstone.core.errors import Diagnostic, JobError, ProjectError, collecting, suggest
 from loadstone.core.names import EACH, normalize, parse_path, spell_path
+from loadstone.model.fields import BROKEN
 from loadstone.model.job import Mistake, Model
 from loadstone.model.saved import UNKNOWN, SavedColumn
 from loadstone.project.checks.values import date_pattern_mistakes
-from loadstone.project.parsing.mistakes import BROKEN, collecting
 from loadstone.project.parsing.validator import ConfigValidator
 from loadstone.project.parsing.yaml_file import LOADER, SUFFIXES, find_yaml, parse_yaml, read_text, shown_path
 

@@ -1,10 +1,22 @@
-"""Keys of a job that do not go together."""
+"""Keys of a job that do not go together, and names that are wrong whatever its source holds."""
 
 from collections.abc import Iterator
 from itertools import combinations
 
+from loadstone.core.errors import suggest
 from loadstone.core.names import EACH, SourcePath, normalize, parse_path
-from loadstone.model.job import Job, KeyPath, Mistake, ReadOptions, Source, Target
+from loadstone.model.job import (
+    KEY_WITHOUT_ELEMENT,
+    Job,
+    KeyPath,
+    Mistake,
+    ReadOptions,
+    Source,
+    Target,
+    split_order,
+)
+from loadstone.model.modes import MODES
+from loadstone.model.user_sql import column_words, parse_each
 
 SOURCE_KINDS = ("files", "table", "query")
 FILE_KEYS = (
@@ -13,13 +25,12 @@ FILE_KEYS = (
     "on_change",
     "partial_load",
 )
+# For each key of a target that goes only with some modes, those modes.
+# The keys of a target that go only with some modes, in the order in which they are reported.
 MODES_OF_KEY = {
-    "key": ("merge", "insert_new"),
-    "order_by": ("merge", "insert_new"),
-    "on_duplicate": ("merge", "insert_new"),
-    "on_missing": ("merge",),
-    "partition_by": ("overwrite",),
-    "where": ("overwrite",),
+    key: [name for name, other in MODES.items() if key in other.settings]
+    for mode in sorted(MODES.values(), key=lambda mode: not mode.matches_keys)
+    for key in mode.settings
 }
 _SHARED_KEYS = ("mode", "key", "order_by", "on_duplicate", "on_missing")
 _REJECT_COLUMNS = ("_run_id", "_job", "_file", "_line", "_errors", "_raw")
@@ -80,7 +91,7 @@ def _mode_mistakes(path: KeyPath, target: Target) -> Iterator[Mistake]:
         if _is_set(target, key) and target.mode not in modes and key not in in_any_mode:
             fix = f"set `mode` to {' or '.join(modes)}, or remove `{key}`"
             yield Mistake((*path, key), f"`{key}` does not go with `mode: {target.mode}`", fix)
-    if target.mode in MODES_OF_KEY["key"] and not target.key:
+    if target.write_mode.matches_keys and not target.key:
         fix = "add the columns that identify a row, as in `key: [id]`"
         yield Mistake((*path, "mode"), f"`mode: {target.mode}` needs a `key`", fix)
     if target.partition_by and target.where is not None:
@@ -93,17 +104,19 @@ def _mode_mistakes(path: KeyPath, target: Target) -> Iterator[Mistake]:
 def rerun_mistakes(job: Job) -> Iterator[Mistake]:
     """Ways of reading that would double or lose rows under the job's way of writing."""
     source, target = job.source, job.target
-    deleting = "`mode: overwrite`" if target.mode == "overwrite" else "`on_missing: delete`"
-    if source.files and source.read == "all" and target.mode == "append":
-        message = "`read: all` with `mode: append` would add every file's rows again"
+    always_deletes = MODES[target.mode].deletes_rows
+    deletes = always_deletes or target.on_missing == "delete"
+    deleting = f"`mode: {target.mode}`" if always_deletes else "`on_missing: delete`"
+    if source.files and source.read == "all" and target.write_mode.doubles_rows:
+        message = f"`read: all` with `mode: {target.mode}` would add every file's rows again"
         yield Mistake(("source", "read"), message, "remove `read`, or use `mode: overwrite` or `merge`")
     if source.files and source.read == "new" and target.on_missing == "delete":
         message = "`read: new` with `on_missing: delete` would delete the rows of the files loaded before"
         yield Mistake(("source", "read"), message, "remove `read`, or `on_missing`")
-    if source.files and source.partial_load and target.write_mode.deletes_rows:
+    if source.files and source.partial_load and deletes:
         message = f"`partial_load` with {deleting} would delete the rows of a file that fails"
         yield Mistake(("source", "partial_load"), message, "remove `partial_load`")
-    if not source.files and source.watermark is not None and target.write_mode.deletes_rows:
+    if not source.files and source.watermark is not None and deletes:
         message = f"`watermark` with {deleting} would delete the rows loaded before"
         yield Mistake(
             ("source", "watermark"), message, "remove `watermark`, or append or merge without deleting"
@@ -166,3 +179,47 @@ def flatten_mistakes(job: Job) -> Iterator[Mistake]:
                 "explode one here, and the other in a second job",
             )
             return
+
+
+def unlisted_name_mistakes(job: Job) -> Iterator[Mistake]:
+    """Other SQL than `where` may also name a source column, so only the source can tell of that."""
+    if job.inherit != "none" or not job.columns:
+        return
+    listed = set(map(normalize, job.columns))
+    for path, key, word in _column_names(job):
+        if normalize(word) not in listed:
+            message = f"`{key}` names `{word}`, and `inherit: none` gives only the listed columns"
+            fix = f"list it under `columns`, or else: {suggest(word.lower(), job.columns)}"
+            yield Mistake((*path, key), message, fix)
+
+
+def _column_names(job: Job) -> Iterator[tuple[KeyPath, str, str]]:
+    for position, target in enumerate(job.targets):
+        trees = () if target.where is None else parse_each(target.where, job.sql_dialect)
+        named = {
+            "key": target.key,
+            "partition_by": target.partition_by,
+            "order_by": [split_order(entry)[0] for entry in target.order_by],
+            "where": [word for tree in trees for word in column_words(tree)],
+        }
+        yield from ((("target", position), key, word) for key, words in named.items() for word in words)
+    for position, rule in enumerate(job.rules):
+        if rule.column:
+            yield ("rules", position), "column", rule.column
+
+
+def element_key_mistakes(job: Job) -> Iterator[Mistake]:
+    """For a job with no schema file, where a leaf's name starts with the path of its array."""
+    arrays = [parse_path(text) for text in (job.flatten.explode if job.flatten else ())]
+    elements = [" ".join(str(step) for step in path if step != EACH) for path in arrays]
+    elements += [rule.column or "" for _, rule in job.all_rules if rule.action == "split"]
+    if not (elements and job.target.key):
+        return
+    listed = {normalize(name): column for name, column in job.columns.items()}
+    names = list(job.target.key)
+    for column in filter(None, (listed.get(normalize(word)) for word in job.target.key)):
+        if column.sql is not None:
+            return
+        names.append(column.source or "")
+    if not any(normalize(name).startswith(normalize(element)) for name in names for element in elements):
+        yield KEY_WITHOUT_ELEMENT

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from loadstone.core.errors import Diagnostic
+from loadstone.model.fields import BROKEN
 from loadstone.model.job import Mistake
-from loadstone.project.parsing.mistakes import BROKEN
-from loadstone.project.parsing.tree import Map, mark_of
-from loadstone.project.parsing.yaml_file import is_null_word
+from loadstone.project.parsing.yaml_file import Map, is_null_word, mark_of
 
 
 def respell_nulls(job: Map, diagnostics: list[Diagnostic]) -> None:

@@ -4,18 +4,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from loadstone.core.errors import ProjectError, listing
+from loadstone.core.errors import ProjectError, in_file_order, listing
 from loadstone.core.names import normalize
 from loadstone.model.job import Origin
 from loadstone.project.ovhcloud.document import Document, Node
 from loadstone.project.ovhcloud.endpoints import Sources, read_sources, read_targets
-from loadstone.project.ovhcloud.formulas import write_formula
+from loadstone.project.ovhcloud.expressions import GRAMMAR, Scope, write_formula
 from loadstone.project.ovhcloud.mappings import Grouping, Mapped, read_mappings
-from loadstone.project.ovhcloud.operands import GRAMMAR, Scope
 from loadstone.project.ovhcloud.perimeter import SECTIONS, perimeters
 from loadstone.project.ovhcloud.rules import PlacedRule, RuleLowering
 from loadstone.project.parsing.json_file import parse_json
-from loadstone.project.parsing.mistakes import in_file_order
 
 _PARAMS = (
     "load_from",

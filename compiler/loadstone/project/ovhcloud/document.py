@@ -6,9 +6,8 @@ from typing import Any
 
 from loadstone.core.advice import FLAGS
 from loadstone.core.errors import Diagnostic, Place, suggest
-from loadstone.model.job import KeyPath
+from loadstone.model.job import KeyPath, spell_key
 from loadstone.project.parsing.json_file import JsonFile
-from loadstone.project.parsing.mistakes import spell_key
 
 _IN_YAML = "remove it, or write this load as a YAML job"
 _AS_QUERY = "write this load as a YAML job with `source.query`"
@@ -117,10 +116,8 @@ class Node:
             child = self[key]
             if key in besides or not child or child.value is False:
                 continue
-            if (fix := _ROW_CHANGING.get(key.lower())) and (key.lower(), str(child.value)) != (
-                "mode",
-                "append",
-            ):
+            is_appending = (key.lower(), child.value) == ("mode", "append")
+            if (fix := _ROW_CHANGING.get(key.lower())) and not is_appending:
                 child.refuse(f"{child.title} would change the rows, and is not supported", fix)
             elif meant := next((known for known in besides if _is_misspelling(key, known)), None):
                 child.refuse(f"unknown key {child.title}", f"did you mean `{meant}`?")

@@ -7,8 +7,7 @@ from sqlglot import exp
 
 from loadstone.core.names import TableName
 from loadstone.project.ovhcloud.document import Node
-from loadstone.project.ovhcloud.formulas import own_nodes, parse_formula, write_formula
-from loadstone.project.ovhcloud.operands import Operand
+from loadstone.project.ovhcloud.expressions import Operand, own_nodes, parse_formula, write_formula
 from loadstone.project.ovhcloud.perimeter import plain_name, table_sql
 
 _TYPES = ("default", "replace", "sql")

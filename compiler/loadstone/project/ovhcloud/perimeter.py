@@ -5,11 +5,10 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from sqlglot import exp
 
 from loadstone.core.names import TableName
-from loadstone.project.ovhcloud.conditions import is_one_of
 from loadstone.project.ovhcloud.document import Node
 from loadstone.project.ovhcloud.endpoints import is_address, split_address, table_name
-from loadstone.project.ovhcloud.formulas import parse_formula, write_formula
-from loadstone.project.ovhcloud.operands import GRAMMAR, Operand, quoted_name
+from loadstone.project.ovhcloud.expressions import GRAMMAR, Operand, parse_formula, quoted_name, write_formula
+from loadstone.project.ovhcloud.rules import is_one_of
 
 SECTIONS = ("perimeter", "segmentation")
 # The batch's size, under both of the platform's spellings, changes no row.

@@ -8,7 +8,7 @@ from typing import Any
 
 from loadstone.core.errors import Diagnostic, Place, ProjectError
 from loadstone.model.job import KeyPath
-from loadstone.project.parsing.tree import FileText
+from loadstone.project.parsing.yaml_file import FileText
 
 _TOKEN = re.compile(r'("[^"\\]*(?:\\.[^"\\]*)*")(\s*:)?|[\[\]{}]|[^\s\[\]{},"]+')
 _MOST_LEVELS = 20  # No mistake points deeper.

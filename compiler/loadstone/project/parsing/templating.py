@@ -9,15 +9,23 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from loadstone.core.advice import FLAGS
-from loadstone.core.errors import Diagnostic, ProjectError, closest
+from loadstone.core.errors import Diagnostic, ProjectError, closest, collecting
 from loadstone.core.globbing import project_files
 from loadstone.core.secrets import remember_secret
+from loadstone.model.fields import BROKEN
 from loadstone.model.job import KeyPath
 from loadstone.project.parsing.limits import Limits, RenderError, too_deep
-from loadstone.project.parsing.mistakes import BROKEN, collecting
-from loadstone.project.parsing.tree import FileText, Map, Mark, Seq, mark_of
 from loadstone.project.parsing.variables import Verbatim, typed
-from loadstone.project.parsing.yaml_file import MAX_BYTES, read_text, shown_path
+from loadstone.project.parsing.yaml_file import (
+    MAX_BYTES,
+    FileText,
+    Map,
+    Mark,
+    Seq,
+    mark_of,
+    read_text,
+    shown_path,
+)
 
 if TYPE_CHECKING:
     from jinja2 import Environment, Template

@@ -1,7 +1,8 @@
-"""Fits data, as people write it, to a model: expands the shorthands and says what does not fit."""
+"""Validates a file's data against a model, and says what does not fit."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
+from difflib import get_close_matches
 from functools import cache, lru_cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
@@ -13,6 +14,7 @@ from loadstone.core.advice import FLAGS
 from loadstone.core.datatypes import DataType, Kind, TypeSpellingError, parse_type
 from loadstone.core.errors import ProjectError, listing, suggest
 from loadstone.core.names import TableName
+from loadstone.model.fields import BROKEN
 from loadstone.model.job import (
     Column,
     Flatten,
@@ -24,9 +26,39 @@ from loadstone.model.job import (
     Rejects,
     Source,
     Target,
+    spell_key,
 )
 from loadstone.model.user_sql import DEFAULT, GRAMMARS
-from loadstone.project.parsing.mistakes import BROKEN, likely_word, spell_key
+
+_OTHER_WORDS = {
+    "files": ("path", "paths", "glob"),
+    "separator": ("delimiter", "delim", "sep"),
+    "worksheet": ("sheet", "sheet_name"),
+    "header_offset": ("skip", "skiprows", "skip_rows"),
+    "required": ("not_null", "nullable"),
+    "accepted": ("accepted_values", "enum"),
+    "pattern": ("regex",),
+    "type": ("data_type",),
+    "key": ("unique_key", "primary_key"),
+    "merge": ("upsert",),
+    "overwrite": ("replace", "truncate"),
+    "append": ("insert",),
+    "jsonl": ("ndjson",),
+    "csv": ("tsv", "txt"),
+    "xlsx": ("excel",),
+    "double": ("float", "real", "double precision"),
+    "decimal": ("numeric", "number"),
+    "timestamp": ("datetime", "datetime2"),
+    "varchar": ("char",),
+}
+
+
+def likely_word(word: str, choices: Collection[str]) -> str | None:
+    """What a misspelt word, or another tool's word, stands for."""
+    word = word.strip().lower()
+    known = [meaning for meaning in choices if word in _OTHER_WORDS.get(meaning, ())]
+    return next(iter(known or get_close_matches(word[:80], choices, n=1, cutoff=0.7)), None)
+
 
 # Fill a required key that is missing or broken, so that the rest of the job can still be checked.
 _STAND_INS: dict[str, Any] = {"source": {}, "target": [{"table": "_"}], "table": "_", "action": "skip"}

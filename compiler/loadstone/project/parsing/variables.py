@@ -5,8 +5,7 @@ from typing import Any
 
 from loadstone.core.advice import FLAGS
 from loadstone.core.errors import Diagnostic, Place, ProjectError
-from loadstone.project.parsing.tree import Plain
-from loadstone.project.parsing.yaml_file import parse_yaml
+from loadstone.project.parsing.yaml_file import Plain, parse_yaml
 
 
 class _Fraction(float):

@@ -4,16 +4,23 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from loadstone.core.errors import Diagnostic, Place, ProjectError
+from loadstone.core.errors import Diagnostic, Place, ProjectError, collecting
 from loadstone.core.globbing import project_files
+from loadstone.model.fields import BROKEN
 from loadstone.model.job import ForEach, Mistake, Origin
 from loadstone.project.checks.nulls import respell_nulls
 from loadstone.project.defaults import with_defaults
-from loadstone.project.parsing.mistakes import BROKEN, collecting
 from loadstone.project.parsing.templating import Renderer
-from loadstone.project.parsing.tree import FileText, Map, origin_of
 from loadstone.project.parsing.validator import ConfigValidator
-from loadstone.project.parsing.yaml_file import SUFFIXES, parse_yaml, read_text, shown_path
+from loadstone.project.parsing.yaml_file import (
+    SUFFIXES,
+    FileText,
+    Map,
+    origin_of,
+    parse_yaml,
+    read_text,
+    shown_path,
+)
 from loadstone.project.project_file import ProjectFile
 
 if TYPE_CHECKING:

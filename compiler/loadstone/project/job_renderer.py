@@ -1,25 +1,73 @@
-"""Renders drafts into jobs, with `ref()`, `target` and `table` at hand."""
+"""Renders drafts into jobs, with `ref()`, `target`, `table` and the `literal` filter at hand."""
 
+import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
-from loadstone.core.errors import Diagnostic, Place, ProjectError, listing, suggest
-from loadstone.core.names import TableName
+from sqlglot import Dialect, exp
+from sqlglot.dialects.dialect import NormalizationStrategy
+
+from loadstone.core.errors import Diagnostic, Place, ProjectError, collecting, listing, suggest
+from loadstone.core.names import Exact, TableName
+from loadstone.model.fields import BROKEN
 from loadstone.model.job import Job, KeyPath, Mistake, Origin
 from loadstone.model.output import Output
 from loadstone.model.user_sql import GRAMMARS
 from loadstone.project.build import build_job
 from loadstone.project.checks.nulls import empty_scope_mistakes
 from loadstone.project.defaults import defaults_for_action, with_defaults
-from loadstone.project.drafts import Draft
+from loadstone.project.job_files import Draft
 from loadstone.project.parsing.limits import RenderError
-from loadstone.project.parsing.mistakes import BROKEN, collecting
-from loadstone.project.parsing.sql_text import sql_literal, sql_table
 from loadstone.project.parsing.templating import Renderer, has_jinja
-from loadstone.project.parsing.tree import Mark, find_mark, origin_of
+from loadstone.project.parsing.yaml_file import Mark, find_mark, origin_of
 from loadstone.project.project_file import ProjectFile
+
+# Reserved on some engine, although sqlglot reads them as plain names.
+_ALSO_RESERVED = ("USER", "FILE", "PLAN", "KEY", "TRANSACTION", "ACCOUNT", "CONNECTION", "ISSUE")
+
+
+def sql_literal(value: Any, grammar: str) -> str:
+    """A list gives its items with commas between them, for `in (...)`."""
+    if value is None:
+        return "NULL"
+    if isinstance(value, list | tuple):
+        return ", ".join(sql_literal(each, grammar) for each in value) or "NULL"
+    if isinstance(value, Mapping):
+        raise RenderError("`literal` cannot write a mapping", "pick one of its values")
+    if isinstance(value, bool):
+        return exp.Boolean(this=value).sql(grammar)
+    if isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
+        # After a minus sign, a bare negative number would start a comment.
+        return f"({value})" if str(value).startswith("-") else str(value)
+    return exp.Literal.string(str(value)).sql(grammar)
+
+
+def sql_table(table: TableName, grammar: str, engine_grammar: str) -> str:
+    """The name in `grammar`, quoted only where it must be, and then in the case that the engine stores."""
+    stores_upper = (
+        Dialect.get_or_raise(engine_grammar).normalization_strategy is NormalizationStrategy.UPPERCASE
+    )
+    parts = []
+    for part in table.parts:
+        is_exact = isinstance(part, Exact)
+        is_plain = re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", part) and part.upper() not in _reserved_words()
+        if is_plain and not is_exact:
+            parts.append(part)
+        else:
+            stored = part.upper() if stores_upper and not is_exact else str(part)
+            parts.append(exp.to_identifier(stored, quoted=True).sql(grammar))
+    return ".".join(parts)
+
+
+@cache
+def _reserved_words() -> frozenset[str]:
+    duckdb = Dialect.get_or_raise("duckdb")
+    words = (*duckdb.tokenizer_class.KEYWORDS, *duckdb.generator_class.RESERVED_KEYWORDS, *_ALSO_RESERVED)
+    return frozenset(word.split()[0].upper() for word in words)
+
 
 if TYPE_CHECKING:
     from loadstone.project.ovhcloud.action import LoweredAction
@@ -43,7 +91,7 @@ class TargetNames:
         return str(value)
 
 
-class JobMaker:
+class JobRenderer:
     def __init__(self, project: ProjectFile, output: Output, diagnostics: list[Diagnostic]) -> None:
         self.project = project
         self.output = output
