@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from loadstone.core.datatypes import DataType
 from loadstone.core.names import SourcePath
 from loadstone.model.job import Job, Source, Target
+from loadstone.model.modes import Overwrite, WriteMode
 from loadstone.plan.operations import Convert, Operation, UserSql
 from loadstone.schema.model import Schema, TargetLayout
 
@@ -218,5 +219,10 @@ class Plan:
         return {column.name: column.type for column in self.columns}
 
     @property
+    def write_mode(self) -> WriteMode:
+        """How this run writes. A full refresh overwrites, whatever the job's own mode is."""
+        return Overwrite() if self.full_refresh else self.job.target.write_mode
+
+    @property
     def replaces_all_rows(self) -> bool:
-        return self.full_refresh or self.job.target.write_mode.replaces_all_rows
+        return self.write_mode.replaces_all_rows

@@ -1,13 +1,19 @@
-"""The statements that change a target: one method for each write mode."""
+"""The statements that change a target.
 
-from dataclasses import dataclass, field
+`WRITES` says which writes each mode makes, and how many rows they must report. `WriteSql` spells each write,
+and is all that an engine overrides.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
 
 from loadstone.core.datatypes import INTEGER, TEXT
+from loadstone.model import modes
 from loadstone.plan.model import (
     ERRORS,
     FILE,
     FILE_NUMBER,
-    FILTERED,
     LACKS,
     LINE,
     RANK,
@@ -17,7 +23,7 @@ from loadstone.plan.model import (
 )
 from loadstone.schema.targets import ExistingTable
 from loadstone.sql import trees
-from loadstone.sql.generator import Cte, Query
+from loadstone.sql.generator import Cte
 from loadstone.sql.judge import JudgeSql
 from loadstone.sql.landing import LandingSql, spell_lacks
 from loadstone.sql.statement import RUN_ID, Statement
@@ -26,6 +32,8 @@ from loadstone.sql.trees import STAR, Node, all_of, any_of, binary, case, exists
 from loadstone.sql.trees import number as numeral
 
 SOURCE, TARGET = "source", "target"  # aliases
+
+Changes = tuple[list[Statement], list[Statement]]  # the `clear` and `write` of a `TargetWrites`
 
 
 @dataclass(frozen=True)
@@ -41,12 +49,14 @@ class Audit:
 @dataclass(frozen=True)
 class TargetWrites:
     count: Statement | None  # rows to write from each file, where that is not just the accepted ones
-    clear: list[Statement] = field(default_factory=list)
-    write: list[Statement] = field(default_factory=list)  # their row counts add up to the rows written
+    clear: list[Statement]
+    write: list[Statement]  # their row counts add up to the rows written
     audit: Audit | None = None
 
 
 class WriteSql:
+    has_exact_distinct = True  # else DISTINCT may take two texts for one
+
     def __init__(self, judge: JudgeSql, landing: LandingSql) -> None:
         self.plan = judge.plan
         self.judge = judge
@@ -90,103 +100,90 @@ class WriteSql:
         return [self.landing.create(self.landing.winners, query, "The last good row of each key wins.")]
 
     def target(self, write: Write) -> TargetWrites:
-        target, count = write.target, self._count(write)
-        if self.plan.replaces_all_rows:
-            return TargetWrites(count, *self.overwrite(write))
-        if target.partition_by:
-            return TargetWrites(count, *self.overwrite_partitions(write))
-        if write.where:
-            return TargetWrites(
-                count, *self.overwrite_where(write, self.expressions.user_sql(write.where, is_value=False))
-            )
-        if target.write_mode.updates_rows:
-            clear = [self.delete_missing(write)] if target.write_mode.deletes_missing_keys else []
-            return TargetWrites(count, clear, self.merge(write))
-        comment = (
-            "Add the good rows." if target.write_mode.doubles_rows else "Add the keys that the target lacks."
-        )
-        return TargetWrites(count, [], [self.insert_rows(write, comment, self.is_wanted(write))])
+        return WRITES[type(self.plan.write_mode)](self, write)
 
-    def overwrite(self, write: Write) -> tuple[list[Statement], list[Statement]]:
+    def overwrite(self, write: Write) -> Changes:
         clear = self.sql.statement("delete", "Empty the target.", table=self.name(write), where=None)
-        return [clear], [self.insert_rows(write, "Add the good rows.")]
+        return [clear], [self.insert_rows(write)]
 
-    def overwrite_partitions(self, write: Write) -> tuple[list[Statement], list[Statement]]:
-        columns = [column for column in write.columns if column.name in write.partition_by]
-        values = (self.sql.alias(self.stored(write, column), column.name) for column in columns)
-        same = (
-            self.functions.same_or_both_null(
-                self.in_target(write, column.name, self.deleted_alias(write)),
-                self.sql.column(column.name, "partitions"),
-                write.layout.columns[column.name].type,
-            )
-            for column in columns
-        )
+    def overwrite_partitions(self, write: Write) -> Changes:
         clear = self.sql.statement(
             "delete_partitions",
             "Empty only the partitions that occur among the good rows.",
             table=self.name(write),
-            partitions=self.sql.print(self.partitions(write, list(values))),
-            condition=self.sql.print(all_of(*same)),
+            partitions=self.sql.print(self.partitions(write)),
+            condition=self.sql.print(self.in_partition(write, "partitions", self.deleted_alias(write))),
         )
-        return [clear], [self.insert_rows(write, "Add the good rows.")]
+        return [clear], [self.insert_rows(write)]
 
-    def partitions(self, write: Write, values: list[Node]) -> Node:
-        return trees.select(values, self.source, self.is_incoming(write), distinct=True)
-
-    def overwrite_where(self, write: Write, where: Node) -> tuple[list[Statement], list[Statement]]:
-        comment = "Delete the rows that this job replaces."
-        clear = self.sql.statement("delete", comment, table=self.name(write), where=self.sql.print(where))
-        return [clear], [self.insert_rows(write, "Add the good rows.")]
-
-    def delete_missing(self, write: Write) -> Statement:
-        is_kept = None
-        if FILTERED in self.plan.verdict.flags:
-            is_kept = binary(self.sql.column(FILTERED, SOURCE), "=", numeral(0))
-        same_key = self.same_key(write, self.deleted_alias(write))
-        found = trees.select([numeral(1)], f"{self.landing.judged} AS {SOURCE}", all_of(same_key, is_kept))
-        comment = "Delete the keys that the source lacks. A rejected row's key is not lacking."
-        condition = self.sql.print(negate(exists(found)))
-        return self.sql.statement("delete_missing", comment, table=self.name(write), condition=condition)
+    def overwrite_where(self, write: Write) -> Changes:
+        comment, where = "Delete the rows that this job replaces.", self.sql.print(self.where(write))
+        clear = self.sql.statement("delete", comment, table=self.name(write), where=where)
+        return [clear], [self.insert_rows(write)]
 
     def merge(self, write: Write) -> list[Statement]:
-        incoming, is_current = self.is_incoming(write, None), self.is_current(write)
+        incoming = self.is_incoming(write, table=None)
         rows = None if incoming is None else self.sql.print(trees.select([STAR], self.table, incoming))
-        return [
-            self.sql.statement(
-                "merge",
-                "Update the keys that the target has, and add the others.",
-                table=self.name(write),
-                source=self.table,
-                rows=rows,
-                same_key=self.sql.print(self.same_key(write)),
-                is_current=None if is_current is None else self.sql.print(is_current),
-                updates=[
-                    (self.sql.name(name), self.sql.print(value))
-                    for name, value in self.updates(write).items()
-                ],
-                columns=in_rows([*map(self.sql.name, self.inserts(write))]),
-                values=in_rows([*map(self.sql.print, self.inserts(write).values())]),
-            )
-        ]
+        comment = "Update the keys that the target has, and add the others."
+        return [self.sql.statement("merge", comment, source=self.table, rows=rows, **self.merge_parts(write))]
+
+    def merge_and_delete(self, write: Write) -> Changes:
+        is_present_key = all_of(self.same_key(write, self.deleted_alias(write)), self.judge.is_kept(SOURCE))
+        is_missing = self.sql.print(no_row(f"{self.landing.judged} AS {SOURCE}", is_present_key))
+        comment = "Delete the keys that the source lacks. A rejected row's key is not lacking."
+        clear = self.sql.statement("delete_missing", comment, table=self.name(write), condition=is_missing)
+        return [clear], self.merge(write)
+
+    def merge_parts(self, write: Write) -> dict[str, Any]:
+        """What every template of a MERGE takes."""
+        is_current, inserts = self.is_current(write), self.inserts(write)
+        return {
+            "table": self.name(write),
+            "same_key": self.sql.print(self.same_key(write)),
+            "is_current": None if is_current is None else self.sql.print(is_current),
+            "updates": self.assignments(write),
+            "columns": in_rows([*map(self.sql.name, inserts)]),
+            "values": in_rows([*map(self.sql.print, inserts.values())]),
+        }
+
+    def assignments(self, write: Write) -> list[tuple[str, str]]:
+        return [(self.sql.name(name), self.sql.print(value)) for name, value in self.updates(write).items()]
 
     def insert_rows(
-        self, write: Write, comment: str, only: Node | None = None, template: str = "insert"
+        self,
+        write: Write,
+        comment: str = "Add the good rows.",
+        only: Node | None = None,
+        template: str = "insert",
+        **parts: Any,
     ) -> Statement:
-        values, conditions = self.inserts(write), [*filter(None, (self.is_incoming(write), only))]
-        query = trees.select(values.values(), self.source, all_of(*conditions) if conditions else None)
-        return self.insert(self.name(write), list(values), query, comment, template)
+        values = self.inserts(write)
+        query = trees.select(values.values(), self.source, self.is_incoming(write, only))
+        return self.insert(self.name(write), list(values), query, comment, template, **parts)
+
+    def count(self, write: Write, only: Node | None = None) -> Statement | None:
+        """The rows that the writes must report. None where those are just the accepted rows."""
+        if only is None and not self.plan.picks_winners:
+            return None
+        files = [self.sql.column(FILE_NUMBER, SOURCE)] if self.plan.source.has_deliveries else []
+        columns = [
+            *(self.sql.alias(file, "file_number") for file in files),
+            self.sql.alias(self.functions.count(STAR), "loaded"),
+        ]
+        query = trees.select(columns, self.source, self.is_incoming(write, only), files)
+        return self.sql.selection(query, "The rows to write. The other good rows are superseded.")
 
     def insert(
-        self, table: str, names: list[str], query: Node, comment: str, template: str = "insert"
+        self, table: str, names: list[str], query: Node, comment: str, template: str = "insert", **parts: Any
     ) -> Statement:
-        columns = in_rows([*map(self.sql.name, names)])
-        return self.sql.statement(
-            template, comment, table=table, columns=columns, query=Query("", self.sql.print(query))
-        )
+        columns, rows = in_rows([*map(self.sql.name, names)]), self.sql.print(query)
+        return self.sql.statement(template, comment, table=table, columns=columns, query=rows, **parts)
 
     def name(self, write: Write) -> str:
         return self.sql.table(write.target.table)
+
+    def aliased(self, write: Write) -> str:
+        return f"{self.name(write)} AS {TARGET}"
 
     def deleted_alias(self, write: Write) -> str:
         """What a DELETE's condition calls the target."""
@@ -241,6 +238,30 @@ class WriteSql:
         )
         return all_of(*(self.functions.same(*pair) for pair in pairs))
 
+    def where(self, write: Write) -> Node:
+        assert write.where is not None
+        return self.expressions.user_sql(write.where, is_value=False)
+
+    def partitions(self, write: Write) -> Node:
+        """The values of `partition_by` that occur among the good rows."""
+        columns = (column for column in write.columns if column.name in write.partition_by)
+        values = (self.sql.alias(self.stored(write, column), column.name) for column in columns)
+        return trees.select(values, self.source, self.is_incoming(write), distinct=self.has_exact_distinct)
+
+    def in_partition(self, write: Write, partitions: str, table: str = TARGET) -> Node:
+        names = (column.name for column in write.columns if column.name in write.partition_by)
+        return self.holds(write, {name: self.sql.column(name, partitions) for name in names}, table)
+
+    def holds(self, write: Write, values: dict[str, Node], table: str = TARGET) -> Node:
+        """The target's row has these values."""
+        same, columns = self.functions.same_or_both_null, write.layout.columns
+        return all_of(
+            *(
+                same(self.in_target(write, name, table), value, columns[name].type)
+                for name, value in values.items()
+            )
+        )
+
     def is_current(self, write: Write) -> Node | None:
         """The source's row is not before the target's by `order_by`, where NULL comes first."""
         older = self._is_older(write)
@@ -263,26 +284,26 @@ class WriteSql:
                     )
         return case(*branches[:-1], default=numeral(0)) if branches else None
 
-    def is_wanted(self, write: Write) -> Node | None:
-        """The target does not already hold a row that supersedes the source's."""
-        if self.plan.replaces_all_rows or not write.target.write_mode.matches_keys:
-            return None
-        older = self._is_older(write) if write.target.write_mode.updates_rows else None
-        if write.target.write_mode.updates_rows and older is None:
-            return None
-        superseding = all_of(self.same_key(write), None if older is None else binary(older, "=", numeral(1)))
-        return negate(exists(trees.select([numeral(1)], f"{self.name(write)} AS {TARGET}", superseding)))
+    def is_new(self, write: Write) -> Node:
+        """The target lacks the source row's key."""
+        return no_row(self.aliased(write), self.same_key(write))
 
-    def is_incoming(self, write: Write, table: str | None = SOURCE) -> Node | None:
-        """The rows of `source` that are meant for this target."""
-        conditions = [] if self.plan.picks_winners else [self._is_loadable(table)]
-        if (
-            self.plan.source.has_deliveries
-            and write.target.write_mode.doubles_rows
-            and len(self.plan.writes) > 1
-        ):
+    def is_not_superseded(self, write: Write) -> Node | None:
+        """The target holds no row of this key that is later by `order_by`. None where there is no order."""
+        older = self._is_older(write)
+        if older is None:
+            return None
+        return no_row(self.aliased(write), all_of(self.same_key(write), binary(older, "=", numeral(1))))
+
+    def is_incoming(
+        self, write: Write, only: Node | None = None, *, table: str | None = SOURCE
+    ) -> Node | None:
+        """The rows of `source` that are meant for this target, and that meet `only`."""
+        plan = self.plan
+        conditions = [] if plan.picks_winners else [self._is_loadable(table)]
+        if plan.source.has_deliveries and write.target.write_mode.doubles_rows and len(plan.writes) > 1:
             conditions.append(self._is_not_among("files_in_target", table))
-        given = [condition for condition in conditions if condition is not None]
+        given = [condition for condition in (*conditions, only) if condition is not None]
         return all_of(*given) if given else None
 
     def _is_loadable(self, table: str | None) -> Node | None:
@@ -306,15 +327,47 @@ class WriteSql:
             self.sql.column(LACKS, SOURCE), self.sql.text(spell_lacks([source_column]))
         )
 
-    def _count(self, write: Write) -> Statement | None:
-        is_wanted = self.is_wanted(write)
-        if is_wanted is None and not self.plan.picks_winners:
-            return None
-        files = [self.sql.column(FILE_NUMBER, SOURCE)] if self.plan.source.has_deliveries else []
-        columns = [
-            *(self.sql.alias(file, "file_number") for file in files),
-            self.sql.alias(self.functions.count(STAR), "loaded"),
-        ]
-        conditions = [*filter(None, (self.is_incoming(write), is_wanted))]
-        query = trees.select(columns, self.source, all_of(*conditions) if conditions else None, files)
-        return self.sql.selection(query, "The rows to write. The other good rows are superseded.")
+
+def no_row(table: str, condition: Node) -> Node:
+    return negate(exists(trees.select([numeral(1)], table, condition)))
+
+
+def _append(sql: WriteSql, write: Write) -> TargetWrites:
+    return TargetWrites(sql.count(write), [], [sql.insert_rows(write)])
+
+
+def _overwrite(sql: WriteSql, write: Write) -> TargetWrites:
+    return TargetWrites(sql.count(write), *sql.overwrite(write))
+
+
+def _overwrite_partitions(sql: WriteSql, write: Write) -> TargetWrites:
+    return TargetWrites(sql.count(write), *sql.overwrite_partitions(write))
+
+
+def _overwrite_where(sql: WriteSql, write: Write) -> TargetWrites:
+    return TargetWrites(sql.count(write), *sql.overwrite_where(write))
+
+
+def _merge(sql: WriteSql, write: Write) -> TargetWrites:
+    return TargetWrites(sql.count(write, sql.is_not_superseded(write)), [], sql.merge(write))
+
+
+def _merge_and_delete(sql: WriteSql, write: Write) -> TargetWrites:
+    return TargetWrites(sql.count(write, sql.is_not_superseded(write)), *sql.merge_and_delete(write))
+
+
+def _insert_new(sql: WriteSql, write: Write) -> TargetWrites:
+    insert = sql.insert_rows(write, "Add the keys that the target lacks.", sql.is_new(write))
+    return TargetWrites(sql.count(write, sql.is_new(write)), [], [insert])
+
+
+# By exact class, so that a mode with no entry fails rather than writes as another does.
+WRITES: dict[type[modes.WriteMode], Callable[[WriteSql, Write], TargetWrites]] = {
+    modes.Append: _append,
+    modes.Overwrite: _overwrite,
+    modes.OverwritePartitions: _overwrite_partitions,
+    modes.OverwriteWhere: _overwrite_where,
+    modes.Merge: _merge,
+    modes.MergeAndDelete: _merge_and_delete,
+    modes.InsertNew: _insert_new,
+}

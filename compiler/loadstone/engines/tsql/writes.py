@@ -6,7 +6,7 @@ from loadstone.engines.tsql.types import IDENTITY, base_of
 from loadstone.plan.model import PlannedColumn, Write
 from loadstone.sql.generator import UnsupportedError
 from loadstone.sql.statement import Statement
-from loadstone.sql.trees import STAR, Node, all_of, exists, negate, number, select, try_cast
+from loadstone.sql.trees import STAR, Node, all_of, exists, number, select, try_cast
 from loadstone.sql.writes import SOURCE, TARGET, WriteSql
 
 CHANGED = "_changed"  # a query with only this column stands for a write of that many rows
@@ -14,13 +14,10 @@ CHANGED = "_changed"  # a query with only this column stands for a write of that
 
 class TsqlWrites(WriteSql):
     functions: TsqlFunctions
+    has_exact_distinct = False  # It would take `us` and `US` for one partition.
 
     def deleted_alias(self, write: Write) -> str:
         return self.name(write)
-
-    def partitions(self, write: Write, values: list[Node]) -> Node:
-        # DISTINCT would take `us` and `US` for one partition.
-        return select(values, self.source, self.is_incoming(write))
 
     def in_target(self, write: Write, name: str, table: str = TARGET) -> Node:
         value, column = super().in_target(write, name, table), write.layout.columns[name]
@@ -62,12 +59,12 @@ class SynapseWrites(TsqlWrites):
         has_identity = any(IDENTITY in column.traits for column in write.layout.existing)
         if hash_columns(self.plan, write, self.sql) and self.updates(write) and not has_identity:
             return super().merge(write)
-        found = select([number(1)], f"{self.name(write)} AS {TARGET}", self.same_key(write))
-        insert = self.insert_rows(write, "Add the other keys.", negate(exists(found)))
+        insert = self.insert_rows(write, "Add the other keys.", self.is_new(write))
         if self.updates(write):
             return [self._update(write), insert]
         changed = self.sql.alias(self.functions.count(STAR), CHANGED)
-        matched = select([changed], self.source, all_of(self.is_incoming(write), exists(found)))
+        found = select([number(1)], self.aliased(write), self.same_key(write))
+        matched = select([changed], self.source, self.is_incoming(write, exists(found)))
         return [self.sql.selection(matched, "The keys that the target has need no update."), insert]
 
     def _update(self, write: Write) -> Statement:
@@ -76,9 +73,7 @@ class SynapseWrites(TsqlWrites):
             "update_from",
             "Update the keys that the target has. MERGE cannot insert into this table.",
             table=self.name(write),
-            updates=[
-                (self.sql.name(name), self.sql.print(value)) for name, value in self.updates(write).items()
-            ],
+            updates=self.assignments(write),
             source=self.source,
             condition=self.sql.print(condition),
         )
