@@ -54,7 +54,7 @@ def test_a_record_that_an_upload_loses_commits_nothing(delivered, monkeypatch):
     delivered.job(job(""))
     capabilities = replace(dialect.DIALECT.capabilities, scans_local_files=False)
     monkeypatch.setattr(dialect, "DIALECT", replace(dialect.DIALECT, capabilities=capabilities))
-    monkeypatch.setattr(landing.LocalFiles, "export", lambda files, session: (3, []))
+    monkeypatch.setattr(landing.LocalFiles, "export", lambda files, session, size: (3, []))
     monkeypatch.setattr(dialect.DIALECT.landing, "land_files", lambda landing: [])
     monkeypatch.setattr(landing, "_count_landed", lambda session, script: 2)
     assert "the reader found 3 records, but the warehouse landed 2" in delivered.run().message

@@ -1,13 +1,13 @@
 import gzip
 import json
-from types import SimpleNamespace
 
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from loadstone.core.errors import Place, ReadError
+from loadstone.core.errors import ReadError
 from loadstone.engines.duckdb.dialect import DIALECT
+from loadstone.engines.duckdb.landing import TextLanding
 from loadstone.engines.duckdb.scans import Batch, BatchFile, Scan, ScannedFile
 from loadstone.model.job import ReadOptions
 from loadstone.plan.model import Landing
@@ -95,10 +95,7 @@ def scanned(reader, survey):
     """The records that DuckDB's landing and the survey give between them."""
     columns = {f"c{n}": column for n, column in enumerate(reader.head.columns)}
     landed = Landing({name: name for name in columns}, {}, marks_lacking=False)
-    plan = SimpleNamespace(
-        job=SimpleNamespace(name="j"), landing=landed, reads_files=True, is_row_by_row=False
-    )
-    landing = DIALECT.landing(plan, DIALECT.expressions(Place("j.yml")))
+    landing = TextLanding(landed, DIALECT.functions)
     file = ScannedFile(BatchFile(0, "a.jsonl", ""), literal_glob(survey.path), survey.first_line)
     statements = landing.land_batch(Batch(None, [Scan(survey.scan, columns, [file], ())]))
     queries = [

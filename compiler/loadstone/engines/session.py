@@ -3,14 +3,11 @@
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
 from loadstone.core.errors import WarehouseError
 from loadstone.core.secrets import mask
-from loadstone.core.stopping import Stop, on_break
-from loadstone.engines.base import Connection, ConnectionOptions, Reply
-from loadstone.engines.registry import get_dialect, open_warehouse
-from loadstone.model.output import Output
+from loadstone.core.stopping import Stop
+from loadstone.engines.base import Connection, Reply
 from loadstone.sql.statement import Statement, Value, as_text
 
 _ROWS_A_STATEMENT = 500
@@ -85,11 +82,3 @@ class Session:
         if self._log:
             self._log(mask(as_text(sql, statement.comment)))
         return self.warehouse.execute(sql)
-
-
-def local_engine(scratch: Path | None = None, run_id: str = "local", root: Path | None = None) -> Connection:
-    """An empty DuckDB in memory, which reads local files for the engines that cannot."""
-    output = Output("local", "duckdb", get_dialect("duckdb").capabilities.default_schema)
-    engine = open_warehouse(ConnectionOptions(output, root or Path.cwd(), run_id, scratch))
-    on_break(engine.interrupt)
-    return engine

@@ -8,8 +8,9 @@ from sqlglot import exp
 from loadstone.core.datatypes import TEXT
 from loadstone.core.errors import WarehouseError
 from loadstone.core.names import TableName
+from loadstone.engines.local import local_engine
 from loadstone.engines.registry import get_dialect
-from loadstone.engines.session import Session, local_engine
+from loadstone.engines.session import Session
 from loadstone.model.job import Job
 from loadstone.plan.pipeline import parsed
 from loadstone.planning.online import table_source

@@ -10,15 +10,12 @@ from typing import Any, TypeVar
 
 from loadstone.core.errors import JobError, ReadError, WarehouseError
 from loadstone.engines.base import Connection
-from loadstone.engines.duckdb.cells import CellSql
-from loadstone.engines.duckdb.landing import DuckDbLanding
-from loadstone.engines.session import Session, local_engine
-from loadstone.model.job import Job
-from loadstone.plan.model import Landing, Plan, SourceTraits, Verdict
+from loadstone.engines.local import CellSql, TextLanding, local_engine
+from loadstone.engines.session import Session
+from loadstone.plan.model import Landing
 from loadstone.planning.read_only import interruptibly
 from loadstone.quality.intake import Intake, OpenFile
 from loadstone.readers.base import FileColumn
-from loadstone.schema.model import Schema
 from loadstone.sources.files import DataFile, FileSource
 from loadstone.sources.landing import LocalFiles
 from loadstone.sql.statement import Statement
@@ -77,14 +74,16 @@ def _examine_batch(
     intake: Intake, files: Sequence[OpenFile], examiner: Examiner[Result], engine: Connection, scratch: Path
 ) -> list[tuple[OpenFile, Result | JobError]]:
     width = max(1, *(len(file.columns) for file in files))
-    plan, session = _landing_plan(intake.job, width), Session(engine)
-    sql = CellSql(DuckDbLanding(plan, session.dialect.expressions(intake.job.place())))
+    columns = Landing({f"c{at}": f"text_{at}" for at in range(width)}, {}, marks_lacking=False)
+    session = Session(engine)
+    landing = TextLanding(columns, session.dialect.functions)
+    sql = CellSql(landing, session.dialect.expressions(intake.job.place()), intake.job.source)
     source = FileSource(intake.job, intake.root, (), ())
     source.names = tuple(file.name for file in files)
     source.files = [_by_position(number, file.data) for number, file in enumerate(files)]
     try:
         with TemporaryDirectory(dir=scratch) as folder:
-            interruptibly(session, partial(LocalFiles(plan, source, Path(folder)).scan, session, []))
+            interruptibly(session, partial(LocalFiles(columns, source, Path(folder)).scan, session, landing))
         readable = {number: file for number, file in enumerate(files) if file.name not in source.failures}
         found = interruptibly(session, partial(examiner, Landed(session, sql, readable, width)))
     except WarehouseError as error:
@@ -106,23 +105,3 @@ def _by_position(number: int, file: DataFile) -> DataFile:
     """Without their headers, text files of different tables share one scan. Parquet is read by name."""
     columns = (column if column.type else FileColumn("") for column in file.columns.values())
     return replace(file, number=number, columns={f"c{at}": column for at, column in enumerate(columns)})
-
-
-def _landing_plan(job: Job, width: int) -> Plan:
-    """A plan that only lands."""
-    return Plan(
-        project="",
-        job=job,
-        source=SourceTraits.of(job.source),
-        schema=Schema((), {}, {}, (), (), None, ()),
-        landing=Landing({f"c{at}": f"text_{at}" for at in range(width)}, {}, marks_lacking=False),
-        steps=(),
-        verdict=Verdict((), (), ()),
-        columns=(),
-        positions=(),
-        key=(),
-        order_by=(),
-        picks_winners=False,
-        writes=(),
-        is_row_by_row=False,
-    )

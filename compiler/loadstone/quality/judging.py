@@ -9,7 +9,7 @@ from itertools import groupby
 from loadstone.core.datatypes import Kind
 from loadstone.core.errors import closest
 from loadstone.core.names import normalize
-from loadstone.engines.duckdb.cells import TypedColumn
+from loadstone.engines.local import TypedColumn
 from loadstone.model.job import Column, Source
 from loadstone.plan.messages import misfit
 from loadstone.project.metadata import ColumnMetadata, TableMetadata

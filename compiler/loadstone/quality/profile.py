@@ -8,7 +8,7 @@ from typing import Any
 from loadstone.core.datatypes import TEXT, VARIANT, DataType, JsonKind, Kind
 from loadstone.core.errors import JobError, ReadError, StartError, listing
 from loadstone.core.names import natural_order
-from loadstone.engines.duckdb.cells import BINS, TypedColumn
+from loadstone.engines.local import BINS, TypedColumn
 from loadstone.quality.batches import Landed, Row, examine
 from loadstone.quality.intake import Intake, OpenFile
 from loadstone.schema.guess import TypeCounts, guess_type
@@ -113,9 +113,9 @@ def _profile(batch: Landed) -> dict[int, FileProfile]:
         for position, column in enumerate(file.columns.values())
     }
     unmarked = [key for key in columns if not columns[key].has_marks]
-    tallies = batch.read(batch.sql.tally(unmarked), "name")
+    type_counts = batch.read(batch.sql.type_counts(unmarked), "name")
     types = {
-        key: _dominant_type(column, tallies.get(key), measures[key]["filled"])
+        key: _dominant_type(column, type_counts.get(key), measures[key]["filled"])
         for key, column in columns.items()
         if key in measures
     }
@@ -158,15 +158,15 @@ def _dominant_type(column: SourceColumn, row: Row | None, filled: int) -> DataTy
     """The file's own type, or the one that a load would guess from the values of the commonest family."""
     if column.type and not column.type.is_text:
         return column.type
-    tally = TypeCounts(*list(row.values())[1:]) if row else TypeCounts()
-    families = (tally.boolean_words, tally.doubles, tally.timestamptzs)
+    counts = TypeCounts(*list(row.values())[1:]) if row else TypeCounts()
+    families = (counts.boolean_words, counts.doubles, counts.timestamptzs)
     commonest = max(families)
     if commonest <= filled - sum(families):
         return TEXT
     words, numbers, moments = (count if count == commonest else 0 for count in families)
     if not moments:
-        tally = replace(tally, dates=0, timestamps=0, timestamptzs=0)
-    return guess_type(replace(tally, values=commonest, boolean_words=words, doubles=numbers), column.kinds)
+        counts = replace(counts, dates=0, timestamps=0, timestamptzs=0)
+    return guess_type(replace(counts, values=commonest, boolean_words=words, doubles=numbers), column.kinds)
 
 
 def _column_profile(name: str, rows: int, datatype: DataType, measures: Row) -> ColumnProfile:

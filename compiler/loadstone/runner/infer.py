@@ -8,8 +8,9 @@ from pathlib import Path
 
 from loadstone.core.datatypes import VARIANT
 from loadstone.core.names import normalize
+from loadstone.engines.local import local_engine
 from loadstone.engines.registry import get_dialect
-from loadstone.engines.session import Session, local_engine
+from loadstone.engines.session import Session
 from loadstone.model.job import Flatten, Job
 from loadstone.model.saved import SavedColumn
 from loadstone.planning.online import check_inherited_target

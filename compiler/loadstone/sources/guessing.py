@@ -3,24 +3,18 @@
 DuckDB takes microseconds for each distinct text. So one text stands in for all the plain ones of its kind.
 """
 
-import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache
-from typing import TYPE_CHECKING
 
 from loadstone.core.advice import setting
 from loadstone.core.datatypes import TEXT, DataType, JsonKind, Kind
-from loadstone.engines.duckdb.type_counts import tally_query
+from loadstone.engines.local import type_counts
 from loadstone.model.job import ReadOptions
-from loadstone.readers.native import connect
 from loadstone.schema.guess import CODE_AMONG_WHOLE_NUMBERS, Sample, TypeCounts, guess_type, wide_decimal_type
 from loadstone.sql.conversions import DOUBLE_DIGITS
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
 
 # No number or date is this long, so the rest of a long text need not be sent.
 _LONGEST = 400
@@ -81,16 +75,8 @@ def guess_types(
 def tally(samples: Mapping[str, Sample], options: ReadOptions, condense: Condenser) -> dict[str, TypeCounts]:
     tallies = dict.fromkeys(samples, TypeCounts())
     for entries in _batches(samples, options, condense):
-        document = json.dumps(entries, ensure_ascii=False).encode(errors="replace").decode()
-        with _engine().cursor() as cursor:
-            rows = cursor.execute(tally_query(options.decimal, options.thousands), [document]).fetchall()
-        tallies |= {name: TypeCounts(*counts) for name, *counts in rows}
+        tallies |= type_counts(entries, options.decimal, options.thousands)
     return tallies
-
-
-@cache
-def _engine() -> "DuckDBPyConnection":
-    return connect()
 
 
 def _batches(

@@ -8,10 +8,11 @@ from tempfile import TemporaryDirectory
 
 from loadstone.core.errors import JobError, OutOfMemoryError, WarehouseError
 from loadstone.engines.duckdb.batching import Batcher
-from loadstone.engines.duckdb.landing import DuckDbLanding
+from loadstone.engines.duckdb.landing import DuckDbLanding, TextLanding
 from loadstone.engines.duckdb.scans import Batch
-from loadstone.engines.session import Session, local_engine
-from loadstone.plan.model import Plan
+from loadstone.engines.local import local_engine
+from loadstone.engines.session import Session
+from loadstone.plan.model import Landing
 from loadstone.sources.base import SourceFacts
 from loadstone.sources.files import FileSource
 from loadstone.sql.script import Script
@@ -26,10 +27,11 @@ def land_and_judge(session: Session, script: Script, source: SourceFacts, scratc
         session.execute_all([*script.land, *script.judge])
         return _count_landed(session, script)
     with TemporaryDirectory(dir=scratch) as folder:
-        files = LocalFiles(script.plan, source, Path(folder))
+        files = LocalFiles(script.plan.landing, source, Path(folder))
         if script.dialect.capabilities.scans_local_files:
-            return files.scan(session, script.judge)
-        records, parts = files.export(session)
+            landing = DuckDbLanding(script.plan, session.dialect.expressions(script.plan.job.place()))
+            return files.scan(session, landing, script.judge)
+        records, parts = files.export(session, script.plan.job.load_batch_size or _ROWS_A_PART)
         with session.warehouse.staged(parts, Path(folder).name) as values:
             session.values |= values
             session.execute_all(script.land)
@@ -46,17 +48,19 @@ def _count_landed(session: Session, script: Script) -> int:
 class LocalFiles:
     """Reads files with DuckDB: the warehouse itself, or one that writes parts for another engine."""
 
-    def __init__(self, plan: Plan, source: FileSource, folder: Path) -> None:
-        self._plan = plan
+    def __init__(self, columns: Landing, source: FileSource, folder: Path) -> None:
+        self._columns = columns
         self._source = source
         self._folder = folder
         self._rows = 0
 
-    def scan(self, session: Session, judge: Sequence[Statement]) -> int:
+    def scan(
+        self, session: Session, landing: DuckDbLanding | TextLanding, judge: Sequence[Statement] = ()
+    ) -> int:
         """A file whose scan raises, or gives other than one row a line, is read again with more care."""
-        landing, failed_scans = self._landing(session, self._plan), Counter[str]()
+        text, failed_scans = TextLanding(self._columns, session.dialect.functions), Counter[str]()
         while True:
-            batcher = Batcher(self._plan, self._source, self._folder, session.check_not_stopped)
+            batcher = Batcher(self._columns, self._source, self._folder, session.check_not_stopped)
             batch = batcher.batch(failed_scans)
             try:
                 session.execute_all([*landing.land_batch(batch), *judge])
@@ -68,7 +72,7 @@ class LocalFiles:
             except OutOfMemoryError:
                 raise
             except WarehouseError:
-                culprits = _misread_files(session, landing, batch, batcher)
+                culprits = _misread_files(session, text, batch, batcher)
                 if not culprits:
                     raise
                 failed_scans.update(culprits)
@@ -77,25 +81,21 @@ class LocalFiles:
                 self._rows = batcher.rows
                 return int(counted["records"])
 
-    def export(self, remote: Session) -> tuple[int, list[Path]]:
-        """The number of records, and the Parquet parts that hold them: always one at least."""
-        self._plan = replace(self._plan, is_row_by_row=False)
-        size, folder = self._plan.job.load_batch_size or _ROWS_A_PART, self._folder / "parts"
+    def export(self, remote: Session, size: int) -> tuple[int, list[Path]]:
+        """The number of records, and the Parquet parts of `size` rows that hold them: always one at least."""
+        folder = self._folder / "parts"
         folder.mkdir()
         with local_engine(self._folder) as engine:
             local = Session(engine, remote.stop)
-            records, parts = self.scan(local, []), list[Path]()
+            landing = TextLanding(self._columns, local.dialect.functions)
+            records, parts = self.scan(local, landing), list[Path]()
             for first_row in range(0, max(self._rows, 1), size):
                 parts.append(folder / f"part_{len(parts):05}.parquet")
-                local.execute(self._landing(local, self._plan).export(str(parts[-1]), first_row, size))
+                local.execute(landing.export(str(parts[-1]), first_row, size))
         return records, parts
 
-    @staticmethod
-    def _landing(session: Session, plan: Plan) -> DuckDbLanding:
-        return DuckDbLanding(plan, session.dialect.expressions(plan.job.place()))
 
-
-def _misread_files(session: Session, landing: DuckDbLanding, batch: Batch, batcher: Batcher) -> set[str]:
+def _misread_files(session: Session, landing: TextLanding, batch: Batch, batcher: Batcher) -> set[str]:
     misread = set()
     for scan in batch.scans:
         for scanned in scan.files:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from loadstone.core.datatypes import BIGINT, INTEGER, TEXT, DataType
 from loadstone.core.names import TableName, normalize
 from loadstone.model.job import Job
-from loadstone.plan.model import FILE, FILE_NUMBER, LACKS, LINE, PROBLEM, RAW, WATERMARK, Plan
+from loadstone.plan.model import FILE, FILE_NUMBER, LACKS, LINE, PROBLEM, RAW, WATERMARK, Landing, Plan
 from loadstone.plan.operations import Constant
 from loadstone.schema.model import TableColumn
 from loadstone.sql import trees
@@ -46,11 +46,11 @@ def sample_rows(
     )
 
 
-def landed_columns(plan: Plan) -> dict[str, DataType]:
+def landed_columns(landing: Landing) -> dict[str, DataType]:
     """The columns of landed files, in the order that staged parts hold them."""
     origin = {FILE_NUMBER: INTEGER, FILE: TEXT, LINE: BIGINT, RAW: TEXT, PROBLEM: TEXT}
-    lacks = {LACKS: TEXT} if plan.landing.marks_lacking else {}
-    return origin | lacks | dict.fromkeys(plan.landing.texts.values(), TEXT)
+    lacks = {LACKS: TEXT} if landing.marks_lacking else {}
+    return origin | lacks | dict.fromkeys(landing.texts.values(), TEXT)
 
 
 def spell_lacks(names: Sequence[str]) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 
 from loadstone.core.errors import ReadError
 from loadstone.engines.duckdb.scans import Batch, BatchFile, Scan, ScannedFile, Staged
-from loadstone.plan.model import Plan
+from loadstone.plan.model import Landing
 from loadstone.readers.base import Record, Survey
 from loadstone.readers.native import literal_glob
 from loadstone.sources.files import DataFile, FileSource
@@ -31,7 +31,7 @@ def _encode_row(number: int, offset: int, cells: Sequence[Any]) -> str:
 
 @dataclass
 class Batcher:
-    plan: Plan
+    landing: Landing
     source: FileSource
     scratch: Path
     check_not_stopped: Callable[[], None]
@@ -66,7 +66,7 @@ class Batcher:
 
     def _stage(self, file: DataFile, records: Iterable[Record]) -> None:
         positions = {name: position for position, name in enumerate(file.columns)}
-        wanted = [positions.get(name) for name in self.plan.landing.texts]
+        wanted = [positions.get(name) for name in self.landing.texts]
         is_in_order = wanted == list(range(len(positions)))
         path, number, row = self.scratch / f"staged_{file.number}.jsonl", file.number, self.rows
         iterator = iter(records)
@@ -110,5 +110,5 @@ class Batcher:
         return Scan(self.surveys[files[0].name].scan, files[0].columns, scanned, spaced)
 
     def _batch_file(self, file: DataFile) -> BatchFile:
-        lacked = [name for name in self.plan.landing.texts if name not in file.columns]
+        lacked = [name for name in self.landing.texts if name not in file.columns]
         return BatchFile(file.number, file.name, spell_lacks(lacked))

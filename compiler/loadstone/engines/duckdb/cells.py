@@ -10,9 +10,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from loadstone.core.datatypes import VARIANT, DataType, Kind
-from loadstone.engines.duckdb.landing import DuckDbLanding
-from loadstone.engines.duckdb.type_counts import tally_query
+from loadstone.engines.duckdb.landing import TextLanding
+from loadstone.engines.duckdb.type_counts import type_counts_query
+from loadstone.model.job import ReadOptions
 from loadstone.plan.operations import Convert, PlainNumber, Trim
+from loadstone.sql.expressions import Expressions
 from loadstone.sql.generator import Query
 from loadstone.sql.statement import Statement
 from loadstone.sql.trees import Node, binary, call, case, cast, is_present, number, raw, when
@@ -21,6 +23,7 @@ MOST_EXAMPLES = 10
 BINS = 20
 _LIMITS = {"most": MOST_EXAMPLES, "longest": 200}
 _LONGEST_SHAPE = 60
+_COUNTED = "counted"
 
 
 @dataclass(frozen=True)
@@ -31,12 +34,12 @@ class TypedColumn:
 
 
 class CellSql:
-    def __init__(self, landing: DuckDbLanding) -> None:
+    def __init__(self, landing: TextLanding, expressions: Expressions, options: ReadOptions) -> None:
         self._landing = landing
-        self._sql = landing.sql
-        self._options = landing.plan.job.source
-        self._counted = landing.work_table("counted")
-        self._texts = list(landing.plan.landing.texts.values())
+        self._expressions = expressions
+        self._sql = expressions.sql
+        self._options = options
+        self._texts = list(landing.columns.texts.values())
 
     def records(self) -> Statement:
         """For each file: its records, and the count, lines, examples and first problem of the malformed."""
@@ -61,7 +64,7 @@ class CellSql:
         def as_text(value: Node, datatype: DataType) -> Node:
             # Adding zero makes -0.0 the same key as 0.0.
             same = binary(value, "+", number("0.0")) if datatype.kind is Kind.DOUBLE else value
-            return self._landing.functions.as_text(same, datatype)
+            return self._expressions.functions.as_text(same, datatype)
 
         parts = range(1, max(column.key_part for column in columns.values()) + 1)
         converted = self._converted(self._cells(columns), columns, as_text)
@@ -71,24 +74,24 @@ class CellSql:
         """Keeps each column's distinct values, which the statements below read."""
         cells = self._cells(range(len(self._texts)))
         query = f"SELECT id, text, COUNT(*) AS copies FROM ({cells}) WHERE text IS NOT NULL GROUP BY ALL"
-        return self._landing.create(self._counted, Query("", query), "")
+        return self._sql.statement("create_work_table", table=_COUNTED, query=Query("", query))
 
     def measures(self) -> Statement:
         """For each column that has values: its counts and lengths, and its commonest values and formats."""
         nines = self._as_nines(call("LEFT", raw("text"), number(_LONGEST_SHAPE)), "012345678")
-        return self._sql.statement("cell_measures", counted=self._counted, nines=nines, **_LIMITS)
+        return self._sql.statement("cell_measures", counted=_COUNTED, nines=nines, **_LIMITS)
 
-    def tally(self, unmarked: Sequence[int]) -> Statement:
-        """A row for each column that has values which may convert: its id, then the fields of a Tally."""
+    def type_counts(self, unmarked: Sequence[int]) -> Statement:
+        """A row for each column that has values which may convert: its id, then the fields of TypeCounts."""
         nines = self._as_nines(raw("text"), "12345678")
-        cells = self._sql.render("cell_candidates", counted=self._counted, unmarked=[*unmarked], nines=nines)
-        return Statement(tally_query(self._options.decimal, self._options.thousands, cells))
+        cells = self._sql.render("cell_candidates", counted=_COUNTED, unmarked=[*unmarked], nines=nines)
+        return Statement(type_counts_query(self._options.decimal, self._options.thousands, cells))
 
     def twins(self, ids: Sequence[int], unmarked: Sequence[int]) -> Statement:
         """Those of these columns in which a number type would make two values one."""
         decimal = self._sql.quote(self._options.decimal)
         return self._sql.statement(
-            "cell_twins", counted=self._counted, ids=ids, unmarked=[*unmarked], decimal=decimal
+            "cell_twins", counted=_COUNTED, ids=ids, unmarked=[*unmarked], decimal=decimal
         )
 
     def ranges(self, datatype: DataType, columns: Mapping[int, TypedColumn]) -> Statement:
@@ -96,14 +99,14 @@ class CellSql:
         position = "EPOCH(value)" if datatype.is_temporal else "value" if datatype.is_number else "NULL"
         return self._sql.statement(
             "cell_ranges",
-            converted=self._converted(f"FROM {self._counted}", columns, lambda value, _: value),
+            converted=self._converted(f"FROM {_COUNTED}", columns, lambda value, _: value),
             position=self._sql.print(cast(raw(position), "DOUBLE")),
             bins=BINS,
             **_LIMITS,
         )
 
     def clean(self) -> list[Statement]:
-        return [self._landing.drop(self._counted), *self._landing.clean()]
+        return [self._sql.statement("drop_work_table", table=_COUNTED), *self._landing.clean()]
 
     def _cells(self, ids: Iterable[int]) -> str:
         """All files' cells at the positions of these columns."""
@@ -117,14 +120,14 @@ class CellSql:
     def _as_nines(self, text: Node, digits: str) -> str:
         # Several times quicker than TRANSLATE or a regular expression.
         for digit in digits:
-            text = self._landing.functions.replace(text, digit, "9")
+            text = self._expressions.functions.replace(text, digit, "9")
         return self._sql.print(text)
 
     def _converted(
         self, cells: str, columns: Mapping[int, TypedColumn], result: Callable[[Node, DataType], Node]
     ) -> str:
         """The cells of these columns, with `given` (the text to convert) and `value` (the `result`)."""
-        options, value, sql = self._options, self._landing.expressions.value, self._sql
+        options, value, sql = self._options, self._expressions.value, self._sql
         uses_marks = options.decimal != "." or bool(options.thousands)
         types = dict.fromkeys(column.type for column in columns.values())
         branches = {datatype: branch for branch, datatype in enumerate(types)}

@@ -8,21 +8,75 @@ from pathlib import PurePath
 
 from loadstone.core.datatypes import TEXT
 from loadstone.engines.duckdb.scans import Batch, BatchFile, Scan, ScannedFile, ScanSql, Staged
-from loadstone.plan.model import FILE_NUMBER
+from loadstone.plan.model import FILE_NUMBER, Landing, Plan
 from loadstone.readers.base import CsvScan, FileColumn
-from loadstone.sql.expressions import not_true
+from loadstone.sql.expressions import Expressions, not_true
+from loadstone.sql.functions import Functions
 from loadstone.sql.generator import Query
 from loadstone.sql.landing import LandingSql
 from loadstone.sql.statement import Statement, placeholder
 from loadstone.sql.trees import STAR, Node, any_of, binary, call, number, raw, select
 
 _SCANNED_SUFFIXES = {"", ".csv", ".tsv", ".txt"}
+_LANDING_COMMENT = "The day's files as text: scanned where that is provably right, else read by Python."
+
+
+class TextLanding:
+    """Lands files as text in the table `scanned`, and numbers their lines in the view `landed`."""
+
+    def __init__(
+        self, columns: Landing, functions: Functions, scanned: str = "scanned", landed: str = "landed"
+    ) -> None:
+        self.columns = columns
+        self.sql = functions.sql
+        self.scans = ScanSql(columns, functions)
+        self.scanned = scanned
+        self.landed = landed
+
+    def land_batch(self, batch: Batch) -> list[Statement]:
+        query = Query("", self.scans.batch(batch))
+        table = self.sql.statement("create_work_table", _LANDING_COMMENT, table=self.scanned, query=query)
+        return [table, self.numbered(self.landed)]
+
+    def numbered(self, view: str, is_extra_row: Node | None = None) -> Statement:
+        comment = "Give each row its line, and drop blank rows."
+        extra = is_extra_row and self.sql.print(is_extra_row)
+        return self.sql.statement("number_lines", comment, view=view, table=self.scanned, is_extra=extra)
+
+    def count_landed(self, is_extra_row: Node | None = None) -> Statement:
+        counts = {"rows": STAR, "records": self.sql.column(FILE_NUMBER)}
+        query = select(
+            (self.sql.alias(call("COUNT", value), name) for name, value in counts.items()),
+            self.scanned,
+            not_true(is_extra_row) if is_extra_row else None,
+        )
+        return self.sql.selection(query, "A scan must give a row for each line. Blank rows are not records.")
+
+    def clean(self) -> list[Statement]:
+        statement = self.sql.statement
+        return [statement("drop_view", view=self.landed), statement("drop_work_table", table=self.scanned)]
+
+    def probe(self, scan: Scan) -> Statement:
+        """Counts the rows of a scan and reads every field, which for Parquet a COUNT of it would not."""
+        rows = select(
+            [self.sql.alias(call("COUNT", STAR), "rows"), raw("MAX(HASH(COLUMNS(*)))")],
+            f"({self.sql.print(self.scans.scan(scan))})",
+        )
+        return self.sql.selection(rows)
+
+    def export(self, path: str, first_row: int, rows: int) -> Statement:
+        """Writes a stretch of the landed rows to a Parquet part, for another engine."""
+        destination = self.sql.print(self.sql.text(path))
+        return self.sql.statement(
+            "export", table=self.scanned, path=destination, first=first_row, end=first_row + rows
+        )
 
 
 class DuckDbLanding(LandingSql):
-    @property
-    def scanned(self) -> str:
-        return self.work_table("scanned")
+    def __init__(self, plan: Plan, expressions: Expressions) -> None:
+        super().__init__(plan, expressions)
+        self.scanned = self.work_table("scanned")
+        self._text_landing = TextLanding(plan.landing, self.functions, self.scanned, self.landed)
 
     @property
     def _is_one_scan(self) -> bool:
@@ -40,31 +94,23 @@ class DuckDbLanding(LandingSql):
         return self.land_batch(self._typical_batch())
 
     def land_batch(self, batch: Batch) -> list[Statement]:
-        query = Query("", ScanSql(self.plan, self.functions).batch(batch))
-        comment = "The day's files as text: scanned where that is provably right, else read by Python."
-        if self._is_one_scan:
-            return [self.sql.statement("create_view", comment, view=self.landed, query=query)]
-        return [self.create(self.scanned, query, comment), self._numbered(self.landed)]
+        if not self._is_one_scan:
+            return self._text_landing.land_batch(batch)
+        query = Query("", self._text_landing.scans.batch(batch))
+        return [self.sql.statement("create_view", _LANDING_COMMENT, view=self.landed, query=query)]
 
     def judge(self, query: Query) -> list[Statement]:
         if not self._is_one_scan:
             return super().judge(query)
         return [
             self.create(self.scanned, query, "Convert and check every row."),
-            self._numbered(self.judged, self._is_extra_row),
+            self._text_landing.numbered(self.judged, self._is_extra_row),
         ]
 
     def count_landed(self) -> Statement:
         if not self.plan.reads_files:
             return super().count_landed()
-        counts = {"rows": STAR, "records": self.sql.column(FILE_NUMBER)}
-        is_first = not_true(self._is_extra_row) if self._is_extra_row else None
-        query = select(
-            (self.sql.alias(call("COUNT", value), name) for name, value in counts.items()),
-            self.scanned,
-            is_first,
-        )
-        return self.sql.selection(query, "A scan must give a row for each line. Blank rows are not records.")
+        return self._text_landing.count_landed(self._is_extra_row)
 
     def clean(self) -> list[Statement]:
         if not self.plan.reads_files:
@@ -73,26 +119,6 @@ class DuckDbLanding(LandingSql):
         tables = [self.winners] if self.plan.picks_winners else []
         tables += [self.scanned] if self._is_one_scan else [self.judged, self.scanned]
         return [*(self.sql.statement("drop_view", view=view) for view in views), *map(self.drop, tables)]
-
-    def probe(self, scan: Scan) -> Statement:
-        """Counts the rows of a scan and reads every field, which for Parquet a COUNT of it would not."""
-        rows = select(
-            [self.sql.alias(call("COUNT", STAR), "rows"), raw("MAX(HASH(COLUMNS(*)))")],
-            f"({self.sql.print(ScanSql(self.plan, self.functions).scan(scan))})",
-        )
-        return self.sql.selection(rows)
-
-    def export(self, path: str, first_row: int, rows: int) -> Statement:
-        """Writes a stretch of the rows that landed as a table to a Parquet part, for another engine."""
-        destination = self.sql.print(self.sql.text(path))
-        return self.sql.statement(
-            "export", table=self.scanned, path=destination, first=first_row, end=first_row + rows
-        )
-
-    def _numbered(self, view: str, is_extra_row: Node | None = None) -> Statement:
-        comment = "Give each row its line, and drop blank rows."
-        extra = is_extra_row and self.sql.print(is_extra_row)
-        return self.sql.statement("number_lines", comment, view=view, table=self.scanned, is_extra=extra)
 
     def _typical_batch(self) -> Batch:
         """One file that has every column, to show in compiled SQL."""

@@ -3,7 +3,7 @@
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 
-from loadstone.plan.model import FILE, FILE_NUMBER, LACKS, LINE, PROBLEM, RAW, Plan
+from loadstone.plan.model import FILE, FILE_NUMBER, LACKS, LINE, PROBLEM, RAW, Landing
 from loadstone.readers.base import NUMBER_GUARDS, CsvScan, FileColumn, JsonLinesScan, ParquetScan
 from loadstone.sql.functions import Functions
 from loadstone.sql.generator import indent
@@ -63,8 +63,8 @@ _Reading = tuple[str, Sequence[Node], Sequence[Node]]
 
 
 class ScanSql:
-    def __init__(self, plan: Plan, functions: Functions) -> None:
-        self._plan = plan
+    def __init__(self, landing: Landing, functions: Functions) -> None:
+        self._landing = landing
         self._functions = functions
         self._sql = functions.sql
 
@@ -91,7 +91,7 @@ class ScanSql:
             RAW: _NO_TEXT,
             PROBLEM: _NO_TEXT,
             **self._file_facts([file.file for file in scan.files], _FILE_INDEX),
-            **{landed: by_name.get(name, _NO_TEXT) for name, landed in self._plan.landing.texts.items()},
+            **{landed: by_name.get(name, _NO_TEXT) for name, landed in self._landing.texts.items()},
         }
         return self._landed_row(columns, source)
 
@@ -141,7 +141,7 @@ class ScanSql:
 
         file_number = cast(cell(1), "INTEGER")
         origin = {FILE_NUMBER: file_number, LINE: cast(cell(2), "BIGINT"), RAW: cell(3), PROBLEM: cell(4)}
-        texts = {landed: cell(at) for at, landed in enumerate(self._plan.landing.texts.values(), start=5)}
+        texts = {landed: cell(at) for at, landed in enumerate(self._landing.texts.values(), start=5)}
         source = self._sql.render(
             "scan_staged",
             paths=self._list([*map(self._sql.text, staged.paths)]),
@@ -150,7 +150,7 @@ class ScanSql:
         return self._landed_row(origin | self._file_facts(staged.files, file_number) | texts, source)
 
     def _nothing(self) -> Node:
-        types = landed_columns(self._plan).items()
+        types = landed_columns(self._landing).items()
         nulls = (self._sql.alias(cast(NULL, self._sql.type_name(datatype)), name) for name, datatype in types)
         return select(nulls, where=raw("FALSE"))
 
@@ -179,4 +179,6 @@ class ScanSql:
         return f"[{', '.join(map(self._sql.print, values))}]"
 
     def _landed_row(self, columns: dict[str, Node], source: str) -> Node:
-        return select((self._sql.alias(columns[name], name) for name in landed_columns(self._plan)), source)
+        return select(
+            (self._sql.alias(columns[name], name) for name in landed_columns(self._landing)), source
+        )

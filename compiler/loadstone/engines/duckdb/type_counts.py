@@ -11,11 +11,11 @@ from loadstone.sql.trees import Node, raw
 
 
 @lru_cache(maxsize=8)
-def tally_query(decimal: str, thousands: str | None, cells: str | None = None) -> str:
+def type_counts_query(decimal: str, thousands: str | None, cells: str | None = None) -> str:
     """Takes one parameter: JSON `[{"name", "has_marks", "texts": [...], "counts": [...]}]`.
 
     Or, with no parameter, reads the query `cells`: name, has_marks, padded (a text) and copies.
-    Gives a row for each name: the name, then the fields of a Tally.
+    Gives a row for each name: the name, then the fields of TypeCounts.
     """
     conversions, sql = DIALECT.conversions, DIALECT.sql
 
@@ -26,7 +26,7 @@ def tally_query(decimal: str, thousands: str | None, cells: str | None = None) -
 
     text: Node = raw("text")
     return sql.statement(
-        "tally",
+        "type_counts",
         cells=cells or sql.render("sampled_cells"),
         trimmed=sql.print(DIALECT.functions.trim(raw("padded"))),
         plain=sql.print(conversions.plain_number(text, decimal, thousands)),

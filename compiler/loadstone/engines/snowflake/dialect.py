@@ -23,7 +23,7 @@ class SnowflakeLanding(LandingSql):
         return temporary(self.sql, self.work_name(role))
 
     def land_files(self) -> list[Statement]:
-        sql, columns, stage = self.sql, landed_columns(self.plan), self.work_table("stage")
+        sql, columns, stage = self.sql, landed_columns(self.plan.landing), self.work_table("stage")
         fields = [(sql.name(Exact(name)), sql.type_name(datatype)) for name, datatype in columns.items()]
         return [
             self._create_schema(),

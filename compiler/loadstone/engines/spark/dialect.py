@@ -31,7 +31,7 @@ class SparkLanding(LandingSql):
 
     def land_files(self) -> list[Statement]:
         folder = self.sql.print(self.sql.placeholder("staged_folder"))
-        query = select(map(self.sql.column, landed_columns(self.plan)), self._staged)
+        query = select(map(self.sql.column, landed_columns(self.plan.landing)), self._staged)
         return [
             self._create_schema(),
             self.sql.statement(

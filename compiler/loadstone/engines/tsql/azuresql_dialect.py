@@ -28,7 +28,7 @@ class AzureSqlLanding(TsqlLanding):
 
     def land_files(self) -> list[Statement]:
         comment = "The driver's bulk insert sends the rows, on a connection of its own."
-        columns = TsqlTables(self.sql).definitions(landed_columns(self.plan), is_compact=True)
+        columns = TsqlTables(self.sql).definitions(landed_columns(self.plan.landing), is_compact=True)
         return [
             TsqlTables(self.sql).create_schema(ledger_table("landed")),
             self.create_landed(""),

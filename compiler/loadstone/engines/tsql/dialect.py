@@ -28,7 +28,7 @@ class TsqlLanding(LandingSql):
         columns = [
             f"{self.sql.name(name)} {self.sql.type_name(datatype)}"
             + (" COLLATE DATABASE_DEFAULT NULL" if datatype.is_text else " NULL")
-            for name, datatype in landed_columns(self.plan).items()
+            for name, datatype in landed_columns(self.plan.landing).items()
         ]
         comment = "The day's files as text, with each record's file and line."
         return self.sql.statement(
