@@ -5,10 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from loadstone.model.fields import keys_of
 from loadstone.model.job import Column, Flatten, ForEach, JobSettings, Rejects, Rule, Source, Target
-from loadstone.project.descriptions import DESCRIPTIONS
 from loadstone.project.json_schema import job_json_schema
-from loadstone.project.parsing.validator import keys_of
 from loadstone.project.project_file import ProjectKeys
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -36,7 +35,7 @@ def examples(page):
 @pytest.mark.parametrize("model", SECTIONS)
 def test_every_job_key_is_described(model):
     assert set(keys_of(model)) <= documented_keys("jobs.md", SECTIONS[model])
-    assert set(keys_of(model)) == set(DESCRIPTIONS[model])
+    assert all(field.description for field in keys_of(model).values())
 
 
 def test_every_project_key_is_documented():

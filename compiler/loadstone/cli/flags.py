@@ -6,8 +6,8 @@ from typing import get_args
 
 import yaml
 
+from loadstone.model.fields import keys_of
 from loadstone.model.job import Column, FileFormat, JobSettings, ReadOptions, Rejects, Source, Target
-from loadstone.project.parsing.validator import keys_of
 
 SOURCE_KEYS = (*ReadOptions.model_fields, "infer", "on_change")
 FLAGS = {f"source.{key}": f"--{key.replace('_', '-')}" for key in SOURCE_KEYS} | {

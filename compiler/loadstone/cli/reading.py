@@ -2,31 +2,31 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, get_args
+from typing import Any
 
 import click
 
 from loadstone.cli import terminal
 from loadstone.cli.flags import FLAGS, naming_flags, shell_word, texts_of
 from loadstone.core.errors import Diagnostic, Place, ProjectError
+from loadstone.model.fields import bare_type
 from loadstone.model.job import Job, KeyPath, Origin, Source
 from loadstone.model.output import Output
 from loadstone.project.build import build_job
-from loadstone.project.descriptions import DESCRIPTIONS
 
 _LIST = re.compile(r"""\s*\[.*[,"']""")
 _PERHAPS_A_LIST = re.compile(r"\[.+\]|(?=.*[A-Za-z]).*,.*")  # and yet pgAdmin writes [null]
 
 
 def source_option(key: str) -> click.Option:
-    flag, annotation = FLAGS[f"source.{key}"], Source.model_fields[key].annotation
-    text = DESCRIPTIONS[Source][key].replace("or null", "or ''")
+    flag, field = FLAGS[f"source.{key}"], Source.model_fields[key]
+    annotation, text = bare_type(field.annotation), str(field.description).replace("or null", "or ''")
     if annotation is bool:
         return click.Option([f"{flag}/--no-{flag[2:]}"], default=None, help=text)
     if key == "null_values":
         text += " Repeat the flag for each, with '' for the empty text."
         return click.Option([flag], multiple=True, metavar="TEXT", callback=_null_values, help=text)
-    if int in (annotation, *get_args(annotation)):
+    if annotation is int:
         return click.Option([flag], type=int, metavar="N", help=text)
     return click.Option([flag], metavar="TEXT", help=text)
 

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import lru_cache
 
 from loadstone.core.errors import suggest
 
@@ -131,6 +132,7 @@ class TypeSpellingError(ValueError):
         self.fix = fix
 
 
+@lru_cache(maxsize=256)
 def parse_type(spelling: str) -> DataType:
     """The type that a job file spells, in any letter case."""
     match = _SPELLING.fullmatch(spelling.strip().lower())

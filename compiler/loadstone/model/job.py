@@ -1,14 +1,43 @@
 """The job model: what a job file says once Jinja is rendered and defaults are filled in."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple
+from functools import cache
+from typing import Annotated, Any, Literal, NamedTuple, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, PlainValidator, WithJsonSchema
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    TypeAdapter,
+    WithJsonSchema,
+)
 
-from loadstone.core.datatypes import DataType, parse_type
+from loadstone.core.advice import FLAGS
 from loadstone.core.errors import Diagnostic, Place
 from loadstone.core.names import TableName
+from loadstone.core.secrets import is_url, mask_urls, remember_secret
+from loadstone.model.fields import (
+    SCALAR,
+    ByName,
+    Choice,
+    Count,
+    Flag,
+    Many,
+    Model,
+    OneOrMore,
+    Percent,
+    Positive,
+    ShapeError,
+    TableSpelling,
+    Text,
+    TypeSpelling,
+    as_mapping,
+    as_text,
+    option,
+)
 from loadstone.model.modes import DEFAULT_MODE, MODES, Mode, WriteMode
 
 TableFormat = Literal["delta", "parquet"]
@@ -28,77 +57,130 @@ Action = Literal[
     "fail",
 ]
 
-# One text in the project's dialect, or a text for each dialect with a `default`.
-Sql = str | dict[str, str]
 KeyPath = tuple[str | int, ...]
 
-TypeSpelling = Annotated[
-    DataType,
-    PlainValidator(lambda value: value if isinstance(value, DataType) else parse_type(str(value))),
-    PlainSerializer(str),
-    WithJsonSchema({"type": "string"}),
+_SqlKey = Literal[DialectName, "default"]
+_SQL_BY_DIALECT = TypeAdapter(
+    dict[Annotated[_SqlKey, BeforeValidator(str.lower)], Text], config=ConfigDict(defer_build=True)
+)
+_SQL_BY_DIALECT_SCHEMA = {
+    "type": "object",
+    "properties": {key: {"anyOf": [SCALAR, {"type": "null"}]} for key in get_args(_SqlKey)},
+    "additionalProperties": False,
+}
+
+
+def _sql(value: Any) -> Any:
+    if not isinstance(value, Mapping):
+        return as_text(value)
+    if not value:
+        raise ShapeError("is empty", "write the SQL, or remove the key")
+    return _SQL_BY_DIALECT.validate_python(as_mapping(value))
+
+
+# One text in the project's dialect, or a text for each dialect with a `default`.
+Sql = Annotated[
+    dict[str, str] | str, BeforeValidator(_sql), WithJsonSchema({"anyOf": [SCALAR, _SQL_BY_DIALECT_SCHEMA]})
 ]
-TableSpelling = Annotated[
-    TableName,
-    PlainValidator(lambda value: value if isinstance(value, TableName) else TableName.parse(str(value))),
-    PlainSerializer(str),
-    WithJsonSchema({"type": "string"}),
-]
+_OptionalMark = Annotated[Text | None, AfterValidator(lambda mark: mark or None)]
 
 
-class Model(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+def _separator(text: str) -> str:
+    """A tab is hard to type, and a shell or single quotes leave it escaped."""
+    return "\t" if text.lower() in ("tab", "\\t") else text
 
-    # The key that a bare value stands for, as in `name: varchar(40)`.
-    short_for: ClassVar[str | None] = None
+
+def _line_end(text: str) -> str:
+    return text.replace("\\r", "\r").replace("\\n", "\n")
+
+
+def _without_credentials(entry: str) -> str:
+    """A URL in `files` fails its job, but the manifest and the report would still show it."""
+    masked = mask_urls("%20".join(entry.split())) if is_url(entry) else entry
+    if masked != entry:
+        remember_secret(entry)
+    return masked
+
+
+def _switched(value: Any) -> Any:
+    """`true` stands for a section with no keys, and `false` for none."""
+    if isinstance(value, str | bool) and (is_on := FLAGS.get(str(value).lower())) is not None:
+        return {} if is_on else None
+    return value
 
 
 class Rule(Model):
-    action: Action
-    column: str | None = None
-    args: tuple[str, ...] = ()
-    when: Sql | None = None
-    otherwise: str | None = Field(None, alias="else")
-    name: str | None = None
+    action: Choice[Action] = option(..., "What the rule does.")
+    column: Text | None = option(None, "The column that it changes.")
+    args: Many[Text] = option((), "The action's arguments.")
+    when: Sql | None = option(None, "A SQL predicate that picks the rows.")
+    otherwise: Text | None = option(
+        None, "The column's value in the rows that `when` does not pick.", alias="else"
+    )
+    name: Text | None = option(None, "A label for messages.")
 
 
 class ReadOptions(Model):
     """How a file becomes records."""
 
-    format: FileFormat | None = None
-    encoding: str | None = None
-    separator: str | None = None
-    quotechar: str | None = '"'
-    escapechar: str | None = None
-    doublequote: bool = True
-    skipinitialspace: bool = False
-    lineterminator: str | None = None
-    header: bool = True
-    header_offset: int = Field(0, ge=0)
-    offset: int = Field(0, ge=0)
-    limit: int | None = Field(None, ge=0)
-    unnamed_fields: Literal["first", "last"] | None = None
-    short_records: Literal["reject", "pad"] = "reject"
-    worksheet: str | None = None
-    merged_cells: Literal["keep", "fill"] | None = None
-    records: str | None = None
-    trim: bool = True
-    null_values: tuple[str, ...] | None = None
-    decimal: str = "."
-    thousands: str | None = None
-    extract_chunk_size: int | None = Field(None, gt=0)
+    format: Choice[FileFormat] | None = option(
+        None, "The file format. By default it comes from the extension."
+    )
+    encoding: Text | None = option(
+        None, "The text encoding. By default it is detected among the UTF forms and Windows-1252."
+    )
+    separator: Annotated[Text, AfterValidator(_separator)] | None = option(
+        None, "One character between fields, or `tab`. By default it is detected from the header."
+    )
+    quotechar: _OptionalMark = option('"', "The character that quotes a field, or null for none.")
+    escapechar: _OptionalMark = option(None, "The character that escapes the next one.")
+    doublequote: Flag = option(True, "Whether two quotes inside a quoted field stand for one.")
+    skipinitialspace: Flag = option(False, "Whether spaces after a separator are ignored.")
+    lineterminator: Annotated[Text, AfterValidator(_line_end)] | None = option(
+        None, "What ends a record. By default LF, CRLF and CR all do."
+    )
+    header: Flag = option(True, "Whether a line holds the column names.")
+    header_offset: Count = option(0, "Lines before the header.")
+    offset: Count = option(0, "Lines between the header and the data.")
+    limit: Count | None = option(None, "The most records to read from a file.")
+    unnamed_fields: Choice[Literal["first", "last"]] | None = option(
+        None, "Where the fields are that a CSV header does not name: `first` or `last`."
+    )
+    short_records: Choice[Literal["reject", "pad"]] = option(
+        "reject", "`pad` fills the missing last fields of a CSV record with NULL. Default: `reject`."
+    )
+    worksheet: Text | None = option(None, "The sheet to read. By default the first.")
+    merged_cells: Choice[Literal["keep", "fill"]] | None = option(
+        None, "`fill` repeats a merged cell's value in all its cells; `keep` leaves them empty."
+    )
+    records: Text | None = option(
+        None, "The dotted path to the JSON array or XML element that holds the records."
+    )
+    trim: Flag = option(True, "Whether spaces around each field are dropped.")
+    null_values: Many[Text] | None = option(None, "Texts that mean NULL. By default only the empty text.")
+    decimal: Text = option(".", "The decimal mark in numbers.")
+    thousands: _OptionalMark = option(None, "The mark between groups of digits in numbers.")
+    extract_chunk_size: Positive | None = option(None, "The most records held at once. It changes no result.")
 
 
 class Source(ReadOptions):
-    files: tuple[str, ...] = ()
-    table: tuple[TableSpelling, ...] = ()
-    query: Sql | None = None
-    infer: bool = True
-    read: Literal["new", "all"] | None = None
-    on_change: Literal["fail", "append", "skip"] = "fail"
-    partial_load: bool = False
-    watermark: str | None = None
-    rules: tuple[Rule, ...] = ()
+    files: Many[Annotated[Text, AfterValidator(_without_credentials)]] = option(
+        (), "A path or glob from the project's folder, or a list of them."
+    )
+    table: Many[TableSpelling] = option((), "A table, or a list of tables that are stacked by column name.")
+    query: Sql | None = option(None, "One SELECT.")
+    infer: Flag = option(True, "Whether to guess types. False makes them text.")
+    read: Choice[Literal["new", "all"]] | None = option(
+        None, "`new` reads new and changed files; `all` reads every file when any has changed."
+    )
+    on_change: Choice[Literal["fail", "append", "skip"]] = option(
+        "fail", "What an append does with a loaded file that has changed."
+    )
+    partial_load: Flag = option(False, "Whether the other files still load when one fails.")
+    watermark: Text | None = option(
+        None, "A column of a table or query. Only new rows from its highest value so far are read."
+    )
+    rules: Many[Rule] = option((), "Changes to source columns, applied in order before mapping.")
 
 
 class Column(Model):
@@ -106,20 +188,30 @@ class Column(Model):
 
     short_for = "type"
 
-    type: TypeSpelling | None = None
-    source: str | None = Field(None, alias="from")
-    value: str | None = None
-    sql: Sql | None = None
-    format: tuple[str, ...] = ()
-    validated: bool = Field(True, alias="validate")
-    required: bool = False
-    unique: bool = False
-    accepted: tuple[str, ...] | None = None
-    min: str | None = None
-    max: str | None = None
-    pattern: str | None = None
-    check: Sql | None = None
-    on_fail: Literal["reject", "warn"] = "reject"
+    type: TypeSpelling | None = option(
+        None, "The column's type. By default the inherited type, or else text."
+    )
+    source: Text | None = option(
+        None, "The source column, or a path into a variant. By default the column of this name.", alias="from"
+    )
+    value: Text | None = option(None, "A constant.")
+    sql: Sql | None = option(None, "A SQL expression that computes the column.")
+    format: Many[Text] = option(
+        (), "The strftime pattern of a date or time, or a list of patterns that are tried in order."
+    )
+    validated: Flag = option(
+        True, "False turns a value that does not convert into NULL, and loads the row.", alias="validate"
+    )
+    required: Flag = option(False, "Whether NULL fails.")
+    unique: Flag = option(False, "Whether rows of one batch that share a value all fail.")
+    accepted: Many[Text] | None = option(None, "The values that pass.")
+    min: Text | None = option(None, "The lowest value that passes.")
+    max: Text | None = option(None, "The highest value that passes.")
+    pattern: Text | None = option(None, "A regular expression that the whole value must match.")
+    check: Sql | None = option(None, "A SQL predicate that the row must meet.")
+    on_fail: Choice[Literal["reject", "warn"]] = option(
+        "reject", "`warn` loads a row that fails this column's checks, and also writes it to the rejects."
+    )
 
     @property
     def is_constant(self) -> bool:
@@ -128,30 +220,42 @@ class Column(Model):
 
 
 class Flatten(Model):
-    columns: tuple[str, ...] | None = None
-    explode: tuple[str, ...] = ()
-    sample: int = Field(100, gt=0)
-    cast: Literal["reject", "try", "strict"] = "reject"
-    keep: bool = True
+    columns: Many[Text] | None = option(None, "The variant columns to flatten. By default all.")
+    explode: Many[Text] = option((), "Paths of arrays that give a row for each element.")
+    sample: Positive = option(100, "How many records are read to infer the paths.")
+    cast: Choice[Literal["reject", "try", "strict"]] = option(
+        "reject", "A value that does not fit: `reject` the row, `try` for NULL, or `strict` to fail the job."
+    )
+    keep: Flag = option(True, "Whether the variant column itself is written too.")
 
 
 class Target(Model):
     short_for = "table"
 
-    table: TableSpelling
-    mode: Mode = DEFAULT_MODE
-    key: tuple[str, ...] = ()
-    partition_by: tuple[str, ...] = ()
-    where: Sql | None = None
-    order_by: tuple[str, ...] = ()
-    on_duplicate: Literal["last", "reject"] = "last"
-    on_missing: Literal["keep", "delete"] = "keep"
-    on_new_column: Literal["add", "ignore", "fail"] | None = None
-    allow_empty: bool = False
-    create: bool = True
-    distribution: str | None = None
-    index: str | None = None
-    format: TableFormat | None = None
+    table: TableSpelling = option(..., "table, schema.table or database.schema.table.")
+    mode: Choice[Mode] = option(DEFAULT_MODE, "How rows are written.")
+    key: Many[Text] = option((), "The columns that identify a row, for merge and insert_new.")
+    partition_by: Many[Text] = option(
+        (), "Overwrites only the combinations of these columns that the accepted rows hold."
+    )
+    where: Sql | None = option(None, "Overwrites only the rows that match this SQL predicate.")
+    order_by: Many[Text] = option(
+        (), "Columns, each with an optional asc or desc. Among rows with one key the last wins."
+    )
+    on_duplicate: Choice[Literal["last", "reject"]] = option(
+        "last", "Whether the last of several rows with one key wins, or all are rejected."
+    )
+    on_missing: Choice[Literal["keep", "delete"]] = option(
+        "keep", "What a merge does with keys that the source lacks."
+    )
+    on_new_column: Choice[Literal["add", "ignore", "fail"]] | None = option(
+        None, "What to do with a column that the table lacks."
+    )
+    allow_empty: Flag = option(False, "Whether a run with no accepted row may empty the table.")
+    create: Flag = option(True, "Whether a missing table is created.")
+    distribution: Text | None = option(None, "On Synapse, the distribution of a new table.")
+    index: Text | None = option(None, "On Synapse, the index of a new table.")
+    format: Choice[TableFormat] | None = option(None, "On Spark, the storage format of a new table.")
 
     @property
     def write_mode(self) -> WriteMode:
@@ -167,34 +271,46 @@ def split_order(entry: str) -> tuple[str, bool]:
 
 
 class Rejects(Model):
-    table: TableSpelling | None = None
-    max_percent: float | None = Field(None, ge=0, le=100)
-    create: bool = True
+    table: TableSpelling | None = option(None, "The reject table. By default <first target>_rejects.")
+    max_percent: Percent | None = option(
+        None, "A file fails when more than this percentage of its rows is rejected."
+    )
+    create: Flag = option(True, "Whether a missing reject table is created.")
 
 
 class ForEach(Model):
-    metadata: tuple[str, ...]
+    metadata: OneOrMore[Text] = option(..., "A metadata file, folder or glob, or a list of them.")
 
 
 class JobSettings(Model):
     """The keys of a job file."""
 
-    description: str = ""
-    tags: tuple[str, ...] = ()
-    depends_on: tuple[str, ...] = ()
-    previous_names: tuple[str, ...] = ()
-    source: Source
-    inherit: Inherit = "source"
-    flatten: Flatten | None = None
-    columns: dict[str, Column] = {}
-    rules: tuple[Rule, ...] = ()
-    filter: Sql | None = None
-    checks: dict[str, Sql] = {}
-    targets: tuple[Target, ...] = Field(alias="target", min_length=1)
-    rejects: Rejects = Field(default_factory=lambda: Rejects.model_validate({}))
-    load_batch_size: int | None = Field(None, gt=0)
-    pre_sql: tuple[Sql, ...] = ()
-    post_sql: tuple[Sql, ...] = ()
+    description: Text = option("", "What the job is for.")
+    tags: Many[Text] = option((), "Labels for `--select tag:name`.")
+    depends_on: Many[Text] = option((), "Jobs that run first, besides those named in ref().")
+    previous_names: Many[Text] = option(
+        (), "The job's earlier names, whose record of loaded files it carries on."
+    )
+    source: Source = option(..., "What to read: files, a table or a query.")
+    inherit: Choice[Inherit] = option(
+        "source", "Where the columns that are not listed come from, and whether they are validated."
+    )
+    flatten: Annotated[Flatten | None, BeforeValidator(_switched)] = option(
+        None, "Turns the leaves of variant columns into columns."
+    )
+    columns: ByName[Column] = option(
+        {}, "Types, origins and checks by column name. A bare value is the type."
+    )
+    rules: Many[Rule] = option((), "Changes to mapped columns, applied in order before conversion.")
+    filter: Sql | None = option(None, "A SQL predicate on converted values. Other rows count as filtered.")
+    checks: ByName[Sql] = option({}, "SQL predicates by name. A row that fails one is rejected.")
+    targets: OneOrMore[Target] = option(
+        ..., "The table to write, or a list of tables that are written in one transaction.", alias="target"
+    )
+    rejects: Rejects = option(Rejects.model_construct(), "Where rejected rows go, and how many are too many.")
+    load_batch_size: Positive | None = option(None, "The most rows in one staged part. It changes no result.")
+    pre_sql: Many[Sql] = option((), "Statements that run before reading, outside the job's transaction.")
+    post_sql: Many[Sql] = option((), "Statements that run after the commit.")
 
 
 @dataclass(frozen=True)
@@ -266,9 +382,16 @@ class Job(JobSettings):
 
     def rendered(self) -> dict[str, Any]:
         """The keys that differ from their defaults, as JSON values."""
-        keys = set(JobSettings.model_fields)
-        values = self.model_dump(mode="json", by_alias=True, exclude_defaults=True, include=keys)
+        values: dict[str, Any] = _settings_adapter().dump_python(
+            self, mode="json", by_alias=True, exclude_defaults=True
+        )
         for name, column in self.columns.items():
             if column.is_constant:
                 values["columns"][name]["value"] = column.value
         return values
+
+
+@cache
+def _settings_adapter() -> TypeAdapter[JobSettings]:
+    """It shares the schema that validation has built, where `Job` would build its own."""
+    return TypeAdapter(JobSettings)

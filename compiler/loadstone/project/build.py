@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from loadstone.core.errors import ProjectError, in_file_order
-from loadstone.core.secrets import is_url, mask_urls, remember_secret
 from loadstone.model.job import Job, JobSettings, KeyPath, Mistake, Origin
 from loadstone.model.output import Output
 from loadstone.project.checks.keys import (
@@ -19,8 +18,6 @@ from loadstone.project.checks.keys import (
 from loadstone.project.checks.values import rule_mistakes, value_mistakes
 from loadstone.project.parsing.validator import ConfigValidator
 
-_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t"}
-
 
 def build_job(
     name: str,
@@ -32,58 +29,23 @@ def build_job(
     warnings: Sequence[str] = (),
 ) -> Job:
     """Validates rendered data in the job file's shape. Raises ProjectError with all its mistakes."""
-    fitting = ConfigValidator(origin)
-    settings = fitting.fit(JobSettings, dict(data))
-    _respell_marks(settings["source"])
-    _hide_credentials(settings["source"])
-    _qualify_tables(settings, output)
-    job = Job.model_validate(
-        settings | {"name": name, "origin": origin, "sql_dialect": sql_dialect, "warnings": warnings}
+    validator = ConfigValidator(origin, output)
+    settings = validator.validate(JobSettings, dict(data))
+    job = Job.model_construct(
+        **vars(settings), name=name, origin=origin, sql_dialect=sql_dialect, warnings=tuple(warnings)
     )
     in_values = list(value_mistakes(job))
-    mistakes = [*fitting.mistakes, *in_values, *_conflicts(job, fitting.broken)]
+    mistakes = [*validator.mistakes, *in_values, *_conflicts(job, validator.broken)]
     # A column or a target that is already reported would make these false alarms.
-    doubted = [*fitting.broken, *(mistake.path for mistake in in_values if mistake.path[0] == "target")]
+    doubted = [*validator.broken, *(mistake.path for mistake in in_values if mistake.path[0] == "target")]
     if not any(
         len(path) < 2 or path[0] in ("target", "rules") or (path[0], len(path)) == ("columns", 2)
         for path in doubted
     ):
         mistakes += unlisted_name_mistakes(job)
-    if mistakes or fitting.broken:
+    if mistakes or validator.broken:
         raise ProjectError(in_file_order(mistake.at(origin) for mistake in mistakes))
     return job
-
-
-def _respell_marks(source: dict[str, Any]) -> None:
-    """Marks that are hard to type, or that a shell or single quotes leave escaped."""
-    if separator := source.get("separator"):
-        source["separator"] = _SEPARATOR_NAMES.get(separator.lower(), separator)
-    if terminator := source.get("lineterminator"):
-        source["lineterminator"] = terminator.replace("\\r", "\r").replace("\\n", "\n")
-    for key in ("quotechar", "escapechar", "thousands"):
-        if source.get(key) == "":
-            source[key] = None
-
-
-def _hide_credentials(source: dict[str, Any]) -> None:
-    """A URL in `files` fails its job, but the manifest and the report would still show it."""
-    if "files" in source:
-        source["files"] = [_masked(entry) if is_url(entry) else entry for entry in source["files"]]
-
-
-def _masked(url: str) -> str:
-    if (masked := mask_urls("%20".join(url.split()))) != url:
-        remember_secret(url)
-    return masked
-
-
-def _qualify_tables(settings: dict[str, Any], output: Output) -> None:
-    source = settings["source"]
-    if "table" in source:
-        source["table"] = [output.qualify(table) for table in source["table"]]
-    for section in (*settings["target"], settings.get("rejects", {})):
-        if not isinstance(section.get("table"), str | None):
-            section["table"] = output.qualify(section["table"])
 
 
 def _conflicts(job: Job, broken: Sequence[KeyPath]) -> Iterator[Mistake]:

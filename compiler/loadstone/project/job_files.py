@@ -104,12 +104,12 @@ class DraftReader:
         from loadstone.project.metadata import find_metadata, read_metadata
 
         at = ("for_each",)
-        fitting = ConfigValidator(origin)
+        validator = ConfigValidator(origin)
         rendered = self.renderer.render(data["for_each"], self.diagnostics, data.marks["for_each"], at)
-        fitted = fitting.fit(ForEach, rendered, at)
-        mistakes = fitting.mistakes
+        for_each = validator.validate(ForEach, rendered, at)
+        mistakes = validator.mistakes
         paths: list[Path] = []
-        for position, pattern in enumerate([] if fitting.broken else fitted["metadata"]):
+        for position, pattern in enumerate([] if validator.broken else for_each.metadata):
             paths += (found := find_metadata(self.root, pattern))
             if not found:
                 fix = "write the path from the project's folder"
@@ -117,7 +117,7 @@ class DraftReader:
             elif self.project.target_path.is_relative_to(found[0].resolve()):
                 message = f"`{pattern}` holds `target_path`, so what a run writes would be read as metadata"
                 mistakes.append(Mistake((*at, "metadata", position), message, "give each its own folder"))
-        if mistakes or fitting.broken:
+        if mistakes or validator.broken:
             raise ProjectError(mistake.at(origin) for mistake in mistakes)
         tables = read_metadata(list(dict.fromkeys(paths)), self.root)
         for name in tables:

@@ -1,81 +1,76 @@
-"""The JSON Schema of a job file, for editors. It allows the same shorthands as the loader."""
+"""The JSON Schema of a job file, for editors: pydantic's, widened to allow the shorthands and Jinja."""
 
-from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, Union, get_args, get_origin
+from typing import Any
 
-from loadstone.core.datatypes import DataType, Kind
-from loadstone.model.job import Flatten, ForEach, JobSettings, Model
-from loadstone.model.user_sql import DEFAULT, GRAMMARS
-from loadstone.project.descriptions import DESCRIPTIONS, FOR_EACH
-from loadstone.project.parsing.validator import keys_of
+from pydantic.json_schema import GenerateJsonSchema
+from pydantic.json_schema import JsonSchemaValue as JsonSchema
 
-JsonSchema = dict[str, Any]
+from loadstone.model.fields import SCALAR, Model
+from loadstone.model.job import Flatten, ForEach, JobSettings
 
-_SCALAR = {"type": ["string", "number", "boolean"]}
 _NULL = {"type": "null"}
 _JINJA = {"type": "string", "pattern": r"\{[{%]"}
-_BOUNDS = {"ge": "minimum", "gt": "exclusiveMinimum", "le": "maximum"}
-_SIZED_TYPES = {Kind.VARCHAR: "varchar(40)", Kind.DECIMAL: "decimal(12,2)"}
+_FOR_EACH = "Makes one job for each table of the metadata, named <job>.<table>, with {{ table }} set."
 
 
 def job_json_schema() -> JsonSchema:
-    """No key is required, since `defaults` may give it."""
-    job = _model(JobSettings)
-    job["properties"]["for_each"] = {"description": FOR_EACH, **_model(ForEach)}
+    job = _long_form(JobSettings)
+    job["properties"]["for_each"] = {"description": _FOR_EACH, **_long_form(ForEach)}
     return {"$schema": "http://json-schema.org/draft-07/schema#", "title": "Loadstone job", **job}
 
 
-def _model(model: type[Model]) -> JsonSchema:
-    properties = {}
-    for key, field in keys_of(model).items():
-        bounds = {
-            word: getattr(limit, name)
-            for limit in field.metadata
-            for name, word in _BOUNDS.items()
-            if hasattr(limit, name)
-        }
-        properties[key] = {"description": DESCRIPTIONS[model][key], **_schema(field.annotation), **bounds}
-        if isinstance(field.default, str | int) and field.default != "":
-            properties[key]["default"] = field.default
-    return {"type": "object", "properties": properties, "additionalProperties": False}
+def _long_form(model: type[Model]) -> JsonSchema:
+    choices: list[JsonSchema] = model.model_json_schema(schema_generator=_AsWritten)["anyOf"]
+    return choices[0]
 
 
-def _schema(annotation: Any) -> JsonSchema:
-    origin, arguments = get_origin(annotation), get_args(annotation)
-    if origin is Annotated:
-        return _schema(arguments[0])
-    if origin in (Union, UnionType):
-        choices = [argument for argument in arguments if argument is not NoneType]
-        inner = _sql() if len(choices) > 1 else _schema(choices[0])
-        return _any_of(inner, _NULL) if NoneType in arguments else inner
-    if origin is Literal:
-        return _any_of({"enum": list(arguments)}, {"pattern": _any_case(arguments), "type": "string"}, _JINJA)
-    if origin is tuple:
-        item = _any_of(_schema(arguments[0]), _NULL)
-        return _any_of({"type": "array", "items": item}, item)
-    if origin is dict:
-        return _any_of({"type": "object", "additionalProperties": _schema(arguments[1])}, _NULL, _JINJA)
-    if annotation in (bool, int, float):
-        return _any_of({"type": {bool: "boolean", int: "integer", float: "number"}[annotation]}, _JINJA)
-    if annotation is DataType:
-        return {"type": "string", "examples": [_SIZED_TYPES.get(kind, kind.value) for kind in Kind]}
-    if not issubclass(annotation, Model):
-        return _SCALAR
-    if annotation.short_for:
-        return _any_of(_model(annotation), _schema(keys_of(annotation)[annotation.short_for].annotation))
-    return _any_of(_model(annotation), _JINJA, *([{"type": "boolean"}] if annotation is Flatten else []))
+class _AsWritten(GenerateJsonSchema):
+    def generate_inner(self, schema: Any) -> JsonSchema:
+        # Draft 7 ignores a description beside a reference.
+        return dict(self.resolve_ref_schema(super().generate_inner(schema)))
 
+    def sort(self, value: JsonSchema, parent_key: str | None = None) -> JsonSchema:
+        return value
 
-def _sql() -> JsonSchema:
-    by_dialect = {dialect: _any_of(_SCALAR, _NULL) for dialect in (*GRAMMARS, DEFAULT)}
-    return _any_of(_SCALAR, {"type": "object", "properties": by_dialect, "additionalProperties": False})
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
 
+    def model_schema(self, schema: Any) -> JsonSchema:
+        """No key is required, since `defaults` may give it."""
+        model, keys = schema["cls"], super().model_schema(schema)["properties"]
+        mapping = {"type": "object", "properties": keys, "additionalProperties": False}
+        if model.short_for:
+            bare = {word: each for word, each in keys[model.short_for].items() if word != "description"}
+            return self._any_of(mapping, bare)
+        return self._any_of(mapping, _JINJA, *([{"type": "boolean"}] if model is Flatten else []))
 
-def _any_case(words: tuple[str, ...]) -> str:
-    spellings = ("".join(f"[{each}{each.upper()}]" for each in word) for word in words)
-    return f"^({'|'.join(spellings)})$"
+    def default_schema(self, schema: Any) -> JsonSchema:
+        default, inner = schema.get("default"), self.generate_inner(schema["schema"])
+        return inner | {"default": default} if isinstance(default, str | int) and default != "" else inner
 
+    def literal_schema(self, schema: Any) -> JsonSchema:
+        words = schema["expected"]
+        any_case = "|".join("".join(f"[{each}{each.upper()}]" for each in word) for word in words)
+        return self._any_of({"enum": words}, {"pattern": f"^({any_case})$", "type": "string"}, _JINJA)
 
-def _any_of(*schemas: JsonSchema) -> JsonSchema:
-    flat = [choice for schema in schemas for choice in schema.get("anyOf", [schema])]
-    return {"anyOf": [choice for position, choice in enumerate(flat) if choice not in flat[:position]]}
+    def tuple_schema(self, schema: Any) -> JsonSchema:
+        item = self._any_of(super().tuple_schema(schema)["items"], _NULL)
+        return self._any_of({"type": "array", "items": item}, item)
+
+    def dict_schema(self, schema: Any) -> JsonSchema:
+        return self._any_of(super().dict_schema(schema), _NULL, _JINJA)
+
+    def str_schema(self, schema: Any) -> JsonSchema:
+        return SCALAR
+
+    def bool_schema(self, schema: Any) -> JsonSchema:
+        return self._any_of(super().bool_schema(schema), _JINJA)
+
+    def int_schema(self, schema: Any) -> JsonSchema:
+        return self._any_of(super().int_schema(schema), _JINJA)
+
+    def float_schema(self, schema: Any) -> JsonSchema:
+        return self._any_of(super().float_schema(schema), _JINJA)
+
+    def _any_of(self, *choices: JsonSchema) -> JsonSchema:
+        return self.get_flattened_anyof(list(choices))

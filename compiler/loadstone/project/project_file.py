@@ -9,12 +9,12 @@ from pydantic import Field
 from sqlglot import Dialects
 
 from loadstone.core.errors import Diagnostic, ProjectError, suggest
-from loadstone.model.fields import BROKEN
-from loadstone.model.job import JobSettings, Mistake, Model, Origin
+from loadstone.model.fields import ByName, Many, Model, Text, keys_of
+from loadstone.model.job import JobSettings, Mistake, Origin
 from loadstone.model.user_sql import GRAMMARS
 from loadstone.project.checks.nulls import respell_nulls
 from loadstone.project.parsing.templating import Renderer
-from loadstone.project.parsing.validator import ConfigValidator, keys_of
+from loadstone.project.parsing.validator import ConfigValidator
 from loadstone.project.parsing.yaml_file import Map, Mark, find_yaml, read_yaml, resolve_path
 
 # These are rendered where they are used, with that job's names at hand.
@@ -22,14 +22,14 @@ _RENDERED_LATER = ("vars", "defaults")
 
 
 class ProjectKeys(Model):
-    name: str
-    previous_names: tuple[str, ...] = ()
-    vars: dict[str, Any] = Field(default_factory=dict)
-    defaults: dict[str, Any] = Field(default_factory=dict)
-    profile: str | None = None
-    dialect: str = "duckdb"
-    sources: dict[str, str] = Field(default_factory=dict)
-    target_path: str = "target"
+    name: Text
+    previous_names: Many[Text] = ()
+    vars: ByName[Any] = Field(default_factory=dict)
+    defaults: ByName[Any] = Field(default_factory=dict)
+    profile: Text | None = None
+    dialect: Text = "duckdb"
+    sources: ByName[Text] = Field(default_factory=dict)
+    target_path: Text = "target"
 
 
 @dataclass(frozen=True)
@@ -61,11 +61,10 @@ def read_project_file(root: Path, overrides: dict[str, Any], diagnostics: list[D
             key: value if key in later else renderer.render(value, diagnostics, data.marks[key], (key,))
             for key, value in written.items()
         }
-    fitting = ConfigValidator(document.origin)
-    fitted = fitting.fit(ProjectKeys, data)
-    keys = ProjectKeys.model_validate({"name": ""} if fitted is BROKEN else fitted)
-    mistakes = fitting.mistakes
-    if not keys.name.strip() and not any(path in ((), ("name",)) for path in fitting.broken):
+    validator = ConfigValidator(document.origin)
+    keys = validator.validate(ProjectKeys, data)
+    mistakes = validator.mistakes
+    if not keys.name.strip() and not any(path in ((), ("name",)) for path in validator.broken):
         mistakes.append(Mistake(("name",), "`name` is empty", "give the project a name"))
     grammar = _grammar(keys.dialect.strip().lower(), mistakes)
     target_path = resolve_path(root, keys.target_path)

@@ -4,7 +4,6 @@ import json
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
@@ -12,14 +11,14 @@ from typing import Any, Literal
 import yaml
 from pydantic import Field
 
-from loadstone.core.datatypes import TEXT, DataType, JsonKind
+from loadstone.core.datatypes import TEXT, JsonKind, TypeSpellingError, parse_type
 from loadstone.core.errors import Diagnostic, JobError, ProjectError, collecting, suggest
 from loadstone.core.names import EACH, normalize, parse_path, spell_path
-from loadstone.model.fields import BROKEN
-from loadstone.model.job import Mistake, Model
+from loadstone.model.fields import ByName, Choice, Flag, Integer, Many, Model, Text, Version
+from loadstone.model.job import Mistake
 from loadstone.model.saved import UNKNOWN, SavedColumn
 from loadstone.project.checks.values import date_pattern_mistakes
-from loadstone.project.parsing.validator import ConfigValidator
+from loadstone.project.parsing.validator import ConfigValidator, type_advice
 from loadstone.project.parsing.yaml_file import LOADER, SUFFIXES, find_yaml, parse_yaml, read_text, shown_path
 
 VERSION = 2  # adds `guessed` and the type `unknown`
@@ -32,20 +31,20 @@ _HEADING = "# Written by `loadstone infer`. Edit it and commit it: inferring aga
 class _Entry(Model):
     short_for = "type"
 
-    type: str
-    source: str | None = Field(None, alias="from")
-    kind: Literal["number", "text", "boolean", "array", "object"] | None = None
-    index: bool = False
-    format: tuple[str, ...] = ()
-    skip: bool = False
-    seen: dict[str, int] = Field(default_factory=dict)
+    type: Text
+    source: Text | None = Field(None, alias="from")
+    kind: Choice[Literal["number", "text", "boolean", "array", "object"]] | None = None
+    index: Flag = False
+    format: Many[Text] = ()
+    skip: Flag = False
+    seen: ByName[Integer] = Field(default_factory=dict)
 
 
 class _SchemaKeys(Model):
-    version: int = Field(1, ge=1)
-    inferred_at: str | None = None
-    guessed: tuple[str, ...] = ()
-    columns: dict[str, _Entry] = Field(default_factory=dict)
+    version: Version = 1
+    inferred_at: Text | None = None
+    guessed: Many[Text] = ()
+    columns: ByName[_Entry] = Field(default_factory=dict)
 
 
 def read_schemas(
@@ -67,34 +66,32 @@ def _parse_schema(text: str, name: str) -> tuple[SavedColumn, ...]:
     if re.fullmatch(r"[0-9]{1,9}", version) and int(version) > VERSION:
         message = f"this schema file has version {version}, and this Loadstone reads up to version {VERSION}"
         raise ProjectError([Mistake(("version",), message, "upgrade Loadstone").at(document.origin)])
-    fitting = ConfigValidator(document.origin)
-    fitted = fitting.fit(_SchemaKeys, document.data)
-    mistakes, columns = fitting.mistakes, []
+    validator = ConfigValidator(document.origin)
+    keys = validator.validate(_SchemaKeys, document.data)
+    mistakes, columns = validator.mistakes, []
+    guessed = set(map(normalize, keys.guessed))
     first_spellings: dict[str, str] = {}
-    for column_name, keys in ({} if fitted is BROKEN else fitted.get("columns", {})).items():
-        if (first := first_spellings.setdefault(normalize(column_name), column_name)) != column_name:
+    for column, entry in keys.columns.items():
+        if (first := first_spellings.setdefault(normalize(column), column)) != column:
             mistakes.append(
-                Mistake(("columns", column_name), f"`{first}` and `{column_name}` are one column", "keep one")
+                Mistake(("columns", column), f"`{first}` and `{column}` are one column", "keep one")
             )
-        if keys["type"]:
-            entry = _Entry.model_validate(keys)
-            is_untyped = entry.type.lower() == UNKNOWN
-            datatype = (
-                TEXT if is_untyped else fitting.fit(DataType, entry.type, ("columns", column_name, "type"))
-            )
-            if datatype is not BROKEN:
+        if entry.type:
+            try:
                 columns.append(
-                    replace(_saved_column(column_name, datatype, entry, mistakes), is_untyped=is_untyped)
+                    _saved_column(column, entry, mistakes, is_guessed=normalize(column) in guessed)
                 )
+            except TypeSpellingError as error:
+                mistakes.append(Mistake(("columns", column, "type"), *type_advice(entry.type, error)))
     diagnostics += [mistake.at(document.origin) for mistake in mistakes]
     if diagnostics:
         raise ProjectError(diagnostics)
-    guessed = set(map(normalize, fitted.get("guessed", ())))
-    return tuple(replace(column, is_guessed=normalize(column.name) in guessed) for column in columns)
+    return tuple(columns)
 
 
-def _saved_column(name: str, datatype: DataType, entry: _Entry, mistakes: list[Mistake]) -> SavedColumn:
-    at = ("columns", name)
+def _saved_column(name: str, entry: _Entry, mistakes: list[Mistake], *, is_guessed: bool) -> SavedColumn:
+    at, is_untyped = ("columns", name), entry.type.lower() == UNKNOWN
+    datatype = TEXT if is_untyped else parse_type(entry.type)
     try:
         path = (name,) if entry.source is None else parse_path(entry.source)
     except ValueError as error:
@@ -113,7 +110,18 @@ def _saved_column(name: str, datatype: DataType, entry: _Entry, mistakes: list[M
     ]
     seen = {JsonKind(kind): count for kind, count in entry.seen.items() if kind in kinds}
     kind = JsonKind(entry.kind) if entry.kind else None
-    return SavedColumn(name, datatype, path, kind, entry.index, entry.format, entry.skip, seen)
+    return SavedColumn(
+        name,
+        datatype,
+        path,
+        kind,
+        entry.index,
+        entry.format,
+        entry.skip,
+        seen,
+        is_untyped,
+        is_guessed=is_guessed,
+    )
 
 
 def save_schema(

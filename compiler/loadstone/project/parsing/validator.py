@@ -1,33 +1,29 @@
-"""Validates a file's data against a model, and says what does not fit."""
+"""Validates a file's data with pydantic, and turns its errors into mistakes that say how to mend them."""
 
-import re
-from collections.abc import Callable, Collection, Mapping
+from collections import defaultdict
+from collections.abc import Collection
 from difflib import get_close_matches
-from functools import cache, lru_cache
-from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, Union, get_args, get_origin
+from typing import Any, TypeVar, get_args, get_origin
 
-from pydantic import TypeAdapter, ValidationError
-from pydantic.fields import FieldInfo
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
 
-from loadstone.core.advice import FLAGS
-from loadstone.core.datatypes import DataType, Kind, TypeSpellingError, parse_type
+from loadstone.core.datatypes import Kind, TypeSpellingError
 from loadstone.core.errors import ProjectError, listing, suggest
-from loadstone.core.names import TableName
-from loadstone.model.fields import BROKEN
+from loadstone.model.fields import BROKEN, Model, ShapeError, as_list, as_mapping, bare_type, keys_of
 from loadstone.model.job import (
     Column,
     Flatten,
     JobSettings,
     KeyPath,
     Mistake,
-    Model,
     Origin,
     Rejects,
     Source,
     Target,
     spell_key,
 )
+from loadstone.model.output import Output
 from loadstone.model.user_sql import DEFAULT, GRAMMARS
 
 _OTHER_WORDS = {
@@ -51,15 +47,6 @@ _OTHER_WORDS = {
     "timestamp": ("datetime", "datetime2"),
     "varchar": ("char",),
 }
-
-
-def likely_word(word: str, choices: Collection[str]) -> str | None:
-    """What a misspelt word, or another tool's word, stands for."""
-    word = word.strip().lower()
-    known = [meaning for meaning in choices if word in _OTHER_WORDS.get(meaning, ())]
-    return next(iter(known or get_close_matches(word[:80], choices, n=1, cutoff=0.7)), None)
-
-
 # Fill a required key that is missing or broken, so that the rest of the job can still be checked.
 _STAND_INS: dict[str, Any] = {"source": {}, "target": [{"table": "_"}], "table": "_", "action": "skip"}
 _EXAMPLES = {
@@ -80,204 +67,137 @@ _SECTIONS: dict[str, type[Model]] = {
     "at the top level of a job": JobSettings,
 }
 _MOST_MISTAKES = 200
-_parse_type = lru_cache(maxsize=256)(parse_type)
+_WANTED = {bool: "true or false", int: "a whole number", float: "a number"}
 
-
-class MisfitError(Exception):
-    """A value is not of its key's shape. The arguments are the message and the fix."""
+_Model = TypeVar("_Model", bound=Model)
 
 
 class ConfigValidator:
-    """One pass over a file's data. What does not fit is noted and left out, so the result validates."""
+    """What pydantic refuses is noted and left out, so that there is always a model to check further."""
 
-    def __init__(self, origin: Origin) -> None:
-        self.origin = origin
+    def __init__(self, origin: Origin, output: Output | None = None) -> None:
+        """`output` qualifies the names of tables."""
+        self._origin = origin
+        self._output = output
+        self._is_first_pass = True
         self.mistakes: list[Mistake] = []
         self.broken: list[KeyPath] = []
 
-    def fit(self, annotation: Any, value: Any, path: KeyPath = ()) -> Any:
-        return self.attempt(_fitter(annotation), value, path)
-
-    def attempt(self, fitter: "Fitter", value: Any, path: KeyPath) -> Any:
-        if value is not BROKEN:
+    def validate(self, model: type[_Model], data: Any, path: KeyPath = ()) -> _Model:
+        self._is_first_pass = True
+        while True:
             try:
-                return fitter(self, value, path)
-            except MisfitError as misfit:
-                self.refuse(path, *misfit.args)
+                return model.model_validate(data, context=self._output)
+            except ValidationError as refusal:
+                errors = refusal.errors(include_url=False)
+            data = self._without(errors, model, data, path, 0)
+            data = {} if data is BROKEN else data
+            self._is_first_pass = False
+
+    def _without(
+        self, errors: list[ErrorDetails], annotation: Any, value: Any, path: KeyPath, depth: int
+    ) -> Any:
+        """Notes the errors in the file's order, and gives the rest of the value: BROKEN if there is none."""
+        by_entry: dict[str | int, list[ErrorDetails]] = defaultdict(list)
+        for error in errors:
+            if len(error["loc"]) == depth or _is_of_key(error, depth):
+                self._note(path, None if value is BROKEN else _translated(error, annotation, value, path))
                 return BROKEN
-        self.broken.append(path)
-        return BROKEN
+            by_entry[error["loc"][depth]].append(error)
 
-    def refuse(self, path: KeyPath, message: str, fix: str) -> None:
-        self.mistakes.append(Mistake(path, message, fix))
+        def mended(key: str | int, entry_type: Any, entry: Any) -> Any:
+            if key not in by_entry:
+                return entry
+            return self._without(by_entry[key], bare_type(entry_type), entry, (*path, key), depth + 1)
+
+        if get_origin(annotation) is tuple:
+            item_type = get_args(annotation)[0]
+            items = [mended(position, item_type, item) for position, item in enumerate(as_list(value))]
+            # Later models keep their positions, which their own mistakes point at.
+            return [
+                {} if item is BROKEN else item for item in items if item is not BROKEN or _is_model(item_type)
+            ]
+        if get_origin(annotation) is dict:
+            entries = {
+                key: mended(key, get_args(annotation)[1], each) for key, each in as_mapping(value).items()
+            }
+            return {key: each for key, each in entries.items() if each is not BROKEN}
+
+        fields, written = keys_of(annotation), annotation.long_form(value)
+        missing = [
+            str(key)
+            for key, (first, *_) in by_entry.items()
+            if first["type"] == "missing" and len(first["loc"]) == depth + 1
+        ]
+        kept, meant = {}, set()
+        for key, each in written.items():
+            if key not in fields:
+                meant.add(likely_word(key, fields))
+                where = f" in {spell_key(path)}" if path else ""
+                self._note((*path, key), (f"unknown key `{key}`{where}", _key_fix(key, each, annotation)))
+            elif key not in missing and (entry := mended(key, fields[key].annotation, each)) is not BROKEN:
+                kept[key] = entry
+        for key in missing:
+            is_misspelt = key in meant and key not in written
+            advice = f"{spell_key((*path, key))} is missing", f"add `{_EXAMPLES.get(key, key)}`"
+            self._note((*path, key), None if is_misspelt else advice)
+            kept[key] = _STAND_INS.get(key, "")
+        return kept
+
+    def _note(self, path: KeyPath, advice: tuple[str, str] | None) -> None:
+        """With no message and fix, the cause is reported elsewhere."""
+        if not self._is_first_pass:
+            return  # What leaving a value out breaks in turn is no mistake of the user's.
         self.broken.append(path)
+        if advice:
+            self.mistakes.append(Mistake(path, *advice))
         if len(self.mistakes) == _MOST_MISTAKES:
-            self.mistakes.append(
-                Mistake(path, "the rest of this file is not checked", "mend the mistakes above")
-            )
-            raise ProjectError(mistake.at(self.origin) for mistake in self.mistakes)
+            last = Mistake(path, "the rest of this file is not checked", "mend the mistakes above")
+            raise ProjectError(mistake.at(self._origin) for mistake in (*self.mistakes, last))
 
 
-Fitter = Callable[[ConfigValidator, Any, KeyPath], Any]
+def _is_model(annotation: Any) -> bool:
+    return isinstance(annotation, type) and issubclass(annotation, Model)
 
 
-@cache
-def keys_of(model: type[Model]) -> dict[str, FieldInfo]:
-    """A model's fields, by the keys that files spell."""
-    return {field.alias or name: field for name, field in model.model_fields.items()}
+def _is_of_key(error: ErrorDetails, depth: int) -> bool:
+    """Only the keys of SQL by dialect are validated."""
+    return error["type"] == "literal_error" and error["loc"][depth:] == ("[key]",)
 
 
-@cache
-def _field_fitters(model: type[Model]) -> dict[str, Fitter]:
-    fields: dict[str, Any] = keys_of(model)
-    return {key: _fitter(field.annotation, *field.metadata) for key, field in fields.items()}
-
-
-@cache
-def _required_keys(model: type[Model]) -> list[str]:
-    return [key for key, field in keys_of(model).items() if field.is_required()]
-
-
-@cache
-def _fitter(annotation: Any, *limits: Any) -> Fitter:
-    origin, arguments = get_origin(annotation), get_args(annotation)
-    if origin is Annotated:
-        return _fitter(arguments[0])
-    if origin in (Union, UnionType):
-        choices = [argument for argument in arguments if argument is not NoneType]
-        inner = _fit_sql if len(choices) > 1 else _fitter(choices[0], *limits)
-        return _optional(inner) if NoneType in arguments else inner
-    if origin is Literal:
-        return _choice(arguments)
-    if origin is tuple:
-        return _list(arguments[0])
-    if origin is dict:
-        return _mapping(arguments[1])
-    if annotation in (bool, int, float):
-        return _number_or_flag(annotation, limits)
-    if annotation in _LEAVES:
-        return _LEAVES[annotation]
-    if annotation is Flatten:
-        return _fit_flatten
-    return lambda fitting, value, path: _fit_model(annotation, fitting, value, path)
-
-
-def _optional(inner: Fitter) -> Fitter:
-    return lambda fitting, value, path: None if value is None else inner(fitting, value, path)
-
-
-def _text(value: Any, path: KeyPath) -> str:
-    if isinstance(value, str) and value.isprintable():
-        return str(value)
-    if value is None:
-        raise MisfitError(f"{spell_key(path)} has no value", "give it one, or remove the key")
-    if isinstance(value, Mapping | list | tuple):
-        found = "a mapping" if isinstance(value, Mapping) else "a list"
-        raise MisfitError(
-            f"{spell_key(path)} takes one value, not {found}",
-            "quote a value that starts with `[` or `{`, or that holds `: `",
-        )
-    text = str(value).lower() if isinstance(value, bool) else str(value)
-    if re.search("[\0\ud800-\udfff]", text):
-        raise MisfitError(f"{spell_key(path)} holds a NUL or a broken character", "remove it")
-    return text
-
-
-def _choice(choices: tuple[str, ...]) -> Fitter:
-    def fit(_: ConfigValidator, value: Any, path: KeyPath) -> str:
-        word = _text(value, path).strip().lower()
-        if word not in choices:
-            likely = f"did you mean `{match}`? " if (match := likely_word(word, choices)) else ""
-            raise MisfitError(
-                f"{spell_key(path)} cannot be `{value}`", f"{likely}use one of: {listing(choices)}"
-            )
-        return word
-
-    return fit
-
-
-def _number_or_flag(annotation: type, limits: tuple[Any, ...]) -> Fitter:
-    limited: Any = Annotated[annotation, *limits] if limits else annotation
-    adapter = cache(lambda: TypeAdapter[Any](limited))
-    wanted = {bool: "true or false", int: "a whole number", float: "a number"}[annotation]
-
-    def fit(_: ConfigValidator, value: Any, path: KeyPath) -> Any:
-        try:
-            return adapter().validate_python(_text(value, path).strip())
-        except ValidationError as error:
-            first = error.errors()[0]
-            bound = first["msg"].removeprefix("Input should be") if first.get("ctx") else ""
-            raise MisfitError(f"{spell_key(path)} cannot be `{value}`", f"write {wanted}{bound}") from None
-
-    return fit
-
-
-def _list(item: Any) -> Fitter:
-    def fit(fitting: ConfigValidator, value: Any, path: KeyPath) -> list[Any]:
-        values = [] if value is None else value if isinstance(value, list | tuple) else [value]
-        fitted = [fitting.fit(item, each, (*path, position)) for position, each in enumerate(values)]
-        if isinstance(item, type) and issubclass(item, Model):
-            # Later items keep their positions, which their own mistakes point at.
-            stand_in = {key: _STAND_INS.get(key) for key in _required_keys(item)}
-            return [stand_in if each is BROKEN else each for each in fitted]
-        return [each for each in fitted if each is not BROKEN]
-
-    return fit
-
-
-def _mapping(item: Any) -> Fitter:
-    fit_item = _fitter(item)
-
-    def fit(fitting: ConfigValidator, value: Any, path: KeyPath) -> dict[str, Any]:
-        if value is not None and not isinstance(value, Mapping):
-            raise MisfitError(
-                f"{spell_key(path)} must be a mapping by name",
-                "write `name: value` on each line, with no dash",
-            )
-        pairs = (
-            (_text(key, path), fitting.attempt(fit_item, each, (*path, key)))
-            for key, each in (value or {}).items()
-        )
-        return {key: each for key, each in pairs if each is not BROKEN}
-
-    return fit
-
-
-def _fit_model(model: type[Model], fitting: ConfigValidator, value: Any, path: KeyPath) -> dict[str, Any]:
-    fitters = _field_fitters(model)
-    if value is None:
-        value = {}
-    elif not isinstance(value, dict | list | tuple) and model.short_for:
-        value = {model.short_for: value}
-    elif not isinstance(value, dict):
+def _translated(error: ErrorDetails, annotation: Any, value: Any, path: KeyPath) -> tuple[str, str]:
+    """The message and the fix. `value` is as the user wrote it."""
+    key, cause = spell_key(path), error.get("ctx", {}).get("error")
+    if isinstance(cause, ShapeError):
+        return f"{key} {cause.args[0]}", cause.args[1]
+    if isinstance(cause, TypeSpellingError):
+        return type_advice(str(value), cause)
+    if cause:
+        message, _, fix = str(cause).rpartition("; ")
+        return message, fix
+    if error["type"] == "string_unicode":
+        return f"{key if path else 'the file'} holds a NUL or a broken character", "remove it"
+    if _is_model(annotation):
         example = _EXAMPLES.get(str(path[-1])) if path else None
-        raise MisfitError(
-            f"{spell_key(path) if path else 'the file'} must be a mapping",
-            f"write `{example}`" if example else "write `key: value` pairs, with a space after the colon",
-        )
-    fitted: dict[str, Any] = {}
-    meant = set(value)
-    for key, each in value.items():
-        if key not in fitters:
-            meant.add(likely_word(str(key), fitters))
-            where = f" in {spell_key(path)}" if path else ""
-            fitting.refuse((*path, key), f"unknown key `{key}`{where}", _key_fix(str(key), each, model))
-        elif (result := fitting.attempt(fitters[key], each, (*path, key))) is not BROKEN:
-            fitted[str(key)] = result
-    for key in _required_keys(model):
-        if key not in meant or fitted.get(key) == []:
-            message = f"{spell_key((*path, key))} is missing"
-            fitting.refuse((*path, key), message, f"add `{_EXAMPLES.get(key, key)}`")
-        elif key not in fitted:
-            fitting.broken.append((*path, key))
-        fitted[key] = fitted.get(key) or _STAND_INS.get(key, "")
-    return fitted
+        fix = f"write `{example}`" if example else "write `key: value` pairs, with a space after the colon"
+        return f"{key if path else 'the file'} must be a mapping", fix
+    if get_origin(annotation) is dict:
+        return f"{key} must be a mapping by name", "write `name: value` on each line, with no dash"
+    if annotation in _WANTED:
+        bound = error["msg"].removeprefix("Input should be") if "ctx" in error else ""
+        return f"{key} cannot be `{value}`", f"write {_WANTED[annotation]}{bound}"
+    word = error["input"]
+    if choices := get_args(annotation):
+        likely = f"did you mean `{match}`? " if (match := likely_word(word, choices)) else ""
+        return f"{key} cannot be `{value}`", f"{likely}use one of: {listing(choices)}"
+    fix = "quote SQL that holds `: `" if " " in word else suggest(word, [*GRAMMARS, DEFAULT])
+    return f"`{path[-1]}` in {spell_key(path[:-1])} is no dialect", fix
 
 
-def _fit_flatten(fitting: ConfigValidator, value: Any, path: KeyPath) -> dict[str, Any] | None:
-    if isinstance(value, str | bool) and str(value).lower() in FLAGS:
-        return {} if FLAGS[str(value).lower()] else None
-    return _fit_model(Flatten, fitting, value, path)
+def type_advice(spelling: str, error: TypeSpellingError) -> tuple[str, str]:
+    word = spelling.partition("(")[0].strip().lower()
+    meant = likely_word(word, [kind.value for kind in Kind]) or word
+    return str(error), error.fix if meant == word else f"did you mean `{meant}`?"
 
 
 def _key_fix(key: str, value: Any, model: type[Model]) -> str:
@@ -296,42 +216,8 @@ def _key_fix(key: str, value: Any, model: type[Model]) -> str:
     return f"use one of: {listing(keys_of(model), 30)}"
 
 
-def _fit_sql(fitting: ConfigValidator, value: Any, path: KeyPath) -> str | dict[str, str]:
-    if not isinstance(value, Mapping):
-        return _text(value, path)
-    dialects = [*GRAMMARS, DEFAULT]
-    texts = {}
-    for key, each in value.items():
-        if (dialect := str(key).lower()) not in dialects:
-            fix = "quote SQL that holds `: `" if " " in dialect else suggest(dialect, dialects)
-            fitting.refuse((*path, key), f"`{key}` in {spell_key(path)} is no dialect", fix)
-        elif (text := fitting.fit(str, each, (*path, key))) is not BROKEN:
-            texts[dialect] = text
-    if not value:
-        raise MisfitError(f"{spell_key(path)} is empty", "write the SQL, or remove the key")
-    return texts
-
-
-def _fit_type(_: ConfigValidator, value: Any, path: KeyPath) -> DataType:
-    try:
-        return _parse_type(_text(value, path))
-    except TypeSpellingError as error:
-        word = str(value).partition("(")[0].strip().lower()
-        meant = likely_word(word, [kind.value for kind in Kind]) or word
-        raise MisfitError(str(error), error.fix if meant == word else f"did you mean `{meant}`?") from None
-
-
-def _fit_table(_: ConfigValidator, value: Any, path: KeyPath) -> TableName:
-    try:
-        return TableName.parse(_text(value, path))
-    except ValueError as error:
-        message, _separator, fix = str(error).rpartition("; ")
-        raise MisfitError(message, fix) from None
-
-
-_LEAVES: dict[Any, Fitter] = {
-    Any: lambda _, value, path: value,
-    str: lambda _, value, path: _text(value, path),
-    DataType: _fit_type,
-    TableName: _fit_table,
-}
+def likely_word(word: str, choices: Collection[str]) -> str | None:
+    """What a misspelt word, or another tool's word, stands for."""
+    word = word.strip().lower()
+    known = [meaning for meaning in choices if word in _OTHER_WORDS.get(meaning, ())]
+    return next(iter(known or get_close_matches(word[:80], choices, n=1, cutoff=0.7)), None)
