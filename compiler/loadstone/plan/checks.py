@@ -1,13 +1,15 @@
-"""The filter, the checks and the key's demands, and the steps that turn them into a verdict."""
+"""The filter, the checks and their constants, the key's demands, and the steps that give the verdict."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime, time
+from decimal import Decimal, InvalidOperation
 from functools import partial
 
-from loadstone.core.datatypes import TEXT
-from loadstone.core.errors import Place, listing
-from loadstone.model.job import Sql
-from loadstone.plan.constants import constant_mistakes, typed_constant
-from loadstone.plan.model import FATAL, FILTERED, NULLED, PROBLEM, Verdict
+from loadstone.core.datatypes import FALSE_WORDS, MAX_PRECISION, TEXT, TRUE_WORDS, DataType, Kind
+from loadstone.core.errors import Diagnostic, Place, listing
+from loadstone.model.job import Job, Sql
+from loadstone.plan.model import FATAL, FILTERED, NULLED, Verdict
 from loadstone.plan.operations import (
     Choose,
     Compare,
@@ -34,6 +36,71 @@ from loadstone.plan.values import ValuePlanner
 from loadstone.schema.model import EffectiveColumn
 
 
+def constant_mistakes(job: Job, name: str, datatype: DataType) -> Iterator[Diagnostic]:
+    """The constants of a listed column that are no values of this type."""
+    column = job.columns[name]
+    texts = [
+        ("min", column.min),
+        ("max", column.max),
+        *(("accepted", text) for text in column.accepted or ()),
+    ]
+    if datatype.kind is not Kind.VARIANT and not job.rules:
+        texts.append(("value", column.value or None))
+    for key, text in texts:
+        try:
+            if text is not None:
+                typed_constant(text, datatype, column.format)
+        except ValueError:
+            message = f"`{text}` is no {datatype}, the type of `{name}`"
+            yield Diagnostic(
+                message, job.place("columns", name, key), "mend the value, or list another `type`"
+            )
+
+
+def typed_constant(text: str, datatype: DataType, formats: Sequence[str] = ()) -> Constant:
+    """A constant of `accepted`, `min` or `max`. Raises ValueError where the text is no such value."""
+    if datatype.is_text:
+        return Constant(text, datatype)
+    text = text.strip()
+    if datatype.is_number:
+        return Constant(_number(text, datatype), datatype)
+    if datatype.is_temporal:
+        return Constant(_moment(text, datatype.kind, formats), datatype)
+    if datatype.kind is Kind.BOOLEAN and text.lower() in (*TRUE_WORDS, *FALSE_WORDS):
+        return Constant("true" if text.lower() in TRUE_WORDS else "false", datatype)
+    raise ValueError(text)
+
+
+def _number(text: str, datatype: DataType) -> str:
+    try:
+        number = Decimal(text)
+    except InvalidOperation:
+        raise ValueError(text) from None
+    if number.is_finite() and abs(number.adjusted()) < MAX_PRECISION:
+        return f"{number:f}"
+    if datatype.kind is Kind.DOUBLE and abs(float(number)) < float("inf"):
+        return repr(float(number))
+    raise ValueError(text)
+
+
+def _moment(text: str, kind: Kind, formats: Sequence[str]) -> str:
+    moment = _parse(text, kind, formats)
+    if kind is Kind.TIMESTAMPTZ:
+        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).astimezone(UTC).isoformat(" ")
+    if moment.tzinfo or (kind is Kind.DATE and moment.time() != time()):
+        raise ValueError(text)
+    if kind is Kind.TIMESTAMP:
+        return moment.isoformat(" ")
+    return (moment.date() if kind is Kind.DATE else moment.time()).isoformat()
+
+
+def _parse(text: str, kind: Kind, formats: Sequence[str]) -> datetime:
+    for pattern in formats:
+        with suppress(ValueError):
+            return datetime.strptime(text, pattern)
+    return datetime.fromisoformat(f"2000-01-01T{text}" if kind is Kind.TIME else text)
+
+
 class CheckPlanner:
     def __init__(self, pipeline: Pipeline, values: ValuePlanner, key: Sequence[str]) -> None:
         self._pipeline = pipeline
@@ -58,7 +125,7 @@ class CheckPlanner:
         columns = self._list_failures("_failures")
         warnings: dict[str, Operation] = {}
         if found := self._take("warn"):
-            warnings[pipeline.column("_warnings")] = ListFailures(found, self._problem)
+            warnings[pipeline.column("_warnings")] = ListFailures(found, pipeline.problem)
         if nulled:
             self._flags.append(NULLED)
             columns[NULLED] = flag(nulled)
@@ -77,27 +144,20 @@ class CheckPlanner:
         self._pipeline.failures = [(effect, failure) for effect, failure in failures if effect not in effects]
         return tuple(failure for effect, failure in failures if effect in effects)
 
-    @property
-    def _problem(self) -> str | None:
-        return PROBLEM if self._pipeline.source.may_be_malformed else None
-
     def _list_failures(self, name: str) -> dict[str, Operation]:
-        failures = self._take("reject", "fail")
-        if not failures and (self._lists or not self._problem):
+        failures, problem = self._take("reject", "fail"), self._pipeline.problem
+        if not failures and (self._lists or not problem):
             return {}
         column = self._pipeline.column(name)
         self._lists.append(column)
-        return {column: ListFailures(failures, self._problem, reports_problem=len(self._lists) == 1)}
+        return {column: ListFailures(failures, problem, reports_problem=len(self._lists) == 1)}
 
     def _note_fatal_failures(self) -> None:
         pipeline = self._pipeline
-        filtered = any_of(*pipeline.filters)
         for effect, failure in pipeline.failures:
             if effect == "fail":
-                when = all_of(failure.when, NotTrue(filtered) if filtered else None)
-                pipeline.fatal.append(
-                    (when, f"{failure.column}: {failure.message}, and flatten.cast is `strict`")
-                )
+                message = f"{failure.column}: {failure.message}, and flatten.cast is `strict`"
+                pipeline.fatal.append((pipeline.unless_filtered(failure.when), message))
 
     def _filter(self) -> None:
         pipeline = self._pipeline
@@ -111,7 +171,7 @@ class CheckPlanner:
                 branches.append((all_of(present(self._lists[0]), NotTrue(Not(keeps))), 0))
             otherwise = 1
         if branches:
-            if malformed := unless(pipeline.is_whole):
+            if malformed := pipeline.is_malformed:
                 branches.insert(0, (malformed, 0))
             self._flags.append(FILTERED)
             comment = (
@@ -160,47 +220,34 @@ class CheckPlanner:
             yield effect, "range", f"above the max of {settings.max}{as_text}", above
         if settings.pattern is not None:
             text = name if column.type.is_text else self._values.slots[name].text
-            matches = Matches(text, settings.pattern, self._place(column, "pattern"))
-            yield (
-                effect,
-                "pattern",
-                f"does not match the pattern {settings.pattern}",
-                all_of(present(name), Not(matches)),
-            )
+            matches = Matches(text, settings.pattern, self._pipeline.place_of(column, "pattern"))
+            unmatched = all_of(present(name), Not(matches))
+            yield effect, "pattern", f"does not match the pattern {settings.pattern}", unmatched
         if settings.check is not None:
-            holds = self._holds(settings.check, self._place(column, "check"))
+            holds = self._holds(settings.check, self._pipeline.place_of(column, "check"))
             others = self._values.failed_inputs(settings.check, besides=name)
-            yield (
-                effect,
-                "check",
-                f"fails the check {_spelled(settings.check)}",
-                all_of(present(name), Not(holds), unless(others)),
-            )
+            broken = all_of(present(name), Not(holds), unless(others))
+            yield effect, "check", f"fails the check {_spelled(settings.check)}", broken
 
     def _row_checks(self) -> None:
         job, pipeline = self._job, self._pipeline
         for name, sql in job.checks.items():
-            when = all_of(
-                Not(self._holds(sql, job.place("checks", name))), unless(self._values.failed_inputs(sql))
-            )
-            pipeline.fail("reject", None, "check", f"fails the check {name}: {_spelled(sql)}", when)
+            broken = Not(self._holds(sql, job.place("checks", name)))
+            self._reject_row(sql, broken, f"fails the check {name}")
         wheres = [target.where for target in job.targets]
         for position, where in enumerate(wheres):
             if where is not None and wheres.index(where) == position:
                 outside = NotTrue(self._holds(where, job.place("target", position, "where")))
-                message = f"outside the rows that this job replaces, target.where: {_spelled(where)}"
-                pipeline.fail(
-                    "reject",
-                    None,
-                    "check",
-                    message,
-                    all_of(outside, unless(self._values.failed_inputs(where))),
-                )
+                self._reject_row(where, outside, "outside the rows that this job replaces, target.where")
         if job.target.write_mode.deletes_missing_keys:
-            unreadable = any_of(unless(pipeline.is_whole), *(self._values.failed[name] for name in self._key))
+            unreadable = any_of(pipeline.is_malformed, *(self._values.failed[name] for name in self._key))
             if unreadable:
                 message = "a record's key cannot be read, so `on_missing: delete` might delete its row"
                 pipeline.fatal.append((all_of(unreadable, self._is_kept), message))
+
+    def _reject_row(self, sql: Sql, when: Condition, cause: str) -> None:
+        when = all_of(when, unless(self._values.failed_inputs(sql)))
+        self._pipeline.fail("reject", None, "check", f"{cause}: {_spelled(sql)}", when)
 
     def _reject_duplicate_keys(self) -> None:
         pipeline = self._pipeline
@@ -220,9 +267,6 @@ class CheckPlanner:
 
     def _holds(self, sql: Sql, place: Place) -> Holds:
         return Holds(self._pipeline.user_sql(sql, place, self._values.read, self._values.names))
-
-    def _place(self, column: EffectiveColumn, key: str) -> Place:
-        return self._job.place("columns", column.listed_as or column.name, key)
 
 
 def _spelled(sql: Sql) -> str:

@@ -17,11 +17,14 @@ from loadstone.plan.operations import (
     Condition,
     Failure,
     FirstPresent,
-    IsNull,
+    NotTrue,
     Operation,
     UserSql,
+    all_of,
     any_of,
+    present,
 )
+from loadstone.schema.model import EffectiveColumn
 
 _VOLATILE = (
     *(exp.CurrentDate, exp.CurrentTime, exp.CurrentTimestamp, exp.CurrentTimestampLTZ, exp.Localtimestamp),
@@ -76,9 +79,21 @@ class Pipeline:
         self.taken |= RESERVED
 
     @property
-    def is_whole(self) -> Condition | None:
-        """The record could be split into fields. A malformed one reports nothing else."""
-        return IsNull(PROBLEM) if self.source.may_be_malformed else None
+    def problem(self) -> str | None:
+        """The column that says why a record could not be split into fields. Then it reports nothing else."""
+        return PROBLEM if self.source.may_be_malformed else None
+
+    @property
+    def is_malformed(self) -> Condition | None:
+        return present(self.problem) if self.problem else None
+
+    def unless_filtered(self, when: Condition) -> Condition:
+        """It holds, and no rule so far leaves the row out."""
+        filtered = any_of(*self.filters)
+        return all_of(when, NotTrue(filtered) if filtered else None)
+
+    def place_of(self, column: EffectiveColumn, *keys: str) -> Place:
+        return self.job.place("columns", column.listed_as or column.name, *keys)
 
     def column(self, name: str) -> str:
         """A free name for a column of the work query."""

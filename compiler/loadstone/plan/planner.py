@@ -73,7 +73,7 @@ class _Planner:
         names = self._values.columns
         for name, column in names.items():
             if name in RESERVED or (name.endswith("__text") and name.removesuffix("__text") in names):
-                place = self._job.place("columns", column.listed_as or name)
+                place = self._pipeline.place_of(column)
                 self._pipeline.mistake(f"the column name `{name}` is reserved", place, "choose another name")
 
     def _columns(self, words: Sequence[str], key: str, position: int = 0) -> tuple[str, ...]:

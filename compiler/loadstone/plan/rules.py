@@ -90,8 +90,7 @@ class RulePlanner:
                 [Not(when), all_of(NotTrue(when), unless(failed))] if failed else [NotTrue(when)]
             )
         else:
-            earlier = any_of(*pipeline.filters)
-            matches = all_of(when, NotTrue(earlier) if earlier else None)
+            matches = pipeline.unless_filtered(when)
             pipeline.fail("reject", name, "rule", f"matches {self._title}, which fails the job", matches)
             pipeline.fatal.append((matches, f"a row matches {self._title}, whose action is `fail`"))
 

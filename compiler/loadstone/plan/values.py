@@ -1,12 +1,11 @@
-"""Carries each column from the landed source to its converted value."""
+"""Carries each column from the landed source to its converted value, and words why one does not convert."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from loadstone.core.datatypes import ISO, TEXT, TIMESTAMP, VARIANT, Kind
+from loadstone.core.datatypes import DOUBLE, ISO, TEXT, TIMESTAMP, VARIANT, DataType, Kind, parse_type
 from loadstone.core.names import SOURCE_COLUMN, SOURCE_COLUMN_OR_TEXT
-from loadstone.model.job import Rule, Sql
-from loadstone.plan import messages
+from loadstone.model.job import ReadOptions, Rule, Sql
 from loadstone.plan.flatten import FlattenPlanner
 from loadstone.plan.model import text_column
 from loadstone.plan.operations import (
@@ -29,8 +28,72 @@ from loadstone.plan.operations import (
 from loadstone.plan.pipeline import Pipeline, Slot, words_in
 from loadstone.plan.rules import RulePlanner, RuleScope
 from loadstone.schema.fields import find_source_column
+from loadstone.schema.hints import Expected
 from loadstone.schema.matching import find_name
 from loadstone.schema.model import EffectiveColumn, Field, Schema
+
+_EXPECTED = {
+    Kind.BOOLEAN: "not a boolean: true/false, t/f, yes/no, y/n, on/off or 1/0",
+    Kind.VARIANT: "not valid JSON",
+    Kind.DOUBLE: "not a finite number",
+    Kind.DATE: "not a date like 2024-01-31",
+    Kind.TIME: "not a time like 13:45:00.123456",
+    Kind.TIMESTAMP: "not a timestamp like 2024-01-31 13:45:00.123456, with no offset",
+    Kind.TIMESTAMPTZ: "not a timestamp like 2024-01-31 13:45:00.123456+01:00",
+}
+_GUESSED_DOUBLE = "not a number, or has more digits than the guessed double keeps"
+_IN_TARGET = "does not fit the target's type"
+_NAMES_ITS_TYPE = re.compile(
+    r"not a (?:whole )?number that fits (?P<number>\w+(?:\(\d+,\d+\))?)"
+    r"|not a (?P<moment>date|time|timestamp|timestamptz) in the format (?P<formats>.+)",
+    re.DOTALL,
+)
+
+
+def misfit(column: EffectiveColumn, formats: Sequence[str], source: ReadOptions, *, has_marks: bool) -> str:
+    """What the reject table says of a value that does not convert. Advice is left to hints."""
+    if not column.stored_as:
+        return _own_misfit(column, formats, source, has_marks=has_marks)
+    in_target = f"{_IN_TARGET} {column.stored_as}"
+    if column.type.kind is Kind.TEXT or (column.type.is_text and column.origin == "target"):
+        return in_target
+    # One conversion holds the value to both types, so either may be the cause.
+    return f"{_own_misfit(column, formats, source, has_marks=has_marks)}, or {in_target}"
+
+
+def _own_misfit(
+    column: EffectiveColumn, formats: Sequence[str], source: ReadOptions, *, has_marks: bool
+) -> str:
+    datatype = column.type
+    if datatype.kind is Kind.VARCHAR:
+        return f"longer than {datatype.length} {'bytes' if datatype.in_bytes else 'characters'}"
+    if formats:
+        return f"not a {datatype} in the format {' or '.join(formats)}"
+    if column.keeps_digits:
+        cause = _GUESSED_DOUBLE
+    elif datatype.is_integer:
+        cause = f"not a whole number that fits {datatype}"
+    else:
+        cause = _EXPECTED.get(datatype.kind, f"not a number that fits {datatype} without rounding")
+    if column.refused:
+        cause += ", or a code that the guessed type would change"
+    if datatype.is_number and has_marks and (source.decimal != "." or source.thousands):
+        return f"{cause}, where numbers look like 1{source.thousands or ''}234{source.decimal}5"
+    return cause
+
+
+def expected_by(message: str) -> Expected | None:
+    """What a `misfit` message says that the value had to be. The reject table keeps nothing else of that."""
+    cause, narrower, _ = message.partition(f", or {_IN_TARGET}")
+    is_narrowed = bool(narrower)
+    if cause.startswith(_GUESSED_DOUBLE):
+        return Expected(DOUBLE, keeps_digits=True, is_narrowed=is_narrowed)
+    if match := _NAMES_ITS_TYPE.match(cause):
+        formats = tuple(match["formats"].split(" or ")) if match["formats"] else ()
+        return Expected(parse_type(match["number"] or match["moment"]), formats, is_narrowed=is_narrowed)
+    kinds = (kind for kind, words in _EXPECTED.items() if cause.startswith(words))
+    return next((Expected(DataType(kind), is_narrowed=is_narrowed) for kind in kinds), None)
+
 
 _NOW = re.compile(r"\s*(now\(\)|current_timestamp(\(\))?)\s*", re.IGNORECASE)
 
@@ -217,7 +280,7 @@ class ValuePlanner:
     def _compute(self, columns: list[EffectiveColumn]) -> None:
         results: dict[str, Operation] = {}
         for column in columns:
-            text, place = column.settings.sql or "", self._job.place("columns", column.listed_as or "", "sql")
+            text, place = column.settings.sql or "", self._pipeline.place_of(column, "sql")
             if column.type == TIMESTAMP and isinstance(text, str) and _NOW.fullmatch(text):
                 # Sessions are in UTC, so its offset says nothing.
                 text = "CAST(CURRENT_TIMESTAMP AS DATETIME)"
@@ -263,7 +326,7 @@ class ValuePlanner:
 
     def _conversion(self, column: EffectiveColumn, text: str) -> Convert:
         formats = self._formats(column)
-        place = self._job.place("columns", column.listed_as or column.name, "format") if formats else None
+        place = self._pipeline.place_of(column, "format") if formats else None
         if formats and place and not column.type.is_temporal:
             message = f"`{column.name}` has a `format`, but its type is {column.type}"
             self._pipeline.mistake(message, place, "add `type: date`, or time, timestamp or timestamptz")
@@ -290,12 +353,12 @@ class ValuePlanner:
         is_sifted = slot.text in self._pipeline.sifted
         may_be_null = column.type == VARIANT and not is_sifted
         is_json_null = Compare(given, "=", Constant("null", TEXT)) if may_be_null else None
-        misfit = all_of(present(given), IsNull(name), Not(is_json_null) if is_json_null else None)
+        is_misfit = all_of(present(given), IsNull(name), Not(is_json_null) if is_json_null else None)
         rule = "length" if column.type.kind is Kind.VARCHAR else "type"
-        message = messages.misfit(column, self._formats(column), self._job.source, has_marks=slot.has_marks)
+        message = misfit(column, self._formats(column), self._job.source, has_marks=slot.has_marks)
         is_new = None if is_sifted else unless(slot.failed)
-        self._pipeline.fail(column.on_misfit, name, rule, message, all_of(misfit, is_new))
+        self._pipeline.fail(column.on_misfit, name, rule, message, all_of(is_misfit, is_new))
         if column.on_misfit != "null":
-            self.failed[name] = any_of(slot.failed, misfit)
+            self.failed[name] = any_of(slot.failed, is_misfit)
             is_empty = AnyOf((IsNull(given), is_json_null)) if is_json_null else IsNull(given)
             self.missing[name] = all_of(is_empty, unless(slot.failed))

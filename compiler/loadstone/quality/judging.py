@@ -11,7 +11,7 @@ from loadstone.core.errors import closest
 from loadstone.core.names import normalize
 from loadstone.engines.local import TypedColumn
 from loadstone.model.job import Column, Source
-from loadstone.plan.messages import misfit
+from loadstone.plan.values import misfit
 from loadstone.project.metadata import ColumnMetadata, TableMetadata
 from loadstone.quality.batches import Landed, Row
 from loadstone.quality.findings import FileFindings, Finding, Rule

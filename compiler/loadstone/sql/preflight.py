@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from loadstone.core.datatypes import TEXT
 from loadstone.core.errors import Diagnostic
 from loadstone.model.job import Job, KeyPath, Sql
-from loadstone.plan.constants import constant_mistakes
+from loadstone.plan.checks import constant_mistakes
 from loadstone.plan.operations import Convert, Matches, Rewrite, UserSql
 from loadstone.plan.rules import strftime_pattern
 from loadstone.sql.dialect import Dialect
