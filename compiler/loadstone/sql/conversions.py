@@ -1,6 +1,7 @@
 """Guarded conversions. TRY_CAST rounds and guesses, so it only sees text that it cannot change."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 
 from loadstone.core.datatypes import DOUBLE, FALSE_WORDS, ISO, TEXT, TRUE_WORDS, DataType, Kind
 from loadstone.plan.operations import Convert
@@ -17,7 +18,6 @@ from loadstone.sql.trees import (
     is_in,
     is_present,
     negate,
-    number,
     try_cast,
     when,
 )
@@ -46,27 +46,17 @@ class Conversions(ABC):
         self.sql = functions.sql
 
     def convert_column(self, conversion: Convert) -> Node:
-        key = (
-            conversion.type,
-            conversion.formats,
-            conversion.keeps_digits,
-            conversion.stored_as,
-            conversion.is_json,
-            conversion.refused,
-        )
-        return self.sql.stenciled(
-            key, lambda value: self.convert(value, conversion), self.sql.column(conversion.value)
-        )
+        key = replace(conversion, value="", place=None)
+        column = self.sql.column(conversion.value)
+        return self.sql.stenciled(key, lambda value: self.convert(value, conversion), column)
 
     def convert(self, value: Node, conversion: Convert) -> Node:
         converted = self._convert(value, conversion)
         if conversion.refused:
             converted = self.unless_spelled(value, conversion.refused, converted, conversion.type)
-        return (
-            self.narrowed(converted, conversion.type, conversion.stored_as)
-            if conversion.stored_as
-            else converted
-        )
+        if conversion.stored_as:
+            return self.narrowed(converted, conversion.type, conversion.stored_as)
+        return converted
 
     def _convert(self, value: Node, conversion: Convert) -> Node:
         datatype = conversion.type
@@ -109,14 +99,13 @@ class Conversions(ABC):
         if datatype.kind is Kind.TEXT:
             return value
         length = self.functions.byte_length(value) if datatype.in_bytes else self.functions.length(value)
-        return when(binary(length, "<=", number(datatype.length)), value)
+        return when(binary(length, "<=", datatype.length), value)
 
     def exact_number(self, value: Node, datatype: DataType) -> Node:
         converted = self.try_cast(value, datatype)
         # Rounding always changes the significant digits, wherever the exponent puts the point.
-        is_unrounded = binary(
-            self.digits(value), "=", self.digits(self.functions.as_text(converted, datatype))
-        )
+        restored = self.functions.as_text(converted, datatype)
+        is_unrounded = binary(self.digits(value), "=", self.digits(restored))
         is_exact = any_of(
             self.functions.matches(value, plain_number_shape(datatype.scale)),
             all_of(self.functions.matches(value, SCIENTIFIC), is_unrounded),
@@ -136,15 +125,15 @@ class Conversions(ABC):
         """Up to 15 digits always survive; 16 or 17 do if the double, printed to as many, gives them back."""
         digits = self.digits(value)
         printed = [self.digits(self.scientific(converted, count)) for count in (16, 17)]
-        is_short = binary(self.functions.length(digits), "<=", number(DOUBLE_DIGITS))
-        underflows = all_of(binary(converted, "=", number(0)), binary(digits, "<>", self.sql.text("")))
+        is_short = binary(self.functions.length(digits), "<=", DOUBLE_DIGITS)
+        underflows = all_of(binary(converted, "=", 0), binary(digits, "<>", self.sql.text("")))
         is_plain = self.functions.matches(value, f"[+-]?[0-9.]{{1,{DOUBLE_DIGITS}}}")
         return any_of(is_plain, all_of(is_short, negate(underflows)), is_in(digits, printed))
 
     def digits(self, value: Node) -> Node:
         """A number's significant digits: `-0.0120e5` gives `12`."""
         text = self.sql.text
-        mantissa = call("SPLIT_PART", call("UPPER", value), text("E"), number(1))
+        mantissa = call("SPLIT_PART", call("UPPER", value), text("E"), 1)
         return call("TRIM", self.functions.replace(mantissa, ".", ""), text(" +-0"))
 
     def boolean(self, value: Node) -> Node:
@@ -167,8 +156,7 @@ class Conversions(ABC):
         """The text with a point and no digit groups. NULL where a mark is misplaced: `1,5` is not 15."""
         point, plain, whole = formats.escape(decimal), value, "[0-9]*"
         if thousands:
-            # Spreadsheets write a no-break space where people type a space.
-            marks = " \u00a0\u202f" if thousands == " " else thousands
+            marks = group_marks(thousands)
             group = f"[{marks}]" if len(marks) > 1 else formats.escape(marks)
             whole = f"([0-9]*|[1-9][0-9]{{0,2}}({group}[0-9]{{2,3}})*{group}[0-9]{{3}})"
             for mark in marks:
@@ -214,3 +202,8 @@ def plain_number_shape(scale: int) -> str:
     if scale == 0:
         return "[+-]?([0-9]+([.]0*)?|[.]0+)"
     return f"[+-]?([0-9]+[.]?|[0-9]*[.][0-9]{{1,{scale}}}0*)"
+
+
+def group_marks(thousands: str) -> str:
+    """Spreadsheets write a no-break space where people type a space."""
+    return " \u00a0\u202f" if thousands == " " else thousands

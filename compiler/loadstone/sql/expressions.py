@@ -43,9 +43,8 @@ class Expressions:
                 return self.sql.constant(operation)
             case op.Choose(branches, otherwise):
                 default = None if otherwise is None else self.value(otherwise)
-                return case(
-                    *((self.condition(test), self.value(then)) for test, then in branches), default=default
-                )
+                tests = ((self.condition(test), self.value(then)) for test, then in branches)
+                return case(*tests, default=default)
             case op.FirstPresent(values):
                 return call("COALESCE", *map(self.sql.column, values))
             case op.Copies():
@@ -87,12 +86,8 @@ class Expressions:
             case op.OneOf(value, choices):
                 return self.functions.one_of(self.value(value), [*map(self.value, choices)], choices[0].type)
             case op.KindIn(value, kinds):
-                names = [self.sql.text(kind.value) for kind in kinds]
-                return (
-                    trees.is_in(self.value(value), names)
-                    if names[1:]
-                    else binary(self.value(value), "=", names[0])
-                )
+                found, names = self.value(value), [self.sql.text(kind.value) for kind in kinds]
+                return trees.is_in(found, names) if names[1:] else binary(found, "=", names[0])
             case op.Matches(value, pattern, place):
                 with self.refusing_at(place):
                     return self.functions.matches_user_pattern(self.value(value), pattern)
@@ -132,7 +127,7 @@ class Expressions:
                 return self.functions.substring(value, int(args[0]), int(args[1]) if args[1:] else None)
 
     def _copies(self, copies: op.Copies) -> Node:
-        counted = when(self.condition(copies.among), number(1)) if copies.among else STAR
+        counted = when(self.condition(copies.among), 1) if copies.among else STAR
         values = (
             self.functions.identity(self.value(name), datatype) for name, datatype in copies.values.items()
         )
@@ -154,7 +149,7 @@ class Expressions:
 
 
 def not_true(condition: Node) -> Node:
-    return binary(trees.flag(condition), "=", number(0))
+    return binary(trees.flag(condition), "=", 0)
 
 
 def _entry(failure: op.Failure) -> str:

@@ -25,6 +25,11 @@ _WORDS = {
     "%A": "[A-Za-z]{6,9}",
     "%z": "[+-](0[0-9]|1[0-4])(:?[0-5][0-9])?",
 }
+WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+MONTHS = (
+    *("January", "February", "March", "April", "May", "June", "July"),
+    *("August", "September", "October", "November", "December"),
+)
 TIME_DIRECTIVES = frozenset(["%H", "%I", "%M", "%S", "%f", "%p"])
 
 

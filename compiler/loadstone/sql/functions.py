@@ -2,16 +2,21 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import reduce
+from typing import ClassVar
+
+from sqlglot import exp
 
 from loadstone.core.datatypes import TEXT, DataType
 from loadstone.schema.model import TableColumn
 from loadstone.sql.generator import SqlGenerator, UnsupportedError
-from loadstone.sql.trees import Node, all_of, binary, call, cast, is_in, number, when
+from loadstone.sql.trees import Node, all_of, binary, call, cast, is_in, number, raw, when
 
 
 class Functions(ABC):
+    clocks: ClassVar[Mapping[str, str]]  # the SQL for each moment of `clock`
+
     def __init__(self, sql: SqlGenerator) -> None:
         self.sql = sql
 
@@ -28,13 +33,13 @@ class Functions(ABC):
     def regexp_replace(self, value: Node, pattern: str, replacement: str) -> Node:
         r"""Every occurrence; `\1` in the replacement is the first group."""
 
-    @abstractmethod
     def byte_length(self, value: Node) -> Node:
         """In UTF-8."""
+        return call("OCTET_LENGTH", value)
 
-    @abstractmethod
     def clock(self, moment: str) -> Node:
         """`today`, `yesterday` or `now` (to the second), in UTC, as ISO text."""
+        return raw(self.clocks[moment])
 
     def as_text(self, value: Node, datatype: DataType | None, wanted: DataType = TEXT) -> Node:
         """Text that keeps every digit, and converts back to the value. A variant gives its JSON.
@@ -64,7 +69,11 @@ class Functions(ABC):
         """Those that are not NULL, joined by commas; NULL if there is none."""
         if len(parts) == 1:
             return parts[0]
-        return call("NULLIF", call("CONCAT_WS", self.sql.text(", "), *parts), self.sql.text(""))
+        return call("NULLIF", self._join_by_commas(parts), self.sql.text(""))
+
+    def _join_by_commas(self, parts: Sequence[Node]) -> Node:
+        """Leaves out those that are NULL."""
+        return call("CONCAT_WS", self.sql.text(", "), *parts)
 
     def list_texts(self, entries: Sequence[tuple[Node, Node]]) -> Node:
         """Joins the texts whose conditions hold."""
@@ -79,13 +88,13 @@ class Functions(ABC):
     def substring(self, value: Node, start: int, length: int | None) -> Node:
         """`start` counts from 0, or if negative from the end."""
         if start < 0:
-            value = call("RIGHT", value, number(-start))
-            return value if length is None else call("LEFT", value, number(length))
-        return call("SUBSTRING", value, number(start + 1), *([] if length is None else [number(length)]))
+            value = call("RIGHT", value, -start)
+            return value if length is None else call("LEFT", value, length)
+        return call("SUBSTRING", value, start + 1, *([] if length is None else [number(length)]))
 
     def digest(self, value: Node) -> Node:
         """A text's SHA-256, in hexadecimal."""
-        return call("SHA2", value, number(256))
+        return call("SHA2", value, 256)
 
     def identity(self, value: Node, datatype: DataType) -> list[Node]:
         """Expressions that are all equal only for identical values: letter case and trailing spaces count."""
@@ -96,7 +105,7 @@ class Functions(ABC):
         return all_of(*(binary(one, "=", other) for one, other in pairs))
 
     def same_or_both_null(self, left: Node, right: Node, datatype: DataType) -> Node:
-        return self.sql.phrase("{} IS NOT DISTINCT FROM {}", left, right)
+        return exp.NullSafeEQ(this=left, expression=right)
 
     def one_of(self, value: Node, choices: Sequence[Node], datatype: DataType) -> Node:
         return is_in(value, choices)

@@ -16,10 +16,27 @@ from loadstone.plan.operations import Constant
 from loadstone.sql.statement import Statement, placeholder, repeated
 from loadstone.sql.trees import NULL, Node, cast, number, raw
 
-# Stands for a line break inside a literal until a statement is finished, so that indenting cannot change it.
-PROTECTED_BREAK = Generator.SENTINEL_LINE_BREAK
+# Where `sqlglotc` is installed, sqlglot's generator and nodes cannot be subclassed. So its indenting is kept
+# out of literals by its own stand-in for a line break, and what it has no node for is a `phrase`.
+_PROTECTED_BREAK = Generator.SENTINEL_LINE_BREAK
 _WIDTH = 100
-_HOLE = "\ufdd4" * 14  # as wide as a typical name, so that lines wrap as they would with one
+_ANY_VALUE = placeholder("column_value")  # as wide as a typical name, so that lines wrap as with one
+
+STANDARD_TYPES = {
+    Kind.TEXT: "VARCHAR",
+    Kind.VARCHAR: "VARCHAR({length})",
+    Kind.SMALLINT: "SMALLINT",
+    Kind.INTEGER: "INTEGER",
+    Kind.BIGINT: "BIGINT",
+    Kind.DECIMAL: "DECIMAL({precision}, {scale})",
+    Kind.DOUBLE: "DOUBLE",
+    Kind.BOOLEAN: "BOOLEAN",
+    Kind.DATE: "DATE",
+    Kind.TIME: "TIME",
+    Kind.TIMESTAMP: "TIMESTAMP",
+    Kind.TIMESTAMPTZ: "TIMESTAMPTZ",
+    Kind.VARIANT: "VARIANT",
+}
 
 
 class UnsupportedError(Exception):
@@ -87,7 +104,7 @@ class SqlGenerator:
         return self.type_names[datatype.kind].format_map(vars(datatype))
 
     def boolean(self, value: bool) -> Node:
-        return raw("TRUE" if value else "FALSE")
+        return exp.Boolean(this=value)
 
     def constant(self, constant: Constant) -> Node:
         text, datatype = constant.text, constant.type
@@ -110,8 +127,8 @@ class SqlGenerator:
     def stenciled(self, key: Hashable, build: Callable[[Node], Node], value: Node) -> Node:
         """`build(value)`, built and printed only once for each key: most columns repeat a few expressions."""
         if key not in self._stencils:
-            self._stencils[key] = self.print(build(raw(_HOLE)))
-        return raw(self._stencils[key].replace(_HOLE, self.print(value)))
+            self._stencils[key] = self.print(build(raw(_ANY_VALUE)))
+        return raw(self._stencils[key].replace(_ANY_VALUE, self.print(value)))
 
     @cached_property
     def _stencils(self) -> dict[Hashable, str]:
@@ -140,8 +157,13 @@ class SqlGenerator:
         return Statement(finish(str(query) if isinstance(query, Query) else self.print(query)), comment)
 
 
+def protect(sql: str) -> str:
+    """Until the statement is finished, no indenting changes these lines."""
+    return sql.replace("\n", _PROTECTED_BREAK)
+
+
 def finish(sql: str) -> str:
-    return sql.replace(PROTECTED_BREAK, "\n")
+    return sql.replace(_PROTECTED_BREAK, "\n")
 
 
 def indent(sql: object, width: int = 2) -> str:

@@ -34,7 +34,7 @@ from loadstone.sql.expressions import Expressions
 from loadstone.sql.generator import Cte, Query
 from loadstone.sql.row_steps import RowSteps
 from loadstone.sql.statement import Statement
-from loadstone.sql.trees import STAR, Node, all_of, binary, call, is_null, is_present, number, select, when
+from loadstone.sql.trees import STAR, Node, all_of, binary, call, is_null, is_present, select, when
 
 
 @dataclass
@@ -120,7 +120,7 @@ class JudgeSql:
         return self._flag_is(FILTERED, 0, table) if FILTERED in self.plan.verdict.flags else None
 
     def _flag_is(self, name: str, value: int, table: str | None = None) -> Node:
-        return binary(self.sql.column(name, table), "=", number(value))
+        return binary(self.sql.column(name, table), "=", value)
 
     def is_accepted(self, table: str | None = None) -> Node | None:
         """None where every row is."""
@@ -140,9 +140,7 @@ class JudgeSql:
         counts["read"] = count(STAR)
         conditions: dict[str, Node | None] = {"accepted": accepted}
         if plan.positions:
-            firsts = (
-                binary(call("COALESCE", column(name), number(0)), "=", number(0)) for name in plan.positions
-            )
+            firsts = (binary(call("COALESCE", column(name), 0), "=", 0) for name in plan.positions)
             conditions["records"] = all_of(*firsts)
         if verdict.failures:
             conditions["rejected"] = (
@@ -154,9 +152,7 @@ class JudgeSql:
             conditions["filtered"] = self._flag_is(FILTERED, 1)
         if NULLED in verdict.flags:
             conditions["nulled"] = all_of(accepted, self._flag_is(NULLED, 1))
-        counts |= {
-            name: count(STAR if test is None else when(test, number(1))) for name, test in conditions.items()
-        }
+        counts |= {name: count(STAR if test is None else when(test, 1)) for name, test in conditions.items()}
         if FATAL in verdict.flags:
             counts["fatal"] = call("MIN", column(FATAL))
             if plan.source.has_lines:

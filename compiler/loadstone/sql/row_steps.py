@@ -1,9 +1,11 @@
 """The steps that look inside JSON or multiply rows. Each engine has its own way to write them."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 
-from loadstone.plan.model import Explode, Open, Pick, Plan, Split
+from loadstone.core.names import SourcePath
+from loadstone.plan.model import Explode, Leaf, Open, Pick, Plan, Split
 from loadstone.sql.functions import Functions
 from loadstone.sql.generator import Cte
 from loadstone.sql.statement import Statement
@@ -21,8 +23,13 @@ class RowSteps(ABC):
         """What must run before a query with this plan's steps."""
         return []
 
+    def open(self, step: Open, source: str) -> list[Cte]:
+        document = self.document(self.sql.column(step.value))
+        return [self.adding(step.name, step.comment, source, [(step.document, document)])]
+
     @abstractmethod
-    def open(self, step: Open, source: str) -> list[Cte]: ...
+    def document(self, value: Node) -> Node:
+        """JSON text in the form that `pick` and `explode` read; NULL where it is no JSON."""
 
     @abstractmethod
     def pick(self, step: Pick, source: str) -> list[Cte]: ...
@@ -41,3 +48,16 @@ class RowSteps(ABC):
         """A CTE with every column of `source`, and these."""
         added = (self.sql.alias(value, column) for column, value in columns)
         return Cte(name, comment, select([STAR, *added], source))
+
+
+def leaf_columns(leaf: Leaf, text: Node, json: Node, kind: Node) -> list[tuple[str, Node]]:
+    """Those of the three that the leaf asks for, under its names for them."""
+    aspects = ((leaf.text, text), (leaf.json, json), (leaf.kind, kind))
+    return [(name, value) for name, value in aspects if name]
+
+
+def json_path(steps: SourcePath) -> str | None:
+    """`$.a[0]`; None where a key is more than a word."""
+    if not all(isinstance(step, int) or re.fullmatch(r"\w+", step) for step in steps):
+        return None
+    return "$" + "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps)

@@ -12,7 +12,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 from loadstone.core.errors import closest
 from loadstone.model.job import Sql
 from loadstone.model.user_sql import DEFAULT, own_columns, parse_sql
-from loadstone.sql.generator import PROTECTED_BREAK, Query, SqlGenerator, UnsupportedError, indent
+from loadstone.sql.generator import Query, SqlGenerator, UnsupportedError, indent, protect
 from loadstone.sql.trees import Node, parenthesized, raw
 
 
@@ -24,11 +24,8 @@ class Transpiler:
     @cached_property
     def known_functions(self) -> frozenset[str]:
         """Upper-case names, from the `functions.txt` among the dialect's templates."""
-        lines = (
-            (files("loadstone.templates") / "sql" / self.dialect / "functions.txt")
-            .read_text("utf-8")
-            .splitlines()
-        )
+        listing = files("loadstone.templates") / "sql" / self.dialect / "functions.txt"
+        lines = listing.read_text("utf-8").splitlines()
         return frozenset(name.upper() for line in lines if not line.startswith("#") for name in line.split())
 
     def adapt(self, tree: exp.Expr, grammar: str, *, is_value: bool) -> exp.Expr:
@@ -48,13 +45,9 @@ class Transpiler:
             if first.name in columns:
                 bound = exp.Column(this=columns[first.name].copy())
                 column.replace(exp.Dot.build([bound, *keys]) if keys else bound)
-        tree = root.this
-        printed = raw(self._print(tree, is_trusted=is_trusted))
-        return (
-            printed
-            if isinstance(tree, exp.Column | exp.Literal | exp.Paren) or is_value
-            else parenthesized(printed)
-        )
+        printed = raw(self._print(root.this, is_trusted=is_trusted))
+        is_atom = isinstance(root.this, exp.Column | exp.Literal | exp.Paren)
+        return printed if is_atom or is_value else parenthesized(printed)
 
     def query(self, text: Sql, grammar: str) -> str:
         written, grammar, is_trusted = self._pick(text, grammar)
@@ -94,8 +87,7 @@ class Transpiler:
                 statements.append([])
             else:
                 statements[-1].append(token)
-        texts = (written[tokens[0].start : tokens[-1].end + 1] for tokens in statements if tokens)
-        return [text.replace("\n", PROTECTED_BREAK) for text in texts]
+        return [protect(written[tokens[0].start : tokens[-1].end + 1]) for tokens in statements if tokens]
 
     def _print(self, tree: exp.Expr, *, is_trusted: bool = False, pretty: bool = False) -> str:
         generator = sqlglot.Dialect.get_or_raise(self.sql.grammar).generator(
@@ -111,18 +103,16 @@ class Transpiler:
             self._check_functions(printed)
         if pretty and not any("\n" in str(node.this) for node in tree.find_all(exp.Literal, exp.Identifier)):
             return printed
-        return printed.replace("\n", PROTECTED_BREAK)
+        return protect(printed)
 
     def _check_functions(self, printed: str) -> None:
         for name in called_functions(printed, self.sql.grammar):
             if name not in self.known_functions:
                 similar = closest(name, self.known_functions)
-                fix = (
-                    f"did you mean `{similar.lower()}`? Otherwise {self._own_text}"
-                    if similar
-                    else self._own_text
+                guess = f"did you mean `{similar.lower()}`? Otherwise " if similar else ""
+                raise UnsupportedError(
+                    f"{self.dialect} has no function `{name.lower()}`", guess + self._own_text
                 )
-                raise UnsupportedError(f"{self.dialect} has no function `{name.lower()}`", fix)
 
     @property
     def _own_text(self) -> str:

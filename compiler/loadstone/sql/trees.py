@@ -6,6 +6,7 @@ from functools import reduce
 from sqlglot import exp
 
 Node = exp.Expr
+Operand = Node | int
 
 _OPERATORS: dict[str, type[exp.Expression]] = {
     "=": exp.EQ,
@@ -28,17 +29,21 @@ def raw(sql: str) -> Node:
     return exp.Var(this=sql)
 
 
-NULL = raw("NULL")
-STAR = raw("*")
+NULL: Node = exp.Null()
+STAR: Node = exp.Star()
 
 
 def number(value: int | str) -> Node:
     return exp.Literal(this=str(value), is_string=False)
 
 
-def call(function: str, *arguments: Node) -> Node:
+def _node(operand: Operand) -> Node:
+    return number(operand) if isinstance(operand, int) else operand
+
+
+def call(function: str, *arguments: Operand) -> Node:
     # Anonymous, because sqlglot respells the functions that it knows, and some change their meaning.
-    return exp.Anonymous(this=function, expressions=list(arguments))
+    return exp.Anonymous(this=function, expressions=list(map(_node, arguments)))
 
 
 def parenthesized(node: Node) -> Node:
@@ -46,8 +51,8 @@ def parenthesized(node: Node) -> Node:
     return call("", node)
 
 
-def binary(left: Node, operator: str, right: Node) -> Node:
-    return _OPERATORS[operator](this=left, expression=right)
+def binary(left: Node, operator: str, right: Operand) -> Node:
+    return _OPERATORS[operator](this=left, expression=_node(right))
 
 
 def cast(value: Node, type_name: str) -> Node:
@@ -58,23 +63,26 @@ def try_cast(value: Node, type_name: str) -> Node:
     return exp.TryCast(this=value, to=raw(type_name))
 
 
-def case(*branches: tuple[Node, Node], default: Node | None = None) -> Node:
-    return exp.Case(
-        ifs=[exp.If(this=condition, true=value) for condition, value in branches], default=default
-    )
+def case(*branches: tuple[Node, Operand], default: Operand | None = None) -> Node:
+    ifs = [exp.If(this=condition, true=_node(value)) for condition, value in branches]
+    return exp.Case(ifs=ifs, default=None if default is None else _node(default))
 
 
 def branches_of(case_node: Node) -> list[tuple[Node, Node]]:
     return [(branch.this, branch.args["true"]) for branch in case_node.args["ifs"]]
 
 
-def when(condition: Node, value: Node) -> Node:
+def when(condition: Node, value: Operand) -> Node:
     return case((condition, value))
+
+
+def when_all(conditions: Sequence[Node], value: Node) -> Node:
+    return when(all_of(*conditions), value) if conditions else value
 
 
 def flag(condition: Node) -> Node:
     """1 or 0: some engines have no boolean values."""
-    return case((condition, number(1)), default=number(0))
+    return case((condition, 1), default=0)
 
 
 def is_null(value: Node) -> Node:
@@ -102,7 +110,7 @@ def negate(condition: Node) -> Node:
     if opposite := _OPPOSITES.get(type(condition)):
         return binary(condition.this, opposite, condition.expression)
     if isinstance(condition, exp.In) and condition.expressions:
-        # sqlglot has no NOT IN, but prints a column's definition as two words side by side.
+        # sqlglot prints only `NOT x IN`, but a column's definition as two words side by side.
         value = condition.this
         is_negated = isinstance(value, exp.ColumnDef)
         value = value.this if is_negated else exp.ColumnDef(this=value, kind=raw("NOT"))
@@ -112,17 +120,18 @@ def negate(condition: Node) -> Node:
 
 
 def all_of(*conditions: Node | None) -> Node:
-    given = [condition for condition in conditions if condition is not None]
-    if len(given) > 1:
-        given = [parenthesized(item) if isinstance(item, exp.Or) else item for item in given]
-    return reduce(lambda left, right: exp.And(this=left, expression=right), given)
+    return _connected(conditions, exp.And, bracketed=exp.Or)
 
 
 def any_of(*conditions: Node | None) -> Node:
+    return _connected(conditions, exp.Or, bracketed=exp.And)
+
+
+def _connected(conditions: Iterable[Node | None], by: type[exp.And | exp.Or], bracketed: type[Node]) -> Node:
     given = [condition for condition in conditions if condition is not None]
     if len(given) > 1:
-        given = [parenthesized(item) if isinstance(item, exp.And) else item for item in given]
-    return reduce(lambda left, right: exp.Or(this=left, expression=right), given)
+        given = [parenthesized(item) if isinstance(item, bracketed) else item for item in given]
+    return reduce(lambda left, right: by(this=left, expression=right), given)
 
 
 def over(function: Node, partition: Sequence[Node], order: Sequence[Node] = ()) -> Node:

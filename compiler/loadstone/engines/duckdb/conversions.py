@@ -16,10 +16,10 @@ from loadstone.sql.trees import (
     cast,
     is_in,
     negate,
-    number,
     raw,
     try_cast,
     when,
+    when_all,
 )
 
 JSON_STRING = r'"(?:[^"\\]|\\.)*"'
@@ -39,12 +39,9 @@ class DuckDbConversions(Conversions):
             case Kind.DOUBLE:
                 converted = self.try_cast(value, conversion.type)
                 # A number that overflows has not kept its digits either.
-                fits = (
-                    self.keeps_digits(value, converted)
-                    if conversion.keeps_digits
-                    else self.is_finite(converted)
-                )
-                return when(fits, converted)
+                if conversion.keeps_digits:
+                    return when(self.keeps_digits(value, converted), converted)
+                return when(self.is_finite(converted), converted)
         return super()._convert(value, conversion)
 
     def unless_spelled(self, value: Node, pattern: str, converted: Node, datatype: DataType) -> Node:
@@ -72,15 +69,13 @@ class DuckDbConversions(Conversions):
         if datatype.kind not in _CANONICAL_LENGTHS:
             return guarded
         # The length rules out `infinity`, years past 9999 and those before 1.
-        has_length = binary(call("STRLEN", value), "=", number(_CANONICAL_LENGTHS[datatype.kind]))
+        has_length = binary(call("STRLEN", value), "=", _CANONICAL_LENGTHS[datatype.kind])
         quick = (all_of(has_length, self._is_canonical(value, datatype)), self.try_cast(value, datatype))
         return case(quick, *branches_of(guarded))
 
     def boolean(self, value: Node) -> Node:
-        quick = (
-            is_in(value, map(self.sql.text, ("true", "false"))),
-            binary(value, "=", self.sql.text("true")),
-        )
+        true, false = self.sql.text("true"), self.sql.text("false")
+        quick = (is_in(value, [true, false]), binary(value, "=", true))
         return case(quick, *branches_of(super().boolean(value)))
 
     def _is_canonical(self, value: Node, datatype: DataType) -> Node:
@@ -119,7 +114,7 @@ class DuckDbConversions(Conversions):
         if datatype.kind is Kind.DATE and directives & formats.TIME_DIRECTIVES:
             conditions.append(binary(cast(parsed, "TIME"), "=", raw("TIME '00:00'")))
         converted = parsed if datatype == TIMESTAMP else cast(parsed, self.sql.type_name(datatype))
-        return when(all_of(*conditions), converted) if conditions else converted
+        return when_all(conditions, converted)
 
     def reformat(self, value: Node, source: str, result: str) -> Node:
         formats.tokens(result)
@@ -133,7 +128,5 @@ class DuckDbConversions(Conversions):
 
     def variant(self, value: Node) -> Node:
         is_lenient = call("REGEXP_MATCHES", value, self.sql.text(f"{OUTSIDE_STRINGS}({NOT_JSON})"))
-        is_json = all_of(
-            call("JSON_VALID", value), negate(is_lenient), binary(value, "<>", self.sql.text("null"))
-        )
-        return when(is_json, cast(value, "JSON"))
+        is_no_null = binary(value, "<>", self.sql.text("null"))
+        return when(all_of(call("JSON_VALID", value), negate(is_lenient), is_no_null), cast(value, "JSON"))

@@ -6,38 +6,25 @@ from typing import ClassVar
 from loadstone.core.datatypes import TEXT, DataType, Kind
 from loadstone.schema.model import TableColumn
 from loadstone.sql.functions import Functions, refuse_backtracking
-from loadstone.sql.generator import SqlGenerator
-from loadstone.sql.trees import Node, any_of, binary, call, case, cast, raw, when
+from loadstone.sql.generator import STANDARD_TYPES, SqlGenerator
+from loadstone.sql.trees import Node, any_of, binary, call, case, cast, when
 
 _WORTH_A_GUARD = 4
-_CLOCKS = {
-    "today": ("CURRENT_DATE", "%Y-%m-%d"),
-    "yesterday": ("CURRENT_DATE - 1", "%Y-%m-%d"),
-    "now": ("CURRENT_TIMESTAMP", "%Y-%m-%d %H:%M:%S"),
-}
 
 
 class DuckDbGenerator(SqlGenerator):
     grammar = "duckdb"
     template_folders = ("duckdb",)
-    type_names: ClassVar[Mapping[Kind, str]] = {
-        Kind.TEXT: "VARCHAR",
-        Kind.VARCHAR: "VARCHAR({length})",
-        Kind.SMALLINT: "SMALLINT",
-        Kind.INTEGER: "INTEGER",
-        Kind.BIGINT: "BIGINT",
-        Kind.DECIMAL: "DECIMAL({precision}, {scale})",
-        Kind.DOUBLE: "DOUBLE",
-        Kind.BOOLEAN: "BOOLEAN",
-        Kind.DATE: "DATE",
-        Kind.TIME: "TIME",
-        Kind.TIMESTAMP: "TIMESTAMP",
-        Kind.TIMESTAMPTZ: "TIMESTAMPTZ",
-        Kind.VARIANT: "JSON",  # VARIANT would round long decimals
-    }
+    type_names = STANDARD_TYPES | {Kind.VARIANT: "JSON"}  # VARIANT would round long decimals
 
 
 class DuckDbFunctions(Functions):
+    clocks: ClassVar[Mapping[str, str]] = {
+        "today": "STRFTIME(CURRENT_DATE, '%Y-%m-%d')",
+        "yesterday": "STRFTIME(CURRENT_DATE - 1, '%Y-%m-%d')",
+        "now": "STRFTIME(CURRENT_TIMESTAMP, '%Y-%m-%d %H:%M:%S')",
+    }
+
     def matches(self, value: Node, pattern: str) -> Node:
         return call("REGEXP_FULL_MATCH", value, self.sql.text(pattern))
 
@@ -51,17 +38,11 @@ class DuckDbFunctions(Functions):
     def digest(self, value: Node) -> Node:
         return call("SHA256", value)
 
-    def clock(self, moment: str) -> Node:
-        now, pattern = _CLOCKS[moment]
-        return call("STRFTIME", raw(now), self.sql.text(pattern))
-
     def as_text(self, value: Node, datatype: DataType | None, wanted: DataType = TEXT) -> Node:
         if datatype is None and wanted.kind is Kind.VARIANT:
             # Text is taken to be JSON already; a list or struct is not, until it is converted.
             is_text = binary(call("TYPEOF", value), "=", self.sql.text("VARCHAR"))
-            return case(
-                (is_text, super().as_text(value, None)), default=super().as_text(call("TO_JSON", value), None)
-            )
+            return case((is_text, cast(value, "VARCHAR")), default=cast(call("TO_JSON", value), "VARCHAR"))
         return super().as_text(value, datatype, wanted)
 
     def column_text(self, column: TableColumn) -> Node:
@@ -75,10 +56,8 @@ class DuckDbFunctions(Functions):
         if len(entries) < _WORTH_A_GUARD:
             return super().list_texts(entries)
         # Testing twice is ten times as quick as joining nothing for every good row.
-        texts = (when(condition, text) for condition, text in entries)
-        return when(
-            any_of(*(condition for condition, _ in entries)), call("CONCAT_WS", self.sql.text(", "), *texts)
-        )
+        texts = [when(condition, text) for condition, text in entries]
+        return when(any_of(*(condition for condition, _ in entries)), self._join_by_commas(texts))
 
     def trim(self, value: Node) -> Node:
         # TRIM is slow, and few values need it. A leading space, like '', sorts before '!'.

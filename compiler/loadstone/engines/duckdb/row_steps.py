@@ -1,12 +1,10 @@
 """JSON paths and UNNEST on DuckDB."""
 
-import re
-
 from loadstone.core.names import SourcePath
 from loadstone.engines.duckdb.conversions import JSON_STRING, NOT_JSON, OUTSIDE_STRINGS
 from loadstone.plan.model import Explode, Open, Pick, Plan, Split
 from loadstone.sql.generator import Cte
-from loadstone.sql.row_steps import RowSteps
+from loadstone.sql.row_steps import RowSteps, json_path, leaf_columns
 from loadstone.sql.statement import Statement
 from loadstone.sql.trees import Node, binary, call, case, number, raw
 
@@ -25,9 +23,8 @@ class DuckDbRowSteps(RowSteps):
         patterns = {"string": JSON_STRING, "outside_strings": OUTSIDE_STRINGS, "not_json": NOT_JSON}
         return [self.sql.statement(name, comment, **patterns) for name, comment in _MACROS.items()]
 
-    def open(self, step: Open, source: str) -> list[Cte]:
-        document = call("json_document", self.sql.column(step.value))
-        return [self.adding(step.name, step.comment, source, [(step.document, document)])]
+    def document(self, value: Node) -> Node:
+        return call("json_document", value)
 
     def pick(self, step: Pick, source: str) -> list[Cte]:
         document, pieces = self.sql.column(step.document), f"{step.document}_pieces"
@@ -38,8 +35,8 @@ class DuckDbRowSteps(RowSteps):
             if leaf.steps:
                 paths.append(self.sql.text(_path(leaf.steps)))
                 piece = self.sql.phrase("{}[{}]", self.sql.column(pieces), number(len(paths)))
-            aspects = ((leaf.text, "json_text"), (leaf.json, "json_source"), (leaf.kind, "json_kind"))
-            columns += [(name, call(macro, piece)) for name, macro in aspects if name]
+            aspects = (call(macro, piece) for macro in ("json_text", "json_source", "json_kind"))
+            columns += leaf_columns(leaf, *aspects)
         if not paths:
             return [self.adding(step.name, step.comment, source, columns)]
         extracted = [(pieces, call("JSON_EXTRACT", document, call("LIST_VALUE", *paths)))]
@@ -65,7 +62,7 @@ class DuckDbRowSteps(RowSteps):
         name = f"{item}s"
         listed = self.sql.column(name)
         length = call("LEN", listed)
-        at_least_one = case((binary(length, ">", number(0)), listed), default=raw("[NULL]"))
+        at_least_one = case((binary(length, ">", 0), listed), default=raw("[NULL]"))
         columns = [
             (item, call("UNNEST", at_least_one)),
             (step.position, call("UNNEST", call("RANGE", length))),
@@ -77,7 +74,7 @@ class DuckDbRowSteps(RowSteps):
 
 
 def _path(steps: SourcePath) -> str:
-    if all(isinstance(step, int) or re.fullmatch(r"\w+", step) for step in steps):
-        return "$" + "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps)
-    # A JSON Pointer, in which no character is a wildcard.
-    return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in steps)
+    # Else a JSON Pointer, in which no character is a wildcard.
+    return json_path(steps) or "".join(
+        "/" + str(step).replace("~", "~0").replace("/", "~1") for step in steps
+    )

@@ -8,7 +8,7 @@ from loadstone.engines.snowflake.patterns import as_posix
 from loadstone.plan.operations import Constant
 from loadstone.schema.model import TableColumn
 from loadstone.sql.functions import Functions
-from loadstone.sql.generator import SqlGenerator
+from loadstone.sql.generator import STANDARD_TYPES, SqlGenerator
 from loadstone.sql.ledger import ledger_table
 from loadstone.sql.trees import Node, binary, call, case, cast, number, raw, try_cast
 
@@ -16,20 +16,11 @@ from loadstone.sql.trees import Node, binary, call, case, cast, number, raw, try
 class SnowflakeGenerator(SqlGenerator):
     grammar = "snowflake"
     template_folders = ("snowflake",)
-    type_names: ClassVar[Mapping[Kind, str]] = {
-        Kind.TEXT: "VARCHAR",
-        Kind.VARCHAR: "VARCHAR({length})",
-        Kind.SMALLINT: "SMALLINT",
-        Kind.INTEGER: "INTEGER",
-        Kind.BIGINT: "BIGINT",
+    type_names = STANDARD_TYPES | {
         Kind.DECIMAL: "NUMBER({precision}, {scale})",
-        Kind.DOUBLE: "DOUBLE",
-        Kind.BOOLEAN: "BOOLEAN",
-        Kind.DATE: "DATE",
         Kind.TIME: "TIME(6)",
         Kind.TIMESTAMP: "TIMESTAMP_NTZ(6)",
         Kind.TIMESTAMPTZ: "TIMESTAMP_TZ(6)",
-        Kind.VARIANT: "VARIANT",
     }
 
     def fold(self, name: str) -> str:
@@ -53,14 +44,15 @@ EXACT_TEXT = "exact_text"  # a temporary function: any VARIANT as text
 MAY_BE_COLLATED = "collated"  # a column's trait
 
 _DAY, _SECOND = "YYYY-MM-DD", "YYYY-MM-DD HH24:MI:SS"
-_CLOCKS = {
-    "today": ("SYSDATE()", _DAY),
-    "yesterday": ("DATEADD(DAY, -1, SYSDATE())", _DAY),
-    "now": ("SYSDATE()", _SECOND),
-}
 
 
 class SnowflakeFunctions(Functions):
+    clocks: ClassVar[Mapping[str, str]] = {
+        "today": "TO_VARCHAR(SYSDATE(), 'YYYY-MM-DD')",
+        "yesterday": "TO_VARCHAR(DATEADD(DAY, -1, SYSDATE()), 'YYYY-MM-DD')",
+        "now": "TO_VARCHAR(SYSDATE(), 'YYYY-MM-DD HH24:MI:SS')",
+    }
+
     def matches(self, value: Node, pattern: str, flags: str = "") -> Node:
         return call("REGEXP_LIKE", value, *map(self.sql.text, [pattern, flags] if flags else [pattern]))
 
@@ -75,19 +67,9 @@ class SnowflakeFunctions(Functions):
             "REGEXP_REPLACE", value, text(posix.pattern), text(posix.replacement(replacement)), *flags
         )
 
-    def byte_length(self, value: Node) -> Node:
-        return call("OCTET_LENGTH", value)
-
-    def clock(self, moment: str) -> Node:
-        now, model = _CLOCKS[moment]
-        return self.formatted(raw(now), model)
-
-    def join_present(self, parts: Sequence[Node]) -> Node:
+    def _join_by_commas(self, parts: Sequence[Node]) -> Node:
         # Not CONCAT_WS, which is NULL if any part is.
-        if len(parts) == 1:
-            return parts[0]
-        joined = call("ARRAY_TO_STRING", call("ARRAY_CONSTRUCT_COMPACT", *parts), self.sql.text(", "))
-        return call("NULLIF", joined, self.sql.text(""))
+        return call("ARRAY_TO_STRING", call("ARRAY_CONSTRUCT_COMPACT", *parts), self.sql.text(", "))
 
     def as_text(self, value: Node, datatype: DataType | None, wanted: DataType = TEXT) -> Node:
         match datatype and datatype.kind:

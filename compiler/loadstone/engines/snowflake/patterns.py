@@ -1,7 +1,7 @@
 """Users' regular expressions in POSIX syntax, and strftime patterns as Snowflake's format models."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -63,15 +63,10 @@ def _lacking(piece: str, fix: str) -> UnsupportedError:
     return UnsupportedError(f"`{piece}` is not in snowflake's regular expressions", fix)
 
 
-WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
-MONTHS = (
-    *("January", "February", "March", "April", "May", "June", "July"),
-    *("August", "September", "October", "November", "December"),
-)
 # A model reads one spelling of an offset, and %z takes three.
 OFFSETS = {"TZH:TZM": "[+-][0-9]{2}:[0-9]{2}", "TZHTZM": "[+-][0-9]{4}", "TZH": "[+-][0-9]{2}"}
 
-PRINTED = {
+_PRINTED = {
     "%Y": "YYYY",
     "%y": "YY",  # the session signs in with 1969 as the first year that two digits mean
     "%m": "MM",
@@ -89,15 +84,11 @@ PRINTED = {
 _UNQUOTED = set("-/:.,; ")
 
 
-def output_model(tokens: Iterable[str]) -> str:
-    return _model(tokens, PRINTED)
-
-
 def input_model(tokens: list[str], offset: str = "") -> str:
     if "%j" in tokens:
         raise UnsupportedError("snowflake cannot read a day of the year, `%j`", "compute the date in `sql`")
     hour = "HH12" if "%p" in tokens else "HH24"
-    return _model(tokens, PRINTED | {"%H": hour, "%I": hour, "%f": "FF", "%z": offset})
+    return format_model(tokens, _PRINTED | {"%H": hour, "%I": hour, "%f": "FF", "%z": offset})
 
 
 def late_day_shape(tokens: list[str]) -> str:
@@ -106,7 +97,7 @@ def late_day_shape(tokens: list[str]) -> str:
     return formats.shape(up_to_day).rpartition("[0-9]")[0] + "(29|30|31).*"
 
 
-def _model(tokens: Iterable[str], elements: dict[str, str]) -> str:
+def format_model(tokens: Iterable[str], elements: Mapping[str, str] = _PRINTED) -> str:
     model = ""
     for is_directive, run in groupby(tokens, formats.is_directive):
         if is_directive:

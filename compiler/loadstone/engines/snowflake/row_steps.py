@@ -3,10 +3,10 @@
 from loadstone.core.names import SourcePath
 from loadstone.engines.snowflake.conversions import SnowflakeConversions
 from loadstone.engines.snowflake.generator import EXACT_TEXT, temporary
-from loadstone.plan.model import Derive, Explode, Open, Pick, Plan, Split
+from loadstone.plan.model import Derive, Explode, Pick, Plan, Split
 from loadstone.plan.operations import Evaluate
 from loadstone.sql.generator import Cte
-from loadstone.sql.row_steps import RowSteps
+from loadstone.sql.row_steps import RowSteps, leaf_columns
 from loadstone.sql.statement import Statement
 from loadstone.sql.trees import Node, call, cast, number, raw, select
 
@@ -20,9 +20,7 @@ class SnowflakeRowSteps(RowSteps):
 
     def setup(self, plan: Plan) -> list[Statement]:
         leaves = [leaf for step in plan.steps if isinstance(step, Pick) for leaf in step.leaves]
-        derived = (
-            value for step in plan.steps if isinstance(step, Derive) for value in step.columns.values()
-        )
+        derived = (op for step in plan.steps if isinstance(step, Derive) for op in step.columns.values())
         computes_numbers = any(isinstance(value, Evaluate) and value.wanted.is_number for value in derived)
         statements = []
         if computes_numbers or any(leaf.text for leaf in leaves):
@@ -33,20 +31,16 @@ class SnowflakeRowSteps(RowSteps):
             statements.append(self._function(_JSON_KIND, "What kind of value a piece of a document is."))
         return statements
 
-    def open(self, step: Open, source: str) -> list[Cte]:
-        document = self.conversions.document(self.sql.column(step.value))
-        return [self.adding(step.name, step.comment, source, [(step.document, document)])]
+    def document(self, value: Node) -> Node:
+        return self.conversions.document(value)
 
     def pick(self, step: Pick, source: str) -> list[Cte]:
         columns = []
         for leaf in step.leaves:
             piece = self._at(step.document, leaf.steps)
-            aspects = (
-                (leaf.text, self.conversions.functions.exact_text(piece)),
-                (leaf.json, call("TO_JSON", call("STRIP_NULL_VALUE", piece))),
-                (leaf.kind, self.sql.phrase("{}({})", raw(temporary(self.sql, _JSON_KIND)), piece)),
-            )
-            columns += [(name, value) for name, value in aspects if name]
+            text = self.conversions.functions.exact_text(piece)
+            kind = self.sql.phrase("{}({})", raw(temporary(self.sql, _JSON_KIND)), piece)
+            columns += leaf_columns(leaf, text, call("TO_JSON", call("STRIP_NULL_VALUE", piece)), kind)
         return [self.adding(step.name, step.comment, source, columns)]
 
     def explode(self, step: Explode, source: str) -> list[Cte]:

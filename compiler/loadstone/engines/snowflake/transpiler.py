@@ -34,11 +34,9 @@ class SnowflakeTranspiler(Transpiler):
                 column.replace(_path(column))
         if is_foreign:
             # Before any mending, which hides the types of functions from sqlglot.
-            operands = {id(cast): annotate_types(cast.this.copy()) for cast in root.find_all(exp.Cast)}
+            types = {id(cast): annotate_types(cast.this.copy()) for cast in root.find_all(exp.Cast)}
             for node in reversed(list(root.this.walk())):  # innermost first
-                mended = (
-                    self._cast(node, operands[id(node)]) if isinstance(node, exp.Cast) else self._mend(node)
-                )
+                mended = self._cast(node, types[id(node)]) if isinstance(node, exp.Cast) else self._mend(node)
                 if mended is not node:
                     node.replace(mended)
         mended_tree: exp.Expr = root.this.pop()
@@ -90,7 +88,7 @@ class SnowflakeTranspiler(Transpiler):
                 return call("ARRAY_TO_STRING", call("ARRAY_CONSTRUCT_COMPACT", *map(_text, parts)), separator)
             case exp.Mod() if not node.expression.is_number:
                 # Elsewhere the remainder by zero is NULL, not an error.
-                node.set("expression", call("NULLIF", node.expression, number(0)))
+                node.set("expression", call("NULLIF", node.expression, 0))
             case exp.RegexpReplace():
                 return _replace(node)
             case exp.RegexpExtract():
@@ -135,9 +133,8 @@ def _text(value: Node) -> Node:
 def _pattern(node: exp.Expr, options: Node | None, *, is_yes_or_no: bool) -> tuple[Node, Node, Posix | None]:
     """A function's pattern, its flags, and how its groups are numbered where the pattern is a constant."""
     given = node.expression
-    flags = (
-        "i" if isinstance(node, exp.RegexpILike) else re.sub("[^ims]", "", options.name if options else "")
-    )
+    letters = "i" if isinstance(node, exp.RegexpILike) else options.name if options else ""
+    flags = re.sub("[^ims]", "", letters)
     if not given.is_string:
         return given, exp.Literal.string(flags or "c"), None
     posix = as_posix(given.name, is_yes_or_no=is_yes_or_no)
@@ -149,8 +146,8 @@ def _match(node: exp.Expr) -> Node:
     pattern, flags, _ = _pattern(node, node.args.get("flag") or node.args.get("options"), is_yes_or_no=True)
     if isinstance(node, exp.RegexpFullMatch) or node.args.get("full_match"):
         return call("REGEXP_LIKE", node.this, pattern, flags)
-    found = call("REGEXP_INSTR", node.this, pattern, number(1), number(1), number(0), flags)
-    return exp.Paren(this=binary(found, ">", number(0)))
+    found = call("REGEXP_INSTR", node.this, pattern, 1, 1, 0, flags)
+    return exp.Paren(this=binary(found, ">", 0))
 
 
 def _replace(node: exp.RegexpReplace) -> Node:
@@ -173,4 +170,4 @@ def _extract(node: exp.RegexpExtract) -> Node:
     groups = [] if group.name == "0" else [group]
     found = call("REGEXP_SUBSTR", node.this, pattern, start, occurrence, flags, *groups)
     # With no match the others give '', and Snowflake NULL.
-    return call("COALESCE", found, call("LEFT", node.this.copy(), number(0)))
+    return call("COALESCE", found, call("LEFT", node.this.copy(), 0))

@@ -5,7 +5,7 @@ from loadstone.engines.spark.generator import SparkFunctions
 from loadstone.engines.spark.patterns import java_date_pattern
 from loadstone.sql import formats
 from loadstone.sql.conversions import Conversions
-from loadstone.sql.trees import Node, all_of, binary, call, case, cast, negate, number, raw, when
+from loadstone.sql.trees import Node, all_of, binary, call, case, cast, negate, raw, when, when_all
 
 # Possessive, or Java would run out of stack on a long string.
 JSON_STRING = r'"[^"\\]*+(?:\\.[^"\\]*+)*+"'
@@ -28,9 +28,9 @@ class SparkConversions(Conversions):
 
     def parse_iso(self, value: Node, datatype: DataType) -> Node:
         if datatype.kind is Kind.DATE:
-            return self.try_cast(call("LEFT", value, number(10)), datatype)
+            return self.try_cast(call("LEFT", value, 10), datatype)
         if datatype.kind is Kind.TIME:
-            return self._time(call("LEFT", self._with_seconds(value, 5), number(15)))
+            return self._time(call("LEFT", self._with_seconds(value, 5), 15))
         return self.try_cast(self._with_seconds(value, 16), datatype)
 
     def _with_seconds(self, value: Node, minutes_end: int) -> Node:
@@ -50,14 +50,14 @@ class SparkConversions(Conversions):
         parsed = call("TRY_TO_TIMESTAMP", value, text(java_date_pattern(pattern, parses=True)))
         if datatype.kind is Kind.TIME:
             return self._time(call("DATE_FORMAT", parsed, text("HH:mm:ss.SSSSSS")))
-        conditions = [binary(call("YEAR", parsed), ">", number(0))] if "%Y" in directives else []
+        conditions = [binary(call("YEAR", parsed), ">", 0)] if "%Y" in directives else []
         if "%y" in directives:
-            is_past = binary(call("YEAR", parsed), ">=", number(_FIRST_YEAR_OF_1900S))
+            is_past = binary(call("YEAR", parsed), ">=", _FIRST_YEAR_OF_1900S)
             parsed = case((is_past, binary(parsed, "-", raw("INTERVAL 100 YEARS"))), default=parsed)
         if datatype.kind is Kind.DATE and directives & formats.TIME_DIRECTIVES:
             conditions.append(binary(parsed, "=", call("DATE_TRUNC", text("DAY"), parsed)))
         converted = parsed if datatype == TIMESTAMPTZ else cast(parsed, self.sql.type_name(datatype))
-        return when(all_of(*conditions), converted) if conditions else converted
+        return when_all(conditions, converted)
 
     def reformat(self, value: Node, source: str, result: str) -> Node:
         pattern = self.sql.text(java_date_pattern(result, parses=False))

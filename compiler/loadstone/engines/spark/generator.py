@@ -9,8 +9,8 @@ from loadstone.engines.spark.patterns import java_regex, java_replacement
 from loadstone.plan.operations import Constant
 from loadstone.schema.model import TableColumn
 from loadstone.sql.functions import Functions
-from loadstone.sql.generator import SqlGenerator
-from loadstone.sql.trees import Node, binary, call, case, cast, number, raw
+from loadstone.sql.generator import STANDARD_TYPES, SqlGenerator
+from loadstone.sql.trees import Node, binary, call, case, cast, raw
 
 DELTA, PARQUET = "delta", "parquet"
 # Delta has no type for a time of day. Its ISO text sorts alike, and this comment marks such a column.
@@ -20,20 +20,12 @@ TIME_COMMENT = "time of day, as HH:MM:SS[.ffffff]"
 class SparkGenerator(SqlGenerator):
     grammar = "spark"
     template_folders = ("spark",)
-    type_names: ClassVar[Mapping[Kind, str]] = {
+    type_names = STANDARD_TYPES | {
         Kind.TEXT: "STRING",
-        Kind.VARCHAR: "VARCHAR({length})",
-        Kind.SMALLINT: "SMALLINT",
         Kind.INTEGER: "INT",
-        Kind.BIGINT: "BIGINT",
-        Kind.DECIMAL: "DECIMAL({precision}, {scale})",
-        Kind.DOUBLE: "DOUBLE",
-        Kind.BOOLEAN: "BOOLEAN",
-        Kind.DATE: "DATE",
         Kind.TIME: "STRING",
         Kind.TIMESTAMP: "TIMESTAMP_NTZ",
         Kind.TIMESTAMPTZ: "TIMESTAMP",
-        Kind.VARIANT: "VARIANT",
     }
 
     def text(self, value: str) -> Node:
@@ -51,14 +43,15 @@ class SparkGenerator(SqlGenerator):
 
 
 MARK = "\ufdd2"  # Unicode keeps it for a program's own use
-_CLOCKS = {
-    "today": ("CURRENT_DATE()", "yyyy-MM-dd"),
-    "yesterday": ("DATE_SUB(CURRENT_DATE(), 1)", "yyyy-MM-dd"),
-    "now": ("CURRENT_TIMESTAMP()", "yyyy-MM-dd HH:mm:ss"),
-}
 
 
 class SparkFunctions(Functions):
+    clocks: ClassVar[Mapping[str, str]] = {
+        "today": "DATE_FORMAT(CURRENT_DATE(), 'yyyy-MM-dd')",
+        "yesterday": "DATE_FORMAT(DATE_SUB(CURRENT_DATE(), 1), 'yyyy-MM-dd')",
+        "now": "DATE_FORMAT(CURRENT_TIMESTAMP(), 'yyyy-MM-dd HH:mm:ss')",
+    }
+
     def matches(self, value: Node, pattern: str) -> Node:
         # `$` would also match before a last line break.
         return call("REGEXP_LIKE", value, self.sql.text(rf"^(?:{pattern})\z"))
@@ -79,19 +72,12 @@ class SparkFunctions(Functions):
         listed = call("TRY_PARSE_JSON", self.concat(text("["), value, text(f',"{MARK}"]')))
         return binary(call("TRY_VARIANT_GET", listed, text("$[1]"), text("string")), "=", text(MARK))
 
-    def byte_length(self, value: Node) -> Node:
-        return call("OCTET_LENGTH", value)
-
-    def clock(self, moment: str) -> Node:
-        now, pattern = _CLOCKS[moment]
-        return call("DATE_FORMAT", raw(now), self.sql.text(pattern))
-
     def as_text(self, value: Node, datatype: DataType | None, wanted: DataType = TEXT) -> Node:
         if datatype is None and wanted.kind is Kind.VARIANT:
             # Text is taken to be JSON already. TO_JSON takes no scalar, so any other value rides in a struct.
             is_text = binary(call("TYPEOF", value), "=", self.sql.text("string"))
             wrapped = call("TO_JSON", call("NAMED_STRUCT", self.sql.text("v"), value))
-            inner = call("REGEXP_EXTRACT", wrapped, self.sql.text('(?s)^[{]"v":(.*)[}]'), number(1))
+            inner = call("REGEXP_EXTRACT", wrapped, self.sql.text('(?s)^[{]"v":(.*)[}]'), 1)
             return case((is_text, cast(value, "STRING")), default=call("NULLIF", inner, self.sql.text("")))
         kind = datatype and datatype.kind
         if kind is Kind.VARIANT:

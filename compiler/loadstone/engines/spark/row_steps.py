@@ -4,40 +4,31 @@ A variant respells and rounds numbers. So in a document each number is a string 
 """
 
 import re
+from dataclasses import replace
+
+from sqlglot import exp
 
 from loadstone.core.names import SourcePath
 from loadstone.engines.spark.conversions import JSON_STRING
 from loadstone.engines.spark.generator import MARK, SparkFunctions
 from loadstone.plan.model import Explode, Open, Pick, Split
 from loadstone.sql.generator import Cte
-from loadstone.sql.row_steps import RowSteps
-from loadstone.sql.trees import (
-    NULL,
-    STAR,
-    Node,
-    binary,
-    call,
-    case,
-    cast,
-    is_in,
-    number,
-    select,
-    try_cast,
-    when,
-)
+from loadstone.sql.row_steps import RowSteps, json_path, leaf_columns
+from loadstone.sql.trees import NULL, STAR, Node, binary, call, case, cast, is_in, select, try_cast, when
 
 
 class SparkRowSteps(RowSteps):
     functions: SparkFunctions
 
     def open(self, step: Open, source: str) -> list[Cte]:
-        value = self.sql.column(step.value)
+        comment = f"{step.comment} Numbers travel as marked strings, which keeps their digits."
+        return super().open(replace(step, comment=comment), source)
+
+    def document(self, value: Node) -> Node:
         # Strings match too, so that the digits in them are passed over; the empty marks they get are removed.
         marked = self.functions.substitute(value, f"({JSON_STRING})|(-?[0-9][0-9.eE+-]*)", f'$1"{MARK}$2"')
         parsed = call("TRY_PARSE_JSON", self.functions.replace(marked, f'"{MARK}"', ""))
-        document = when(self.functions.is_json(value), parsed)
-        comment = f"{step.comment} Numbers travel as marked strings, which keeps their digits."
-        return [self.adding(step.name, comment, source, [(step.document, document)])]
+        return when(self.functions.is_json(value), parsed)
 
     def pick(self, step: Pick, source: str) -> list[Cte]:
         pieces, columns = [], []
@@ -47,8 +38,7 @@ class SparkRowSteps(RowSteps):
             piece = self.sql.column(name)
             json = self.functions.substitute(piece, f'"{MARK}([^"]*)"', "$1")
             text = case((self._is_string(piece), cast(value, "STRING")), default=json)
-            aspects = ((leaf.text, text), (leaf.json, json), (leaf.kind, self._kind(piece)))
-            columns += [(column, aspect) for column, aspect in aspects if column]
+            columns += leaf_columns(leaf, text, json, self._kind(piece))
         return [
             self.adding(f"{step.name}_pieces", step.comment, source, pieces),
             self.adding(step.name, "Each piece's text and kind.", f"{step.name}_pieces", columns),
@@ -58,7 +48,7 @@ class SparkRowSteps(RowSteps):
         return call("REGEXP_LIKE", piece, self.sql.text(f'^"[^{MARK}]'))
 
     def _kind(self, piece: Node) -> Node:
-        text, first = self.sql.text, call("LEFT", piece, number(1))
+        text, first = self.sql.text, call("LEFT", piece, 1)
         return case(
             (self._is_string(piece), text("text")),
             (binary(first, "=", text('"')), text("number")),
@@ -72,8 +62,7 @@ class SparkRowSteps(RowSteps):
         value = self.sql.column(document)
         if not steps:
             return value
-        if all(isinstance(step, int) or re.fullmatch(r"\w+", step) for step in steps):
-            path = "$" + "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps)
+        if path := json_path(steps):
             return call("TRY_VARIANT_GET", value, self.sql.text(path))
         for step in steps:  # A path cannot spell every key; a map can.
             if isinstance(step, int):
@@ -94,6 +83,6 @@ class SparkRowSteps(RowSteps):
         return self._unnest(step, source, kept, step.piece)
 
     def _unnest(self, step: Explode | Split, source: str, items: Node, item: str) -> list[Cte]:
-        names = self.sql.column(step.position), self.sql.column(item)
-        rows = self.sql.phrase("{} AS ({}, {})", call("POSEXPLODE_OUTER", items), *names)
+        names = [self.sql.column(step.position), self.sql.column(item)]
+        rows = exp.Aliases(this=call("POSEXPLODE_OUTER", items), expressions=names)
         return [Cte(step.name, step.comment, select([STAR, rows], source))]

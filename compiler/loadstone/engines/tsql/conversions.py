@@ -1,28 +1,32 @@
 """Conversions with no regular expression, in which no part raises an error, whatever is evaluated first."""
 
 from loadstone.core.datatypes import FALSE_WORDS, TEXT, TIMESTAMP, TIMESTAMPTZ, TRUE_WORDS, DataType
-from loadstone.engines.tsql import dates, numbers
+from loadstone.engines.tsql import dates
 from loadstone.engines.tsql.generator import TsqlFunctions, printed
-from loadstone.engines.tsql.syntax import MAX_TEXT, collated, named, plus, short, text, uncollated
+from loadstone.engines.tsql.patterns import one_of
+from loadstone.engines.tsql.syntax import (
+    MAX_TEXT,
+    before,
+    call,
+    collated,
+    like,
+    minus,
+    named,
+    plus,
+    replaced,
+    short,
+    text,
+    uncollated,
+    unlike,
+)
 from loadstone.engines.tsql.types import CHARACTER_TYPES, base_of, without_collation
 from loadstone.plan.operations import Convert
 from loadstone.sql import formats
-from loadstone.sql.conversions import DOUBLE_DIGITS, Conversions
+from loadstone.sql.conversions import DOUBLE_DIGITS, Conversions, group_marks
 from loadstone.sql.generator import UnsupportedError
-from loadstone.sql.trees import (
-    Node,
-    all_of,
-    any_of,
-    binary,
-    call,
-    case,
-    cast,
-    is_in,
-    is_present,
-    number,
-    try_cast,
-    when,
-)
+from loadstone.sql.trees import Node, all_of, any_of, binary, case, cast, is_in, is_present, try_cast, when
+
+_DIGIT = "[0-9]"
 
 
 class TsqlConversions(Conversions):
@@ -40,11 +44,31 @@ class TsqlConversions(Conversions):
         return fitting if type_name == MAX_TEXT else cast(fitting, type_name)
 
     def exact_number(self, value: Node, datatype: DataType) -> Node:
-        return numbers.exact_number(value, datatype, self.sql.type_name(datatype))
+        """TRY_CAST rounds, and takes no exponent. So the digits are moved to the type's scale as text."""
+        value = short(value)
+        mantissa = named("mantissa", _mantissa(value))
+        written = call("SUBSTRING", value, call("PATINDEX", "%[Ee]%", plus(value, "E")), 5)
+        exponent = named("exponent", call("ISNULL", try_cast(call("SUBSTRING", written, 2, 4), "INT"), 0))
+        spaced = named("spaced", _spaced(mantissa))
+        # LEN stops at the last digit that is not zero. If that lies past the scale, REPLICATE gives NULL.
+        places = plus(before(mantissa, ".", "."), exponent, *([datatype.scale] if datatype.scale else []))
+        zeros = call("REPLICATE", "0", minus(places, call("LEN", spaced)))
+        is_zero = binary(call("LEN", spaced), "=", 0)
+        scaled = named("scaled", case((is_zero, text("0")), default=plus(_significant(spaced), zeros)))
+        conditions = [_is_number(value), unlike(value, f"%[Ee]%{_DIGIT * 4}")]
+        unsigned = scaled
+        if datatype.scale:
+            conditions.append(binary(call("LEN", scaled), "<=", datatype.precision))
+            padded = call(
+                "RIGHT", plus(call("REPLICATE", "0", datatype.precision), scaled), datatype.precision
+            )
+            unsigned = call("STUFF", padded, datatype.precision - datatype.scale + 1, 0, ".")
+        sign = case((like(value, "-%"), text("-")), default=text(""))
+        return when(all_of(*conditions), try_cast(plus(sign, unsigned), self.sql.type_name(datatype)))
 
     def double(self, value: Node, *, keeps_digits: bool) -> Node:
         value = short(value)
-        converted = when(numbers.is_number(value), try_cast(value, "FLOAT"))
+        converted = when(_is_number(value), try_cast(value, "FLOAT"))
         if not keeps_digits:
             return converted
         converted = named("nearest", converted)
@@ -57,24 +81,39 @@ class TsqlConversions(Conversions):
         return collated(printed(double, digits))
 
     def keeps_digits(self, value: Node, converted: Node) -> Node:
-        digits = named("digits", numbers.digits(value))
+        digits = named("digits", self.digits(value))
         count = call("LEN", digits)
-        is_no_underflow = any_of(binary(converted, "<>", number(0)), binary(count, "=", number(0)))
-        restored = (numbers.digits(self.scientific(converted, length)) for length in (16, 17))
-        return any_of(
-            all_of(binary(count, "<=", number(DOUBLE_DIGITS)), is_no_underflow), is_in(digits, restored)
-        )
+        is_no_underflow = any_of(binary(converted, "<>", 0), binary(count, "=", 0))
+        restored = (self.digits(self.scientific(converted, length)) for length in (16, 17))
+        is_short = all_of(binary(count, "<=", DOUBLE_DIGITS), is_no_underflow)
+        return any_of(is_short, is_in(digits, restored))
+
+    def digits(self, value: Node) -> Node:
+        return _significant(_spaced(_mantissa(value)))
 
     def plain_number(self, value: Node, decimal: str, thousands: str | None) -> Node:
-        return numbers.plain_number(value, decimal, thousands)
+        """Refuses only misplaced marks. What else is no number is left to the conversion that follows."""
+        value = short(value)
+        marks = group_marks(thousands or "")
+        conditions = [] if "." in decimal + marks else [unlike(value, "%.%")]
+        if marks:
+            group, end = one_of(marks), one_of(f"{decimal}Ee")
+            is_grouped = all_of(
+                any_of(like(value, "[1-9]%"), like(value, "[-+][1-9]%")),
+                like(plus(value, "E"), f"%{group}{_DIGIT * 3}{end}%"),
+                unlike(value, f"%{end}%{group}%"),
+                unlike(value, f"%{_DIGIT * 4}%{group}%"),
+                unlike(value, f"%{group}{group}%"),
+                unlike(value, f"%{group}_{group}%"),
+            )
+            conditions.append(any_of(unlike(value, f"%{group}%"), is_grouped))
+        plain = replaced(value, dict.fromkeys(marks, "") | ({} if decimal == "." else {decimal: "."}))
+        return when(all_of(*conditions), uncollated(plain))
 
     def boolean(self, value: Node) -> Node:
         lowered = call("LOWER", collated(value))
-        bits = (
-            (is_in(lowered, map(text, words)), number(bit))
-            for words, bit in ((TRUE_WORDS, 1), (FALSE_WORDS, 0))
-        )
-        return cast(case(*bits), "BIT")
+        is_true, is_false = (is_in(lowered, map(text, words)) for words in (TRUE_WORDS, FALSE_WORDS))
+        return cast(case((is_true, 1), (is_false, 0)), "BIT")
 
     def iso_moment(self, value: Node, datatype: DataType) -> Node:
         return dates.iso_moment(value, datatype, self.sql.type_name(datatype))
@@ -83,11 +122,11 @@ class TsqlConversions(Conversions):
         return self.parse_formatted(value, datatype, pattern)  # which checks the shape as it cuts
 
     def parse_formatted(self, value: Node, datatype: DataType, pattern: str) -> Node:
-        return dates.parse(value, datatype, pattern, self.sql.type_name(datatype))
+        return dates.formatted_moment(value, datatype, pattern, self.sql.type_name(datatype))
 
     def reformat(self, value: Node, source: str, result: str) -> Node:
         datatype = TIMESTAMPTZ if "%z" in formats.tokens(source) else TIMESTAMP
-        return dates.spell(self.formatted_moment(value, datatype, source), result)
+        return dates.format_moment(self.formatted_moment(value, datatype, source), result)
 
     def variant(self, value: Node) -> Node:
         return when(all_of(is_json(value), binary(collated(value), "<>", text("null"))), value)
@@ -113,4 +152,29 @@ class TsqlConversions(Conversions):
 def is_json(value: Node) -> Node:
     """ISJSON takes only arrays and objects. One value of any kind is all that is valid inside both."""
     wrappings = (plus("[", value, "]"), plus('{"":', value, "}"))
-    return all_of(*(binary(call("ISJSON", wrapped), "=", number(1)) for wrapped in wrappings))
+    return all_of(*(binary(call("ISJSON", wrapped), "=", 1) for wrapped in wrappings))
+
+
+def _is_number(value: Node) -> Node:
+    """Only these characters; a sign only first or after the E; one point, before the one E; digits."""
+    return all_of(
+        unlike(value, "%[^-+.0-9Ee]%"),
+        unlike(value, "%[^Ee][-+]%"),
+        unlike(value, "%[.Ee]%.%"),
+        unlike(value, "%[Ee]%[Ee]%"),
+        like(value, "%[0-9]%"),
+        any_of(unlike(value, "%[Ee]%"), like(value, "%[0-9]%[Ee]%[0-9]")),
+    )
+
+
+def _mantissa(value: Node) -> Node:
+    return replaced(call("LEFT", value, before(value, "[Ee]", "E")), {"-": "", "+": ""})
+
+
+def _spaced(mantissa: Node) -> Node:
+    """The digits, with spaces for zeros, since only spaces can be trimmed."""
+    return replaced(mantissa, {".": "", "0": " "})
+
+
+def _significant(spaced: Node) -> Node:
+    return replaced(call("TRIM", spaced), {" ": "0"})

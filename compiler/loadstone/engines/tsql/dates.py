@@ -3,14 +3,16 @@
 T-SQL cannot read a strftime pattern, so such a date is cut into fields and put together as ISO.
 """
 
+from collections.abc import Sequence
 from itertools import groupby
 
 from loadstone.core.datatypes import DataType, Kind
 from loadstone.engines.tsql.patterns import literal
 from loadstone.engines.tsql.syntax import (
     LONGEST,
-    apply,
+    after,
     before,
+    call,
     convert,
     like,
     minus,
@@ -27,7 +29,6 @@ from loadstone.sql.trees import (
     all_of,
     any_of,
     binary,
-    call,
     case,
     cast,
     is_in,
@@ -38,7 +39,7 @@ from loadstone.sql.trees import (
     when,
 )
 
-UTC = "+00:00"
+_UTC = "+00:00"
 _DATE = "[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]"
 _MINUTE = "[0-2][0-9]:[0-5][0-9]"
 _SECOND = f"{_MINUTE}:[0-5][0-9]"
@@ -49,8 +50,8 @@ _DATE_LENGTH, _TIME_LENGTH = len("2024-01-31"), len("13:45:00.123456")
 def iso_moment(value: Node, datatype: DataType, type_name: str) -> Node:
     value = short(value)
     if datatype.kind is Kind.TIME:
-        return when(_is_time(value), try_cast(apply("LEFT", value, _TIME_LENGTH), type_name))
-    day = apply("LEFT", value, _DATE_LENGTH)
+        return when(_is_time(value), try_cast(call("LEFT", value, _TIME_LENGTH), type_name))
+    day = call("LEFT", value, _DATE_LENGTH)
     clock = case(
         (like(value, _DATE), text("00:00")), (like(value, f"{_DATE}[T ]%"), after(value, _DATE_LENGTH + 1))
     )
@@ -58,48 +59,42 @@ def iso_moment(value: Node, datatype: DataType, type_name: str) -> Node:
     if datatype.kind is Kind.TIMESTAMPTZ:
         rest = named("rest", clock)
         length = before(rest, "[-+Z ]", "Z")
-        clock, zone = call("LEFT", rest, length), apply("SUBSTRING", rest, plus(length, 1), LONGEST)
+        clock, zone = call("LEFT", rest, length), call("SUBSTRING", rest, plus(length, 1), LONGEST)
         zone = named("zone", zone)
         unspaced = named("unspaced", case((like(zone, " %"), after(zone, 1)), default=zone))
         is_utc = is_in(zone, [text(""), text("Z")])
-        offset = case((is_utc, text(UTC)), default=full_offset(unspaced))
+        offset = case((is_utc, text(_UTC)), default=_full_offset(unspaced))
     clock = named("clock", clock)
     if datatype.kind is Kind.DATE:
         return when(all_of(_is_time(clock), unlike(clock, "%[1-9]%")), try_cast(day, type_name))
-    return when(_is_time(clock), moment(day, apply("LEFT", clock, _TIME_LENGTH), offset, type_name))
+    return when(_is_time(clock), _moment(day, call("LEFT", clock, _TIME_LENGTH), offset, type_name))
 
 
-def moment(day: Node, clock: Node, offset: Node | None, type_name: str) -> Node:
+def _moment(day: Node, clock: Node, offset: Node | None, type_name: str) -> Node:
     """With an offset, it is stored in UTC."""
     if offset is None:
         return try_cast(plus(day, " ", clock), type_name)
-    return apply("SWITCHOFFSET", try_cast(plus(day, " ", clock, " ", offset), type_name), UTC)
+    return call("SWITCHOFFSET", try_cast(plus(day, " ", clock, " ", offset), type_name), _UTC)
 
 
-def full_offset(zone: Node) -> Node:
+def _full_offset(zone: Node) -> Node:
     """`+02` and `+0200` as `+02:00`; NULL for what is no offset."""
     return case(
         (like(zone, _HOURS), plus(zone, ":00")),
-        (like(zone, f"{_HOURS}[0-5][0-9]"), apply("STUFF", zone, 4, 0, ":")),
+        (like(zone, f"{_HOURS}[0-5][0-9]"), call("STUFF", zone, 4, 0, ":")),
         (like(zone, f"{_HOURS}:[0-5][0-9]"), zone),
     )
-
-
-def after(value: Node, length: int) -> Node:
-    return apply("SUBSTRING", value, length + 1, LONGEST) if length else value
 
 
 def _is_time(clock: Node) -> Node:
     has_fraction = all_of(
         like(clock, f"{_SECOND}.[0-9]%"),
         unlike(clock, "%.%[^0-9]%"),
-        binary(apply("PATINDEX", "%[^0]%", after(clock, _TIME_LENGTH)), "=", number(0)),
+        binary(call("PATINDEX", "%[^0]%", after(clock, _TIME_LENGTH)), "=", 0),
     )
     return any_of(like(clock, _MINUTE), like(clock, _SECOND), has_fraction)
 
 
-_MONTHS = "JANUARY FEBRUARY MARCH APRIL MAY JUNE JULY AUGUST SEPTEMBER OCTOBER NOVEMBER DECEMBER"
-_DAYS = ("MONDAY", "TUESDAY", "WEDNESDAY", "THURSDAY", "FRIDAY", "SATURDAY", "SUNDAY")
 _DIGITS, _LETTERS, _OFFSET = "0-9", "A-Za-z", "-+:0-9"
 # What each directive is called, its characters, and its most characters.
 _FIELDS = {
@@ -127,11 +122,10 @@ _NET_FORMATS = {"%I": "hh", "%p": "tt", "%b": "MMM", "%B": "MMMM", "%a": "ddd", 
 _DATE_STYLE, _TIMESTAMP_STYLE = 23, 121
 
 
-def parse(value: Node, datatype: DataType, pattern: str, type_name: str) -> Node:
+def formatted_moment(value: Node, datatype: DataType, pattern: str, type_name: str) -> Node:
     fields, conditions = _cut(short(value), formats.tokens(pattern))
     for directive in sorted({"%a", "%A"} & fields.keys()):
-        names = (text(day[: _FIELDS[directive][2]]) for day in _DAYS)
-        conditions.append(is_in(call("UPPER", fields[directive]), names))
+        conditions.append(is_in(call("UPPER", fields[directive]), _names(formats.WEEKDAYS, directive)))
     day, clock = _day(fields), _clock(fields)
     if datatype.kind is Kind.DATE:
         conditions += [unlike(clock, "%[1-9]%")] if fields.keys() & formats.TIME_DIRECTIVES else []
@@ -139,12 +133,12 @@ def parse(value: Node, datatype: DataType, pattern: str, type_name: str) -> Node
     elif datatype.kind is Kind.TIME:
         converted = try_cast(clock, type_name)
     else:
-        offset = full_offset(fields["%z"]) if "%z" in fields else text(UTC)
-        converted = moment(day, clock, offset if datatype.kind is Kind.TIMESTAMPTZ else None, type_name)
+        offset = _full_offset(fields["%z"]) if "%z" in fields else text(_UTC)
+        converted = _moment(day, clock, offset if datatype.kind is Kind.TIMESTAMPTZ else None, type_name)
     return when(all_of(*conditions), converted)
 
 
-def spell(timestamp: Node, pattern: str) -> Node:
+def format_moment(timestamp: Node, pattern: str) -> Node:
     timestamp = named("moment", timestamp)
     iso = named("iso", convert(timestamp, _TIMESTAMP_STYLE))
     parts: list[Node | str] = []
@@ -156,9 +150,9 @@ def spell(timestamp: Node, pattern: str) -> Node:
 
 def _spelled(directive: str, timestamp: Node, iso: Node) -> Node | str:
     if directive in _PLACES:
-        return apply("SUBSTRING", iso, _PLACES[directive], _FIELDS[directive][2])
+        return call("SUBSTRING", iso, _PLACES[directive], _FIELDS[directive][2])
     if directive in _NET_FORMATS:
-        return apply("FORMAT", timestamp, _NET_FORMATS[directive], "en-US")
+        return call("FORMAT", timestamp, _NET_FORMATS[directive], "en-US")
     if directive == "%j":
         return _padded(cast(call("DATEPART", raw("DAYOFYEAR"), timestamp), "NVARCHAR(3)"), 3)
     return "+00"
@@ -175,20 +169,20 @@ def _cut(rest: Node, tokens: list[str]) -> tuple[dict[str, Node], list[Node]]:
             continue
         name, characters, most = _FIELDS[token]
         if token in _ALWAYS_FULL or (token not in _NEVER_FULL and formats.is_packed(tokens, position)):
-            fields[token] = apply("SUBSTRING", rest, skipped + 1, most)
+            fields[token] = call("SUBSTRING", rest, skipped + 1, most)
             shape, skipped = shape + f"[{characters}]" * most, skipped + most
             continue
         conditions.append(like(rest, f"{shape}[{characters}]%"))
         rest, shape, skipped, start = after(rest, skipped), "", 0, skipped
         if position + 1 == len(tokens):
             field = fields[token] = named(name, rest) if start else rest
-            is_short = binary(call("LEN", field), "<=", number(most))
+            is_short = binary(call("LEN", field), "<=", most)
             return fields, [*conditions, unlike(field, f"%[^{characters}]%"), is_short]
         _refuse_unclear_end(token, tokens[position + 1])
         length = before(rest, f"[^{characters}]", ".")
         fields[token] = named(name, call("LEFT", rest, length))
-        conditions.append(binary(call("LEN", fields[token]), "<=", number(most)))
-        rest = named(f"after_{name}", apply("SUBSTRING", rest, plus(length, 1), LONGEST))
+        conditions.append(binary(call("LEN", fields[token]), "<=", most))
+        rest = named(f"after_{name}", call("SUBSTRING", rest, plus(length, 1), LONGEST))
     return fields, [*conditions, like(rest, shape)]
 
 
@@ -217,20 +211,23 @@ def _day(fields: dict[str, Node]) -> Node:
         return plus(year, _month_and_day(year, fields["%j"]))
     month = _padded(fields.get("%m"), absent="01")
     for directive in sorted({"%b", "%B"} & fields.keys()):
-        names = enumerate(_MONTHS.split(), start=1)
         word = named("word", call("UPPER", fields[directive]))
-        months = (
-            (binary(word, "=", text(name[: _FIELDS[directive][2]])), text(f"{at:02}")) for at, name in names
+        names = enumerate(_names(formats.MONTHS, directive), start=1)
+        month = named(
+            "month_number", case(*((binary(word, "=", name), text(f"{at:02}")) for at, name in names))
         )
-        month = named("month_number", case(*months))
     return plus(year, "-", month, "-", _padded(fields.get("%d"), absent="01"))
+
+
+def _names(names: Sequence[str], directive: str) -> list[Node]:
+    return [text(name.upper()[: _FIELDS[directive][2]]) for name in names]
 
 
 def _month_and_day(year: Node, day_of_year: Node) -> Node:
     """Counted in a year of the same length, where DATEADD cannot overflow."""
     is_leap = is_present(try_cast(plus(year, "-02-29"), "DATE"))
     first = cast(case((is_leap, text("2000-01-01")), default=text("2010-01-01")), "DATE")
-    day = call("DATEADD", raw("DAY"), minus(try_cast(apply("LEFT", day_of_year, 3), "INT"), 1), first)
+    day = call("DATEADD", raw("DAY"), minus(try_cast(call("LEFT", day_of_year, 3), "INT"), 1), first)
     counted = named("counted", convert(day, _DATE_STYLE, "NVARCHAR(10)"))
     return when(like(counted, "20_0-%"), after(counted, 4))
 
@@ -241,17 +238,15 @@ def _clock(fields: dict[str, Node]) -> Node:
     if given is not None and fields.keys() & {"%I", "%p"}:
         counted = named("hour_number", try_cast(given, "SMALLINT"))
         lowest = number(int("%I" in fields))
-        is_on_dial = all_of(binary(counted, ">=", lowest), binary(counted, "<=", number(12)))
+        is_on_dial = all_of(binary(counted, ">=", lowest), binary(counted, "<=", 12))
         if "%p" in fields:
             half = call("UPPER", fields["%p"])
-            shift = case(
-                (binary(half, "=", text("AM")), number(0)), (binary(half, "=", text("PM")), number(12))
-            )
-            counted = plus(apply("ISNULL", apply("NULLIF", counted, 12), 0), shift)
+            shift = case((binary(half, "=", text("AM")), 0), (binary(half, "=", text("PM")), 12))
+            counted = plus(call("ISNULL", call("NULLIF", counted, 12), 0), shift)
         hour = when(is_on_dial, _padded(cast(counted, "NVARCHAR(10)")))
     fraction: list[Node | str] = [".", fields["%f"]] if "%f" in fields else []
     return plus(hour, ":", _padded(fields.get("%M")), ":", _padded(fields.get("%S")), *fraction)
 
 
 def _padded(field: Node | None, length: int = 2, absent: str = "00") -> Node:
-    return text(absent) if field is None else apply("RIGHT", plus("0" * (length - 1), field), length)
+    return text(absent) if field is None else call("RIGHT", plus("0" * (length - 1), field), length)

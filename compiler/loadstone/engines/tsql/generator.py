@@ -6,14 +6,12 @@ from typing import ClassVar
 from loadstone.core.datatypes import TEXT, DataType, Kind
 from loadstone.engines.tsql import patterns
 from loadstone.engines.tsql.syntax import (
-    BY_CODE_POINT,
     MAX_TEXT,
     MOST_UNITS,
     TO_THE_END,
     UNITS_A_CHARACTER,
     USERS_VALUE,
-    UTF8,
-    apply,
+    call,
     collated,
     convert,
     like,
@@ -28,13 +26,12 @@ from loadstone.engines.tsql.syntax import (
 from loadstone.engines.tsql.types import base_of
 from loadstone.schema.model import TableColumn
 from loadstone.sql.functions import Functions
-from loadstone.sql.generator import SqlGenerator, UnsupportedError
+from loadstone.sql.generator import STANDARD_TYPES, SqlGenerator, UnsupportedError
 from loadstone.sql.trees import (
     Node,
     all_of,
     any_of,
     binary,
-    call,
     case,
     cast,
     flag,
@@ -42,22 +39,18 @@ from loadstone.sql.trees import (
     is_null,
     number,
     parenthesized,
-    raw,
     try_cast,
     when,
 )
 
 IS_TEXT = "loadstone_is_text"  # in the meta of a user's expression that can only be text
 
+_BY_CODE_POINT = "Latin1_General_100_CI_AS_SC"  # a surrogate pair is one character
+_UTF8 = "Latin1_General_100_CI_AS_SC_UTF8"
+
 # CONVERT's styles. 126 is ISO 8601 for a date, and four decimals for money.
 _ISO_STYLE, _HEX_STYLE, _BARE_HEX_STYLE = 126, 1, 2
 _FLOAT_STYLES = (2, 3)  # 16 and 17 digits
-_CLOCKS = {
-    "today": ("SYSUTCDATETIME()", 10),
-    "yesterday": ("DATEADD(DAY, -1, SYSUTCDATETIME())", 10),
-    "now": ("SYSUTCDATETIME()", 19),
-}
-_CLOCK_STYLE = 120
 _FLOAT_DIGITS = {"FLOAT": (15, 16, 17), "REAL": (7, 8, 9)}
 _MOST_JOINED = 250  # CONCAT_WS takes 254 arguments
 _MOST_REPLACED = 16
@@ -66,15 +59,11 @@ _MOST_REPLACED = 16
 class TsqlGenerator(SqlGenerator):
     grammar = "tsql"
     template_folders: ClassVar[tuple[str, ...]] = ("synapse",)
-    type_names: ClassVar[Mapping[Kind, str]] = {
+    type_names = STANDARD_TYPES | {
         Kind.TEXT: MAX_TEXT,
-        Kind.SMALLINT: "SMALLINT",
         Kind.INTEGER: "INT",
-        Kind.BIGINT: "BIGINT",
-        Kind.DECIMAL: "DECIMAL({precision}, {scale})",
         Kind.DOUBLE: "FLOAT",
         Kind.BOOLEAN: "BIT",
-        Kind.DATE: "DATE",
         Kind.TIME: "TIME(6)",
         Kind.TIMESTAMP: "DATETIME2(6)",
         Kind.TIMESTAMPTZ: "DATETIMEOFFSET(6)",
@@ -95,6 +84,12 @@ class TsqlGenerator(SqlGenerator):
 
 
 class TsqlFunctions(Functions):
+    clocks: ClassVar[Mapping[str, str]] = {
+        "today": "CONVERT(NVARCHAR(10), SYSUTCDATETIME(), 120)",
+        "yesterday": "CONVERT(NVARCHAR(10), DATEADD(DAY, -1, SYSUTCDATETIME()), 120)",
+        "now": "CONVERT(NVARCHAR(19), SYSUTCDATETIME(), 120)",
+    }
+
     def matches(self, value: Node, pattern: str) -> Node:
         return patterns.matches(value, pattern)
 
@@ -116,11 +111,7 @@ class TsqlFunctions(Functions):
         )
 
     def byte_length(self, value: Node) -> Node:
-        return call("DATALENGTH", cast(collated(value, UTF8), "VARCHAR(MAX)"))
-
-    def clock(self, moment: str) -> Node:
-        now, length = _CLOCKS[moment]
-        return convert(raw(now), _CLOCK_STYLE, f"NVARCHAR({length})")
+        return call("DATALENGTH", cast(collated(value, _UTF8), "VARCHAR(MAX)"))
 
     def as_text(self, value: Node, datatype: DataType | None, wanted: DataType = TEXT) -> Node:
         if datatype is None:
@@ -128,10 +119,8 @@ class TsqlFunctions(Functions):
         if datatype.is_text or datatype.kind is Kind.VARIANT:
             return value
         if datatype.kind is Kind.BOOLEAN:
-            words = (
-                (binary(value, "=", number(bit)), text(word)) for bit, word in enumerate(("false", "true"))
-            )
-            return cast(case(*words), MAX_TEXT)
+            is_false, is_true = binary(value, "=", 0), binary(value, "=", 1)
+            return cast(case((is_false, text("false")), (is_true, text("true"))), MAX_TEXT)
         if datatype.kind is Kind.DOUBLE:
             return _shortest(value, "FLOAT")
         if datatype.kind in (Kind.TIMESTAMP, Kind.TIMESTAMPTZ):
@@ -162,34 +151,32 @@ class TsqlFunctions(Functions):
 
     def trim(self, value: Node) -> Node:
         # Not NULLIF: in the usual collation, an emoji equals the empty text.
-        return when(binary(call("LEN", value), ">", number(0)), call("TRIM", value))
+        return when(binary(call("LEN", value), ">", 0), call("TRIM", value))
 
     def concat(self, *parts: Node) -> Node:
         return plus(*parts)
 
-    def join_present(self, parts: Sequence[Node]) -> Node:
-        if len(parts) == 1:
-            return parts[0]
+    def _join_by_commas(self, parts: Sequence[Node]) -> Node:
         if len(parts) > _MOST_JOINED:
             starts = range(0, len(parts), _MOST_JOINED)
-            return self.join_present([self.join_present(parts[at : at + _MOST_JOINED]) for at in starts])
+            return self._join_by_commas([self.join_present(parts[at : at + _MOST_JOINED]) for at in starts])
         # With no MAX among its arguments, the result would be cut at 4,000 characters.
-        return apply("NULLIF", call("CONCAT_WS", cast(text(", "), MAX_TEXT), *parts), "")
+        return call("CONCAT_WS", cast(text(", "), MAX_TEXT), *parts)
 
     def contains(self, text: Node, part: Node) -> Node:
-        return binary(call("CHARINDEX", part, collated(text)), ">", number(0))
+        return binary(call("CHARINDEX", part, collated(text)), ">", 0)
 
     def replace(self, value: Node, old: str, new: str) -> Node:
         return uncollated(replaced(collated(value), {old: new}))
 
     def substring(self, value: Node, start: int, length: int | None) -> Node:
-        value = collated(value, BY_CODE_POINT)
+        value = collated(value, _BY_CODE_POINT)
         if start >= 0 and length is None:
-            return uncollated(apply("SUBSTRING", value, start + 1, TO_THE_END))
+            return uncollated(call("SUBSTRING", value, start + 1, TO_THE_END))
         return uncollated(super().substring(value, start, length))
 
     def digest(self, value: Node) -> Node:
-        return convert(apply("HASHBYTES", "SHA2_256", value), _BARE_HEX_STYLE, "NVARCHAR(64)")
+        return convert(call("HASHBYTES", "SHA2_256", value), _BARE_HEX_STYLE, "NVARCHAR(64)")
 
     def identity(self, value: Node, datatype: DataType) -> list[Node]:
         is_text = datatype.is_text or datatype.kind is Kind.VARIANT
@@ -217,11 +204,11 @@ class TsqlFunctions(Functions):
 
 
 def code_points(value: Node) -> Node:
-    return minus(call("LEN", plus(collated(value, BY_CODE_POINT), ".")), 1)
+    return minus(call("LEN", plus(collated(value, _BY_CODE_POINT), ".")), 1)
 
 
 def printed(value: Node, digits: int) -> Node:
-    return apply("FORMAT", value, f"G{digits}", "en-US")
+    return call("FORMAT", value, f"G{digits}", "en-US")
 
 
 def _shortest(value: Node, native: str) -> Node:

@@ -5,9 +5,9 @@ import string
 from dataclasses import dataclass
 from itertools import groupby, product
 
-from loadstone.engines.tsql.syntax import MOST_UNITS, TO_THE_END, apply, collated, like, unlike
+from loadstone.engines.tsql.syntax import MOST_UNITS, TO_THE_END, after, call, collated, like, unlike
 from loadstone.sql.generator import UnsupportedError
-from loadstone.sql.trees import Node, all_of, any_of, binary, number
+from loadstone.sql.trees import Node, all_of, any_of, binary
 
 _MOST_ALTERNATIVES = 64
 _LONGEST = 1000
@@ -195,11 +195,11 @@ def _conditions(value: Node, sequence: Sequence, *, is_reversed: bool = False) -
     follower = sequence[start + 1]
     if not follower.is_run and follower.avoids(run):
         # The run ends at the first character outside it. If there is none, the follower fails to match.
-        rest = _after(value, start)
-        stop = apply("PATINDEX", f"%{_spell(run.outside())}%", rest)
+        rest = after(value, start, TO_THE_END)
+        stop = call("PATINDEX", f"%{_spell(run.outside())}%", rest)
         conditions = [like(value, f"{_pattern(sequence[:start])}%")] if start else []
-        conditions += [] if run.most is None else [binary(stop, "<=", number(run.most + 1))]
-        remainder = apply("SUBSTRING", rest, stop, TO_THE_END)
+        conditions += [] if run.most is None else [binary(stop, "<=", run.most + 1)]
+        remainder = call("SUBSTRING", rest, stop, TO_THE_END)
         return conditions + _conditions(remainder, sequence[start + 1 :])
     if is_reversed:
         raise refusal("repetitions whose characters overlap, so that neither has a clear end")
@@ -209,22 +209,18 @@ def _conditions(value: Node, sequence: Sequence, *, is_reversed: bool = False) -
         first, second = backwards[position : position + 2]
         if first.is_run and not second.is_run and first.outside() == second.outside():
             backwards[position : position + 2] = second, first
-    return _conditions(apply("REVERSE", value), tuple(backwards), is_reversed=True)
+    return _conditions(call("REVERSE", value), tuple(backwards), is_reversed=True)
 
 
 def _one_stretch(value: Node, sequence: Sequence, start: int, end: int) -> list[Node]:
     """All that lies between a fixed start and a fixed end is of the runs' one set."""
-    run, after = sequence[start], len(sequence) - end
+    run, ending = sequence[start], len(sequence) - end
     conditions = [like(value, _pattern(sequence))]
     if run.listed:
-        conditions.append(unlike(value, f"{'_' * start}%{_spell(run.outside())}%{'_' * after}"))
+        conditions.append(unlike(value, f"{'_' * start}%{_spell(run.outside())}%{'_' * ending}"))
     if run.most is not None:
-        conditions.append(binary(apply("DATALENGTH", value), "<=", number(2 * (start + run.most + after))))
+        conditions.append(binary(call("DATALENGTH", value), "<=", 2 * (start + run.most + ending)))
     return conditions
-
-
-def _after(value: Node, skipped: int) -> Node:
-    return apply("SUBSTRING", value, skipped + 1, TO_THE_END) if skipped else value
 
 
 def _pattern(sequence: Sequence) -> str:

@@ -17,20 +17,21 @@ from loadstone.engines.tsql.syntax import (
     LIFTED_AS,
     MAX_TEXT,
     USERS_VALUE,
-    apply,
+    call,
     collated,
     like,
     plus,
     text,
     uncollated,
 )
-from loadstone.plan.model import Explode, Leaf, Open, Pick, Split
+from loadstone.plan.model import Explode, Leaf, Pick, Split
 from loadstone.sql.generator import Cte, SqlGenerator
-from loadstone.sql.row_steps import RowSteps
-from loadstone.sql.trees import Node, all_of, binary, call, case, cast, number, raw, select, try_cast, when
+from loadstone.sql.row_steps import RowSteps, leaf_columns
+from loadstone.sql.trees import Node, all_of, binary, case, cast, raw, select, try_cast, when
 
 # OPENJSON's `type`.
 _TYPES = {JsonKind.TEXT: 1, JsonKind.NUMBER: 2, JsonKind.BOOLEAN: 3, JsonKind.ARRAY: 4, JsonKind.OBJECT: 5}
+_KIND_BRANCHES = " ".join(f"WHEN {code} THEN N'{kind}'" for kind, code in _TYPES.items())
 _PARENT = "parent"  # an alias
 _CUT = raw("NCHAR(64978)")  # a character that Unicode keeps out of texts, for a program's own use
 
@@ -40,16 +41,13 @@ class TsqlRowSteps(RowSteps):
         layers, ctes = Layers(self.sql, columns), []
         for position, layer in enumerate(layers.earlier, start=1):
             part = f"before_{name}_{position}"
-            ctes.append(
-                self.adding(part, f"Values that `{name}` reads more than once.", source, layer.items())
-            )
+            comment_of_part = f"Values that `{name}` reads more than once."
+            ctes.append(self.adding(part, comment_of_part, source, layer.items()))
             source = self.sql.cte_name(part)
         return [*ctes, self.adding(name, comment, source, layers.last.items())]
 
-    def open(self, step: Open, source: str) -> list[Cte]:
-        value = self.sql.column(step.value)
-        document = when(is_json(value), plus("[", cast(value, MAX_TEXT), "]"))
-        return [self.adding(step.name, step.comment, source, [(step.document, document)])]
+    def document(self, value: Node) -> Node:
+        return when(is_json(value), plus("[", cast(value, MAX_TEXT), "]"))
 
     def pick(self, step: Pick, source: str) -> list[Cte]:
         document = self.sql.column(step.document, _PARENT)
@@ -61,21 +59,18 @@ class TsqlRowSteps(RowSteps):
         return [self._applying(step, source, applied, columns)]
 
     def explode(self, step: Explode, source: str) -> list[Cte]:
-        array = apply("JSON_QUERY", self.sql.column(step.document, _PARENT), _path((0, *step.steps)))
+        array = call("JSON_QUERY", self.sql.column(step.document, _PARENT), _path((0, *step.steps)))
         elements = self.sql.print(call("OPENJSON", when(like(array, "[[]%"), array)))
         value = self.sql.column("value", "element")
-        columns = {
-            step.element: case(
-                (self._is(JsonKind.TEXT, "element"), _as_array(value)), default=plus("[", value, "]")
-            ),
-            step.position: try_cast(self.sql.column("key", "element"), "BIGINT"),
-        }
+        element = case((self._is(JsonKind.TEXT, "element"), _as_array(value)), default=plus("[", value, "]"))
+        position = try_cast(self.sql.column("key", "element"), "BIGINT")
+        columns = {step.element: element, step.position: position}
         return [self._applying(step, source, {"element": elements}, columns)]
 
     def split(self, step: Split, source: str) -> list[Cte]:
         # STRING_SPLIT takes one character and gives no positions, so the text becomes a JSON array.
-        marked = apply("REPLACE", collated(self.sql.column(step.value, _PARENT)), step.separator, _CUT)
-        array = uncollated(apply("REPLACE", collated(_as_array(uncollated(marked))), _CUT, '","'))
+        marked = call("REPLACE", collated(self.sql.column(step.value, _PARENT)), step.separator, _CUT)
+        array = uncollated(call("REPLACE", collated(_as_array(uncollated(marked))), _CUT, '","'))
         pieces = self.sql.render("pieces", array=self.sql.print(array))
         piece = self.sql.column("value", "piece")
         columns = {
@@ -91,28 +86,22 @@ class TsqlRowSteps(RowSteps):
         conditions = [binary(column, "=", text(key))]
         if isinstance(last, str):
             units = len(key.encode("utf-16-le"))
-            conditions.append(binary(call("DATALENGTH", column), "=", number(units)))
+            conditions.append(binary(call("DATALENGTH", column), "=", units))
         if steps and key.isdecimal():  # OPENJSON gives an array's positions as keys
             opening = "{%" if isinstance(last, str) else "[[]%"
-            conditions.append(like(apply("JSON_QUERY", document, path), opening))
-        members = self.sql.print(apply("OPENJSON", document, path))
+            conditions.append(like(call("JSON_QUERY", document, path), opening))
+        members = self.sql.print(call("OPENJSON", document, path))
         return self.sql.render("leaf", members=members, condition=self.sql.print(all_of(*conditions)))
 
-    def _aspects(self, leaf: Leaf, alias: str) -> dict[str, Node]:
-        value, aspects = self.sql.column("value", alias), {}
-        if leaf.text:
-            aspects[leaf.text] = value
-        if leaf.json:
-            listed = _as_array(value)
-            quoted = apply("SUBSTRING", listed, 2, binary(call("LEN", listed), "-", number(2)))
-            aspects[leaf.json] = case((self._is(JsonKind.TEXT, alias), quoted), default=value)
-        if leaf.kind:
-            branches = " ".join(f"WHEN {code} THEN N'{kind}'" for kind, code in _TYPES.items())
-            aspects[leaf.kind] = self.sql.phrase(f"CASE {{}} {branches} END", self.sql.column("type", alias))
-        return aspects
+    def _aspects(self, leaf: Leaf, alias: str) -> list[tuple[str, Node]]:
+        value = self.sql.column("value", alias)
+        listed = _as_array(value)
+        quoted = call("SUBSTRING", listed, 2, binary(call("LEN", listed), "-", 2))
+        kind = self.sql.phrase(f"CASE {{}} {_KIND_BRANCHES} END", self.sql.column("type", alias))
+        return leaf_columns(leaf, value, case((self._is(JsonKind.TEXT, alias), quoted), default=value), kind)
 
     def _is(self, kind: JsonKind, alias: str) -> Node:
-        return binary(self.sql.column("type", alias), "=", number(_TYPES[kind]))
+        return binary(self.sql.column("type", alias), "=", _TYPES[kind])
 
     def _applying(
         self,
@@ -123,25 +112,21 @@ class TsqlRowSteps(RowSteps):
     ) -> Cte:
         joins = "".join(f"\nOUTER APPLY {rows} AS {alias}" for alias, rows in applied.items())
         added = (self.sql.alias(value, name) for name, value in columns.items())
-        return Cte(
-            step.name, step.comment, select([raw(f"{_PARENT}.*"), *added], f"{source} AS {_PARENT}{joins}")
-        )
+        query = select([raw(f"{_PARENT}.*"), *added], f"{source} AS {_PARENT}{joins}")
+        return Cte(step.name, step.comment, query)
 
 
 def _as_array(value: Node) -> Node:
     """A JSON array of this one string. Synapse has no STRING_ESCAPE."""
-    return apply("JSON_MODIFY", cast(text("[]"), MAX_TEXT), "append $", value)
+    return call("JSON_MODIFY", cast(text("[]"), MAX_TEXT), "append $", value)
 
 
 def _path(steps: SourcePath) -> str:
     def spelled(step: str | int) -> str:
         if isinstance(step, int):
             return f"[{step}]"
-        return (
-            f".{step}"
-            if re.fullmatch(r"[A-Za-z]\w*", step, re.ASCII)
-            else f".{json.dumps(step, ensure_ascii=False)}"
-        )
+        is_word = re.fullmatch(r"[A-Za-z]\w*", step, re.ASCII)
+        return f".{step if is_word else json.dumps(step, ensure_ascii=False)}"
 
     return "$" + "".join(map(spelled, steps))
 
@@ -166,10 +151,8 @@ class Layers:
                 children = arg if isinstance(arg, list) else [arg]
                 if children and isinstance(children[0], Node):
                     lifted, depths = zip(*(self._lift(child, owner) for child in children), strict=True)
-                    args[key], depth = (
-                        list(lifted) if isinstance(arg, list) else lifted[0],
-                        max(depth, *depths),
-                    )
+                    args[key] = list(lifted) if isinstance(arg, list) else lifted[0]
+                    depth = max(depth, *depths)
             rebuilt = type(node)(**args) if depth else node
             if word := node.meta.get(LIFTED_AS):
                 column = self._columns[owner]

@@ -6,17 +6,16 @@ from functools import reduce
 
 from sqlglot import exp
 
-from loadstone.sql.trees import Node, binary, call, cast, number, raw, when
+from loadstone.sql import trees
+from loadstone.sql.trees import Node, Operand, binary, cast, number, raw, when
 
 MAX_TEXT = "NVARCHAR(MAX)"
 MOST_UNITS = 4000  # of UTF-16, in any NVARCHAR but MAX
 UNITS_A_CHARACTER = 2
 LONGEST = 2000  # characters in a number or date. TRY_CAST raises an error past 4,000.
-TO_THE_END = number(2**31 - 1)  # SUBSTRING demands a length
+TO_THE_END = 2**31 - 1  # SUBSTRING demands a length
 
 BINARY = "Latin1_General_100_BIN2"  # every code unit counts, and ranges in LIKE are by code
-BY_CODE_POINT = "Latin1_General_100_CI_AS_SC"  # a surrogate pair is one character
-UTF8 = "Latin1_General_100_CI_AS_SC_UTF8"
 
 
 def text(value: str) -> Node:
@@ -24,18 +23,18 @@ def text(value: str) -> Node:
     return exp.National(this=re.sub(r"\\(\r?\n)", r"\\\\\1\1", value))
 
 
-def plus(*parts: Node | str | int) -> Node:
+def plus(*parts: Operand | str) -> Node:
     """A sum, or texts joined; NULL if any part is."""
     return reduce(lambda left, right: binary(left, "+", right), map(_node, parts))
 
 
-def minus(left: Node, right: Node | int) -> Node:
-    return binary(left, "-", _node(right))
+def minus(left: Node, right: Operand) -> Node:
+    return binary(left, "-", right)
 
 
-def apply(function: str, *arguments: Node | str | int) -> Node:
-    """A call, in which a string is a literal."""
-    return call(function, *map(_node, arguments))
+def call(function: str, *arguments: Operand | str) -> Node:
+    """A string among the arguments is a literal."""
+    return trees.call(function, *map(_node, arguments))
 
 
 def collated(value: Node, collation: str = BINARY) -> Node:
@@ -57,18 +56,22 @@ def unlike(value: Node, pattern: str) -> Node:
 
 def before(value: Node, pattern: str, sentinel: str) -> Node:
     """The position before the first match. `sentinel` must match, so that this is never negative."""
-    return minus(apply("PATINDEX", f"%{pattern}%", plus(value, sentinel)), 1)
+    return minus(call("PATINDEX", f"%{pattern}%", plus(value, sentinel)), 1)
+
+
+def after(value: Node, skipped: int, most: int = LONGEST) -> Node:
+    return call("SUBSTRING", value, skipped + 1, most) if skipped else value
 
 
 def replaced(value: Node, replacements: Mapping[str, str]) -> Node:
-    return reduce(lambda inner, pair: apply("REPLACE", inner, *pair), replacements.items(), value)
+    return reduce(lambda inner, pair: call("REPLACE", inner, *pair), replacements.items(), value)
 
 
 def convert(value: Node, style: int, type_name: str = MAX_TEXT, function: str = "CONVERT") -> Node:
-    return call(function, raw(type_name), value, number(style))
+    return call(function, raw(type_name), value, style)
 
 
-def _node(part: Node | str | int) -> Node:
+def _node(part: Operand | str) -> Node:
     return text(part) if isinstance(part, str) else number(part) if isinstance(part, int) else part
 
 
@@ -85,5 +88,5 @@ def named(name: str, value: Node) -> Node:
 
 def short(value: Node) -> Node:
     """The text, if TRY_CAST can take it, in the collation in which LIKE's classes are exact."""
-    fits = binary(call("DATALENGTH", value), "<=", number(2 * LONGEST))
+    fits = binary(call("DATALENGTH", value), "<=", 2 * LONGEST)
     return named("short", when(fits, collated(cast(value, f"NVARCHAR({LONGEST})"))))

@@ -9,32 +9,117 @@ from sqlglot.tokenizer_core import Token, TokenType
 
 from loadstone.engines.tsql import patterns, syntax
 from loadstone.engines.tsql.generator import IS_TEXT, code_points
-from loadstone.engines.tsql.syntax import MAX_TEXT, TO_THE_END, apply, collated, plus
+from loadstone.engines.tsql.syntax import MAX_TEXT, TO_THE_END, call, collated, plus
 from loadstone.model.job import Sql
 from loadstone.model.user_sql import parse_sql
-from loadstone.sql.generator import PROTECTED_BREAK, Query, UnsupportedError, finish, indent
+from loadstone.sql.generator import Query, UnsupportedError, finish, indent, protect
 from loadstone.sql.statement import placeholder
 from loadstone.sql.transpiler import Transpiler
-from loadstone.sql.trees import Node, all_of, any_of, binary, call, case, cast, flag, is_null, number, raw
+from loadstone.sql.trees import Node, all_of, any_of, binary, case, cast, flag, is_null, number, raw
 
 _TEXT_FUNCTIONS = (exp.DPipe, exp.Concat, exp.ConcatWs, exp.Upper, exp.Lower, exp.Trim, exp.Replace)
 _SLICES = (exp.Substring, exp.Left, exp.Right, exp.TimeToStr)
 _PREDICATES = (exp.Predicate, exp.Not, exp.And, exp.Or, exp.Escape)
 _DATE_PARTS = ("YEAR", "QUARTER", "MONTH", "WEEK", "DAY", "HOUR", "MINUTE", "SECOND")
+_TRUNCATED = ("YEAR", "MONTH", "DAY")
+_TEXT_TYPES = (*exp.DataType.TEXT_TYPES, exp.DataType.Type.JSON)
 _NOW = "SYSUTCDATETIME()"
 
+# What sqlglot would pass on as it is, or with another meaning.
+_LACKED: dict[type[exp.Expr], str] = {
+    exp.Interval: "an interval that is not added to or taken from a date",
+    exp.Lambda: "a lambda",
+    exp.Array: "a list",
+    exp.Struct: "a struct",
+    exp.Bracket: "an index in brackets",
+    exp.Unnest: "UNNEST",
+    exp.Filter: "FILTER",
+    exp.MD5: "a hash of UTF-8 text",
+    exp.SHA: "a hash of UTF-8 text",
+    exp.SHA2: "a hash of UTF-8 text",
+}
 
-def gives_text(tree: Node) -> bool:
-    tree = tree.unnest()
-    return tree.is_string or isinstance(tree, _TEXT_FUNCTIONS + _SLICES)
+
+class TsqlTranspiler(Transpiler):
+    @cached_property
+    def known_functions(self) -> frozenset[str]:
+        """Azure SQL lists only what it has besides Synapse's."""
+        return super().known_functions | Transpiler("synapse", self.sql).known_functions
+
+    def adapt(self, tree: exp.Expr, grammar: str, *, is_value: bool) -> exp.Expr:
+        if grammar != self.sql.grammar:
+            tree = _respell(tree)
+            _qualify_tables(tree)
+        for node in tree.walk():
+            if lacked := self.lacked(node):
+                raise UnsupportedError(f"{self.dialect} does not have {lacked}", self._own_text)
+        return _separate_predicates(tree, is_value=is_value)
+
+    def lacked(self, node: exp.Expr) -> str | None:
+        match node:
+            case exp.Join() if node.args.get("using") or node.method == "NATURAL":
+                return "a join without ON"
+            case exp.Group() if node.args.get("all"):
+                return "GROUP BY ALL"
+            case exp.Star() if any(node.args.values()):
+                return "a `*` with exceptions"
+            case exp.Delete() | exp.Update() if node.this and node.this.alias:
+                return "an alias on the table that a DELETE or UPDATE changes"
+            case exp.Tuple() if isinstance(node.parent, exp.Predicate):
+                return "a comparison of several values at once"
+        return _LACKED.get(type(node))
+
+    def expression(self, text: Sql, grammar: str, columns: Mapping[str, Node], *, is_value: bool) -> Node:
+        printed = super().expression(text, grammar, columns, is_value=is_value)
+        written, grammar, _ = self._pick(text, grammar)
+        tree = parse_sql(written, grammar).unnest()
+        printed.meta[IS_TEXT] = tree.is_string or isinstance(tree, _TEXT_FUNCTIONS + _SLICES)
+        return printed
+
+    def as_source(self, text: Sql, grammar: str) -> Query:
+        """A subquery can hold no WITH, and no ORDER BY unless that picks its rows."""
+        query = self.query(text, grammar)
+        plain = finish(query)
+        tokens = list(_outermost(sqlglot.tokenize(plain, read=self.sql.grammar)))
+        starts = {token.token_type: token.start for token in reversed(tokens)}
+        is_limited = any(token.text.upper() in ("TOP", "OFFSET") for token in tokens)
+        start = starts.get(TokenType.SELECT, 0) if TokenType.WITH in starts else 0
+        end = None if is_limited else starts.get(TokenType.ORDER_BY)
+        ctes, select = plain[:start].strip(), plain[start:end].strip()
+        if plain != query:
+            ctes, select = protect(ctes), protect(select)
+        return Query(f"{ctes}\n" if ctes else "", f"(\n  {indent(select)}\n) AS source_query")
+
+    def statements(self, text: Sql, grammar: str) -> list[str]:
+        """A hook in T-SQL is one batch, since its variables and blocks span semicolons."""
+        written, own_grammar, _ = self._pick(text, grammar)
+        if own_grammar != self.sql.grammar:
+            return super().statements(text, grammar)
+        return [protect(written.strip().removesuffix(";"))]
 
 
-def respell(tree: Node) -> Node:
+class SynapseTranspiler(TsqlTranspiler):
+    def lacked(self, node: exp.Expr) -> str | None:
+        match node:
+            case exp.Offset():
+                return "OFFSET"
+            case exp.Values() if len(node.expressions) > 1 or not isinstance(node.parent, exp.Insert):
+                return "a table of VALUES"
+            case exp.With() if node.recursive:
+                return "a recursive CTE"
+            case exp.Escape():
+                return "ESCAPE"
+            case exp.Drop() if node.args.get("exists"):
+                return "DROP ... IF EXISTS"
+        return super().lacked(node)
+
+
+def _respell(tree: Node) -> Node:
     """For SQL that was written in another engine's dialect."""
     return _bottom_up(tree, lambda node: _test(node) or _date(node) or _value(node))
 
 
-def separate_predicates(tree: Node, *, is_value: bool) -> Node:
+def _separate_predicates(tree: Node, *, is_value: bool) -> Node:
     """In T-SQL a predicate is no value, and a value no predicate. Literals become Unicode on the way."""
     is_statement = not is_value and not isinstance(tree, exp.Condition | exp.Subquery)
 
@@ -51,13 +136,13 @@ def separate_predicates(tree: Node, *, is_value: bool) -> Node:
         is_wanted = not (is_value or is_statement) if parent.parent is None else _takes_predicate(node)
         if isinstance(inner, exp.Boolean) and not isinstance(parent, exp.Is):
             bit = number(int(inner.this))
-            return binary(bit, "=", number(1)) if is_wanted else cast(bit, "BIT")
+            return binary(bit, "=", 1) if is_wanted else cast(bit, "BIT")
         if isinstance(inner, _PREDICATES) == is_wanted:
             return None
         if is_wanted:
-            return binary(node.copy(), "<>", number(0))
+            return binary(node.copy(), "<>", 0)
         refuted = exp.Not(this=exp.Paren(this=inner.copy()))
-        return cast(case((inner.copy(), number(1)), (refuted, number(0))), "BIT")
+        return cast(case((inner.copy(), 1), (refuted, 0)), "BIT")
 
     return _bottom_up(tree, mend)
 
@@ -88,17 +173,14 @@ def _test(node: Node) -> Node | None:
     match node:
         case exp.NullSafeEQ() | exp.NullSafeNEQ():
             same = flag(any_of(binary(left, "=", right), all_of(is_null(left), is_null(right))))
-            return binary(same, "=", number(int(isinstance(node, exp.NullSafeEQ))))
+            return binary(same, "=", int(isinstance(node, exp.NullSafeEQ)))
         case exp.Is() if isinstance(right, exp.Boolean):
             holds = left if right.this else exp.Not(this=exp.Paren(this=left))
-            return binary(flag(holds), "=", number(int(not node.args.get("negate"))))
+            return binary(flag(holds), "=", int(not node.args.get("negate")))
         case exp.Like() | exp.ILike():
             # In T-SQL's LIKE, `[` opens a class.
-            right = (
-                syntax.text(right.name.replace("[", "[[]"))
-                if right.is_string
-                else apply("REPLACE", right, "[", "[[]")
-            )
+            escaped = syntax.text(right.name.replace("[", "[[]"))
+            right = escaped if right.is_string else call("REPLACE", right, "[", "[[]")
             if isinstance(node, exp.ILike):
                 left, right = call("LOWER", left), call("LOWER", right)
             return exp.Like(this=left, expression=right, negate=node.args.get("negate"))
@@ -126,13 +208,9 @@ def _date(node: Node) -> Node | None:
                 amount = exp.Neg(this=exp.Paren(this=amount)) if isinstance(node, exp.Sub) else amount
                 start = node.this if unit in _DATE_PARTS[:5] else cast(node.this, "DATETIME2(6)")
                 return call("DATEADD", raw(unit), amount, start)
-        case exp.DateTrunc() | exp.TimestampTrunc() if (unit := node.text("unit").upper()) in (
-            "YEAR",
-            "MONTH",
-            "DAY",
-        ):
+        case exp.DateTrunc() | exp.TimestampTrunc() if (unit := node.text("unit").upper()) in _TRUNCATED:
             year, month, day = (call(part, node.this) for part in ("YEAR", "MONTH", "DAY"))
-            return apply("DATEFROMPARTS", year, 1 if unit == "YEAR" else month, day if unit == "DAY" else 1)
+            return call("DATEFROMPARTS", year, 1 if unit == "YEAR" else month, day if unit == "DAY" else 1)
     return None
 
 
@@ -143,111 +221,21 @@ def _value(node: Node) -> Node | None:
         case exp.Length() if not node.args.get("binary"):
             return exp.Paren(this=code_points(_unicode(node.this)))
         case exp.Round() if node.args.get("decimals") is None:
-            return apply("ROUND", node.this, 0)
+            return call("ROUND", node.this, 0)
         case exp.Substring() if node.args.get("length") is None:
-            return apply("SUBSTRING", node.this, node.args.get("start") or 1, TO_THE_END)
-        case exp.Cast() if isinstance(node.to, exp.DataType) and node.to.is_type(
-            *exp.DataType.TEXT_TYPES, "json"
-        ):
+            return call("SUBSTRING", node.this, node.args.get("start") or 1, TO_THE_END)
+        case exp.Cast() if isinstance(node.to, exp.DataType) and node.to.is_type(*_TEXT_TYPES):
             return cast(node.this, MAX_TEXT)
         case exp.Literal() if node.is_int and isinstance(node.parent, exp.Group | exp.Ordered):
             query = node.parent_select
             if query and 0 < int(node.name) <= len(query.expressions) and not node.find_ancestor(exp.Window):
                 listed: Node = query.expressions[int(node.name) - 1].unalias().copy()
-                return respell(listed)
+                return _respell(listed)
     return None
 
 
 def _unicode(value: Node) -> Node:
     return value if value.is_string else cast(value, MAX_TEXT)
-
-
-# What sqlglot would pass on as it is, or with another meaning.
-_LACKED: dict[type[exp.Expr], str] = {
-    exp.Interval: "an interval that is not added to or taken from a date",
-    exp.Lambda: "a lambda",
-    exp.Array: "a list",
-    exp.Struct: "a struct",
-    exp.Bracket: "an index in brackets",
-    exp.Unnest: "UNNEST",
-    exp.Filter: "FILTER",
-    exp.MD5: "a hash of UTF-8 text",
-    exp.SHA: "a hash of UTF-8 text",
-    exp.SHA2: "a hash of UTF-8 text",
-}
-
-
-class TsqlTranspiler(Transpiler):
-    @cached_property
-    def known_functions(self) -> frozenset[str]:
-        """Azure SQL lists only what it has besides Synapse's."""
-        return super().known_functions | Transpiler("synapse", self.sql).known_functions
-
-    def adapt(self, tree: exp.Expr, grammar: str, *, is_value: bool) -> exp.Expr:
-        if grammar != self.sql.grammar:
-            tree = respell(tree)
-            _qualify_tables(tree)
-        for node in tree.walk():
-            if lacked := self.lacked(node):
-                raise UnsupportedError(f"{self.dialect} does not have {lacked}", self._own_text)
-        return separate_predicates(tree, is_value=is_value)
-
-    def lacked(self, node: exp.Expr) -> str | None:
-        match node:
-            case exp.Join() if node.args.get("using") or node.method == "NATURAL":
-                return "a join without ON"
-            case exp.Group() if node.args.get("all"):
-                return "GROUP BY ALL"
-            case exp.Star() if any(node.args.values()):
-                return "a `*` with exceptions"
-            case exp.Delete() | exp.Update() if node.this and node.this.alias:
-                return "an alias on the table that a DELETE or UPDATE changes"
-            case exp.Tuple() if isinstance(node.parent, exp.Predicate):
-                return "a comparison of several values at once"
-        return _LACKED.get(type(node))
-
-    def expression(self, text: Sql, grammar: str, columns: Mapping[str, Node], *, is_value: bool) -> Node:
-        printed = super().expression(text, grammar, columns, is_value=is_value)
-        written, grammar, _ = self._pick(text, grammar)
-        printed.meta[IS_TEXT] = gives_text(parse_sql(written, grammar))
-        return printed
-
-    def as_source(self, text: Sql, grammar: str) -> Query:
-        """A subquery can hold no WITH, and no ORDER BY unless that picks its rows."""
-        query = self.query(text, grammar)
-        plain = finish(query)
-        tokens = list(_outermost(sqlglot.tokenize(plain, read=self.sql.grammar)))
-        starts = {token.token_type: token.start for token in reversed(tokens)}
-        is_limited = any(token.text.upper() in ("TOP", "OFFSET") for token in tokens)
-        start = starts.get(TokenType.SELECT, 0) if TokenType.WITH in starts else 0
-        end = None if is_limited else starts.get(TokenType.ORDER_BY)
-        ctes, select = plain[:start].strip(), plain[start:end].strip()
-        if PROTECTED_BREAK in query:
-            ctes, select = (part.replace("\n", PROTECTED_BREAK) for part in (ctes, select))
-        return Query(f"{ctes}\n" if ctes else "", f"(\n  {indent(select)}\n) AS source_query")
-
-    def statements(self, text: Sql, grammar: str) -> list[str]:
-        """A hook in T-SQL is one batch, since its variables and blocks span semicolons."""
-        written, own_grammar, _ = self._pick(text, grammar)
-        if own_grammar != self.sql.grammar:
-            return super().statements(text, grammar)
-        return [written.strip().removesuffix(";").replace("\n", PROTECTED_BREAK)]
-
-
-class SynapseTranspiler(TsqlTranspiler):
-    def lacked(self, node: exp.Expr) -> str | None:
-        match node:
-            case exp.Offset():
-                return "OFFSET"
-            case exp.Values() if len(node.expressions) > 1 or not isinstance(node.parent, exp.Insert):
-                return "a table of VALUES"
-            case exp.With() if node.recursive:
-                return "a recursive CTE"
-            case exp.Escape():
-                return "ESCAPE"
-            case exp.Drop() if node.args.get("exists"):
-                return "DROP ... IF EXISTS"
-        return super().lacked(node)
 
 
 def _qualify_tables(tree: exp.Expr) -> None:
