@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from typing import Literal
 
 from loadstone.core.datatypes import DOUBLE, ISO, TEXT, TIMESTAMP, VARIANT, DataType, Kind, parse_type
 from loadstone.core.names import SOURCE_COLUMN, SOURCE_COLUMN_OR_TEXT
@@ -48,6 +49,28 @@ _NAMES_ITS_TYPE = re.compile(
     r"|not a (?P<moment>date|time|timestamp|timestamptz) in the format (?P<formats>.+)",
     re.DOTALL,
 )
+
+
+# `profile` and `validate` convert many files in one query, and take these four rules from here.
+def ignores_spaces(datatype: DataType) -> bool:
+    return not datatype.is_text
+
+
+def drops_marks(datatype: DataType, source: ReadOptions, *, has_marks: bool) -> bool:
+    """Whether a text becomes a `PlainNumber` before it converts."""
+    return datatype.is_number and has_marks and (source.decimal != "." or bool(source.thousands))
+
+
+def json_null(datatype: DataType, text: str) -> Condition | None:
+    """A text that converts to NULL, and yet fits."""
+    return Compare(text, "=", Constant("null", TEXT)) if datatype == VARIANT else None
+
+
+def misfit_rule(datatype: DataType, stored_as: str | None = None) -> Literal["length", "type"] | None:
+    """The rule that a value breaks if it does not convert. None where every text does."""
+    if datatype.kind is Kind.TEXT and not stored_as:
+        return None
+    return "length" if datatype.kind is Kind.VARCHAR else "type"
 
 
 def misfit(column: EffectiveColumn, formats: Sequence[str], source: ReadOptions, *, has_marks: bool) -> str:
@@ -303,7 +326,7 @@ class ValuePlanner:
                 self.missing[column.name] = IsNull(column.name)
                 continue
             given = text = slot.text
-            if not column.type.is_text and not slot.is_trimmed:
+            if ignores_spaces(column.type) and not slot.is_trimmed:
                 given = text = self._pipeline.column(f"{column.name}__trimmed")
                 tidied[text] = Trim(slot.text)
             if plain := self._plain_number(column, slot):
@@ -318,7 +341,7 @@ class ValuePlanner:
 
     def _plain_number(self, column: EffectiveColumn, slot: Slot) -> PlainNumber | None:
         source = self._job.source
-        if column.type.is_number and slot.has_marks and (source.decimal != "." or source.thousands):
+        if drops_marks(column.type, source, has_marks=slot.has_marks):
             return PlainNumber(
                 slot.text if slot.is_trimmed else Trim(slot.text), source.decimal, source.thousands
             )
@@ -348,13 +371,11 @@ class ValuePlanner:
         name = column.name
         self.failed[name] = slot.failed
         self.missing[name] = all_of(IsNull(name), unless(slot.failed))
-        if column.type.kind is Kind.TEXT and not column.stored_as:
+        if not (rule := misfit_rule(column.type, column.stored_as)):
             return
         is_sifted = slot.text in self._pipeline.sifted
-        may_be_null = column.type == VARIANT and not is_sifted
-        is_json_null = Compare(given, "=", Constant("null", TEXT)) if may_be_null else None
+        is_json_null = None if is_sifted else json_null(column.type, given)
         is_misfit = all_of(present(given), IsNull(name), Not(is_json_null) if is_json_null else None)
-        rule = "length" if column.type.kind is Kind.VARCHAR else "type"
         message = misfit(column, self._formats(column), self._job.source, has_marks=slot.has_marks)
         is_new = None if is_sifted else unless(slot.failed)
         self._pipeline.fail(column.on_misfit, name, rule, message, all_of(is_misfit, is_new))

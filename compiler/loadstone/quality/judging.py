@@ -6,12 +6,11 @@ from dataclasses import replace
 from functools import partial
 from itertools import groupby
 
-from loadstone.core.datatypes import Kind
 from loadstone.core.errors import closest
 from loadstone.core.names import normalize
 from loadstone.engines.local import TypedColumn
 from loadstone.model.job import Column, Source
-from loadstone.plan.values import misfit
+from loadstone.plan.values import misfit, misfit_rule
 from loadstone.project.metadata import ColumnMetadata, TableMetadata
 from loadstone.quality.batches import Landed, Row
 from loadstone.quality.findings import FileFindings, Finding, Rule
@@ -51,7 +50,7 @@ def judge(batch: Landed, tables: Mapping[str, TableMetadata], options: Source) -
                 key = batch.column_id(number, positions[name])
                 described[key] = number, column, name
                 typed = TypedColumn(column.type, file.columns[name].has_marks)
-                if column.type.kind is not Kind.TEXT:
+                if misfit_rule(column.type):
                     checked[key] = typed
                 if column.is_key and has_key:
                     keys[key] = replace(typed, key_part=table.key.index(column.name) + 1)
@@ -96,11 +95,12 @@ def _header_findings(file: OpenFile, names: Mapping[str, str | None]) -> Iterato
 def _misfit_finding(column: ColumnMetadata, name: str, row: Row, sample: FileSample) -> Finding:
     effective = EffectiveColumn(column.name, column.type, "job", Column.model_validate({}))
     cause = misfit(effective, (), sample.options, has_marks=sample.columns[name].has_marks)
-    is_length = column.type.kind is Kind.VARCHAR
+    rule = misfit_rule(column.type)
+    assert rule is not None
     context = partial(sample.context, name)
-    hint = None if is_length else reject_hint(name, row["examples"], Expected(column.type), context)
+    hint = None if rule == "length" else reject_hint(name, row["examples"], Expected(column.type), context)
     message = f"{column.physical}: {cause}" + (f"; {hint}" if hint else "")
-    return _finding("length" if is_length else "type", column.name, row, message)
+    return _finding(rule, column.name, row, message)
 
 
 def _key_finding(table: TableMetadata, row: Row) -> Finding:

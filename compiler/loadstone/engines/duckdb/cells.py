@@ -9,15 +9,16 @@ import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from loadstone.core.datatypes import VARIANT, DataType, Kind
+from loadstone.core.datatypes import DataType, Kind
 from loadstone.engines.duckdb.landing import TextLanding
 from loadstone.engines.duckdb.type_counts import type_counts_query
 from loadstone.model.job import ReadOptions
 from loadstone.plan.operations import Convert, PlainNumber, Trim
+from loadstone.plan.values import drops_marks, ignores_spaces, json_null
 from loadstone.sql.expressions import Expressions
 from loadstone.sql.generator import Query
 from loadstone.sql.statement import Statement
-from loadstone.sql.trees import Node, binary, call, case, cast, is_present, number, raw, when
+from loadstone.sql.trees import Node, binary, call, case, cast, is_present, number, raw
 
 MOST_EXAMPLES = 10
 BINS = 20
@@ -49,10 +50,10 @@ class CellSql:
         """For each column with values that do not convert: their count, lines and examples."""
 
         def fits(value: Node, datatype: DataType) -> Node:
-            test = is_present(value)
-            if datatype == VARIANT:
-                return case((test, number(1)), (binary(raw("given"), "=", self._sql.text("null")), number(1)))
-            return when(test, number(1))
+            tests = [is_present(value)]
+            if is_null := json_null(datatype, "given"):
+                tests.append(self._expressions.condition(is_null))
+            return case(*((test, number(1)) for test in tests))
 
         return self._sql.statement(
             "cell_misfits", converted=self._converted(self._cells(columns), columns, fits), **_LIMITS
@@ -128,15 +129,14 @@ class CellSql:
     ) -> str:
         """The cells of these columns, with `given` (the text to convert) and `value` (the `result`)."""
         options, value, sql = self._options, self._expressions.value, self._sql
-        uses_marks = options.decimal != "." or bool(options.thousands)
         types = dict.fromkeys(column.type for column in columns.values())
         branches = {datatype: branch for branch, datatype in enumerate(types)}
         entries = [
             {
                 "id": key,
                 "conversion": branches[column.type],
-                "is_text": column.type.is_text,
-                "has_marks": uses_marks and column.has_marks and column.type.is_number,
+                "trims": ignores_spaces(column.type),
+                "drops_marks": drops_marks(column.type, options, has_marks=column.has_marks),
                 "key_part": column.key_part,
             }
             for key, column in columns.items()
