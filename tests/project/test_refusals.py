@@ -194,3 +194,10 @@ def test_a_file_that_is_all_mistakes_is_cut_short(mistakes):
     found = mistakes(job(rest="".join(f"k{number}: 1\n" for number in range(1000))))
     assert len(found) == 201
     assert "not checked" in found[-1]
+
+
+def test_mistakes_on_one_line_come_as_written_and_the_rest_is_still_checked(mistakes):
+    found = mistakes(reading("limit: Many, nope: 1, format: Excel, encoding: klingon"))
+    expected = ["cannot be `Many`", "unknown key `nope`", "cannot be `Excel`", "unknown encoding"]
+    for text, says in zip(found, expected, strict=True):
+        assert says in text

@@ -1,7 +1,7 @@
 """The kinds of value that the keys of a project file take, each with the shorthands that people write."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from types import UnionType
 from typing import Annotated, Any, ClassVar, TypeVar, Union, get_args, get_origin
@@ -53,9 +53,9 @@ def as_text(value: Any) -> str:
     return text
 
 
-def as_list(value: Any) -> Any:
+def as_list(value: Any) -> Sequence[Any]:
     """One value stands for a list of one."""
-    if value is BROKEN or isinstance(value, list | tuple):
+    if isinstance(value, list | tuple):
         return value
     return [] if value is None else [value]
 
@@ -88,7 +88,9 @@ Positive = Annotated[int, Field(gt=0), _STRIPPED]
 Version = Annotated[int, Field(ge=1), _STRIPPED]
 Percent = Annotated[float, Field(ge=0, le=100), _STRIPPED]
 Choice = Annotated[_Value, BeforeValidator(lambda value: as_text(value).strip().lower())]
-Many = Annotated[tuple[_Value, ...], BeforeValidator(as_list)]
+Many = Annotated[
+    tuple[_Value, ...], BeforeValidator(lambda value: value if value is BROKEN else as_list(value))
+]
 OneOrMore = Annotated[Many[_Value], AfterValidator(_not_empty)]
 ByName = Annotated[dict[str, _Value], BeforeValidator(as_mapping)]
 TypeSpelling = Annotated[

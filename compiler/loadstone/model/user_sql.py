@@ -72,10 +72,13 @@ def parse_each(text: str | Mapping[str, str], grammar: str) -> Iterator[exp.Expr
         yield parse_sql(sql, GRAMMARS.get(dialect, grammar))
 
 
+def own_nodes(tree: exp.Expr) -> Iterator[exp.Expr]:
+    """The nodes of an expression, less those inside its subqueries, which belong to other tables."""
+    return tree.walk(prune=lambda node: isinstance(node, exp.Query))
+
+
 def own_columns(tree: exp.Expr) -> list[exp.Column]:
-    """The columns of an expression, less those of its subqueries, which belong to other tables."""
-    nodes = tree.walk(prune=lambda node: isinstance(node, exp.Query))
-    return [node for node in nodes if isinstance(node, exp.Column)]
+    return [node for node in own_nodes(tree) if isinstance(node, exp.Column)]
 
 
 def column_words(tree: exp.Expr) -> list[str]:

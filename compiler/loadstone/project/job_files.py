@@ -47,7 +47,7 @@ class Draft:
 
 
 @dataclass
-class DraftReader:
+class JobFileReader:
     root: Path
     project: ProjectFile
     renderer: Renderer

@@ -12,7 +12,7 @@ from sqlglot.dialects.dialect import NormalizationStrategy
 
 from loadstone.core.errors import Diagnostic, Place, ProjectError, collecting, listing, suggest
 from loadstone.core.names import Exact, TableName
-from loadstone.model.fields import BROKEN
+from loadstone.model.fields import BROKEN, as_list
 from loadstone.model.job import Job, KeyPath, Mistake, Origin
 from loadstone.model.output import Output
 from loadstone.model.user_sql import GRAMMARS
@@ -96,9 +96,9 @@ class JobRenderer:
         self.project = project
         self.output = output
         self.diagnostics = diagnostics
-        self.renderer = Renderer(project.variables)
-        self.renderer.names.update(ref=self._ref, target=TargetNames(output))
-        self.renderer.filters["literal"] = lambda value: sql_literal(value, self._grammar())
+        self.jinja = Renderer(project.variables)
+        self.jinja.names.update(ref=self._ref, target=TargetNames(output))
+        self.jinja.filters["literal"] = lambda value: sql_literal(value, self._grammar())
         self.drafts: Mapping[str, Draft] = {}
         self.families: dict[str, list[str]] = {}
         # For each job, its parents and the key that names each.
@@ -107,7 +107,7 @@ class JobRenderer:
         self._open: list[str] = []
         self._first_targets: dict[str, TableName | None] = {}
 
-    def make_all(self, drafts: Mapping[str, Draft]) -> dict[str, Job]:
+    def render_all(self, drafts: Mapping[str, Draft]) -> dict[str, Job]:
         self.drafts = drafts
         self.links = {name: {} for name in drafts}
         for draft in drafts.values():
@@ -117,12 +117,12 @@ class JobRenderer:
         for name, draft in drafts.items():
             if draft.data is not BROKEN:
                 with collecting(self.diagnostics):
-                    jobs[name] = self._make(draft)
+                    jobs[name] = self._job_of(draft)
         return jobs
 
-    def _make(self, draft: Draft) -> Job:
+    def _job_of(self, draft: Draft) -> Job:
         if draft.action:
-            return self._make_action(draft, draft.action)
+            return self._job_of_action(draft, draft.action)
         is_plain = not has_jinja(draft.file.text) and not self._defaults_have_jinja
         data = draft.data if is_plain else self._render(draft, draft.data, ())
         if data is BROKEN:
@@ -136,15 +136,12 @@ class JobRenderer:
             data = job_for_table(data, draft.table[1])
         return build_job(draft.name, data, origin, output=self.output, sql_dialect=self.project.grammar)
 
-    def _make_action(self, draft: Draft, action: "LoweredAction") -> Job:
+    def _job_of_action(self, draft: Draft, action: "LoweredAction") -> Job:
         """An action holds no Jinja, and keeps its own mode and rows whatever the defaults say."""
         defaults, passed_over = defaults_for_action(self.project.defaults)
         if (defaults := self._render(draft, defaults, ())) is BROKEN:
             raise ProjectError([])
-        targets = action.data["target"]
-        targets = [
-            {"mode": "append", **each} for each in (targets if isinstance(targets, list) else [targets])
-        ]
+        targets = [{"mode": "append", **each} for each in action.data["target"]]
         data = with_defaults({**action.data, "target": targets}, defaults)
 
         def locate(path: KeyPath) -> Place:
@@ -175,13 +172,13 @@ class JobRenderer:
         return job.model_copy(update={"file_options": options})
 
     def _render(self, draft: Draft, value: Any, path: KeyPath) -> Any:
-        names = self.renderer.names
+        names = self.jinja.names
         outer_table = names.pop("table", None)
         if draft.table:
             names["table"] = draft.table[0]
         self._open.append(draft.name)
         mark = find_mark(draft.data, path) or Mark(draft.file, 1)
-        rendered = self.renderer.render(value, self.diagnostics, mark, path)
+        rendered = self.jinja.render(value, self.diagnostics, mark, path)
         self._open.pop()
         names.pop("table", None)
         if outer_table is not None:
@@ -189,8 +186,7 @@ class JobRenderer:
         return rendered
 
     def _with_parents(self, draft: Draft, data: dict[str, Any], origin: Origin) -> dict[str, Any]:
-        listed = data.get("depends_on") or []
-        names = listed if isinstance(listed, list) else [listed]
+        names = as_list(data.get("depends_on") or None)
         if any(name is BROKEN or isinstance(name, dict | list) for name in names):
             return data
         links = self.links[draft.name]
@@ -209,7 +205,7 @@ class JobRenderer:
 
     def _grammar(self) -> str:
         """The grammar of the string at hand, which may be one dialect's text of a SQL mapping."""
-        path = self.renderer.path
+        path = self.jinja.path
         return GRAMMARS.get(str(path[-1]).lower() if path else "", self.project.grammar)
 
     def _ref(self, name: str) -> str:
@@ -222,7 +218,7 @@ class JobRenderer:
             raise RenderError(message, suggest(name, self.drafts))
         if not self._open:
             raise RenderError("`ref` does not work here", "use it in a job's source or SQL")
-        path = self.renderer.path
+        path = self.jinja.path
         self.links[self._open[-1]].setdefault(name, path)
         if (table := self._first_target(name)) is None:
             raise RenderError  # That job's own mistake, or the cycle, is reported.

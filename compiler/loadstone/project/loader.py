@@ -11,7 +11,7 @@ from loadstone.model.job import Job, Mistake
 from loadstone.model.output import Output
 from loadstone.model.saved import SavedColumn
 from loadstone.project.checks.keys import element_key_mistakes
-from loadstone.project.job_files import Draft, DraftReader
+from loadstone.project.job_files import Draft, JobFileReader
 from loadstone.project.job_renderer import JobRenderer
 from loadstone.project.profiles import OutputChoice, choose_output
 from loadstone.project.project_file import read_project_file
@@ -47,12 +47,12 @@ def load_project(
     with collecting(diagnostics):
         output = choose_output(choice, project)
 
-    maker = JobRenderer(project, output, diagnostics)
-    maker.renderer.load_macros(root, diagnostics)
-    drafts = DraftReader(root, project, maker.renderer, diagnostics).read_all()
+    renderer = JobRenderer(project, output, diagnostics)
+    renderer.jinja.load_macros(root, diagnostics)
+    drafts = JobFileReader(root, project, renderer.jinja, diagnostics).read_all()
     jobs = {
         name: _with_previous_names(job, drafts[name], project.previous_names)
-        for name, job in maker.make_all(drafts).items()
+        for name, job in renderer.render_all(drafts).items()
     }
     diagnostics += _names_in_use(jobs)
     saved = read_schemas(root, drafts, diagnostics)
@@ -62,7 +62,7 @@ def load_project(
     graph = Graph(
         {
             name: Node(
-                tuple(sorted(maker.links[name])),
+                tuple(sorted(renderer.links[name])),
                 jobs[name].tags if name in jobs else (),
                 draft.file.name,
                 draft.family,
@@ -73,7 +73,7 @@ def load_project(
     for cycle in graph.cycles():
         first, *rest = [*cycle, cycle[0]]
         message = f"the jobs depend on each other in a cycle: {' -> '.join([first, *rest])}"
-        mistake = Mistake(maker.links[first][rest[0]], message, "remove one `ref()` or `depends_on`")
+        mistake = Mistake(renderer.links[first][rest[0]], message, "remove one `ref()` or `depends_on`")
         diagnostics.append(mistake.at(drafts[first].origin))
     if diagnostics:
         raise ProjectError(in_file_order(diagnostics))

@@ -24,6 +24,7 @@ from loadstone.core.datatypes import (
 from loadstone.core.errors import Diagnostic, Place, ProjectError, closest, collecting, in_file_order, listing
 from loadstone.core.globbing import Search, project_files
 from loadstone.core.names import natural_order, normalize
+from loadstone.model.fields import as_list
 from loadstone.model.job import KeyPath
 from loadstone.model.modes import MODES
 from loadstone.project.parsing.json_file import JsonFile, parse_json
@@ -317,9 +318,9 @@ def job_for_table(data: dict[str, Any], table: TableMetadata) -> dict[str, Any]:
     merged = {"inherit": "none", **data}
     is_target_key = False
     if table.key and (written := data.get("target")):
-        merged["target"] = [_keyed(each, table.key) for each in _as_list(written)]
+        merged["target"] = [_keyed(each, table.key) for each in as_list(written)]
         first = merged["target"][0]
-        key = _as_list(first.get("key")) if isinstance(first, dict) else []
+        key = as_list(first.get("key")) if isinstance(first, dict) else []
         is_target_key = {normalize(str(name)) for name in key} == set(map(normalize, table.key))
     own_names = {normalize(str(name)): name for name in own}
     columns: dict[str, Any] = {}
@@ -331,10 +332,6 @@ def job_for_table(data: dict[str, Any], table: TableMetadata) -> dict[str, Any]:
         refined = {"type": own[name]} if isinstance(own.get(name), str) else own.get(name) or {}
         columns[name] = settings | refined if isinstance(refined, dict) else refined
     return merged | {"columns": columns | {name: own[name] for name in own if name not in columns}}
-
-
-def _as_list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
 
 
 def _keyed(target: Any, key: tuple[str, ...]) -> Any:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from loadstone.core.errors import Diagnostic
-from loadstone.model.fields import BROKEN
+from loadstone.model.fields import BROKEN, as_list
 from loadstone.model.job import Mistake
 from loadstone.project.parsing.yaml_file import Map, is_null_word, mark_of
 
@@ -28,8 +28,7 @@ def respell_nulls(job: Map, diagnostics: list[Diagnostic]) -> None:
         if typed := spelling(node, key):
             node[key] = typed
     for home in (source, job):
-        rules = home.get("rules") if isinstance(home, dict) else None
-        for rule in rules if isinstance(rules, list) else [rules]:
+        for rule in as_list(home.get("rules")) if isinstance(home, dict) else ():
             if isinstance(rule, dict) and _sets_null(rule):
                 rule["action"], rule["args"] = "sql", ["NULL"]
     for key in ("separator", "decimal", "thousands", "quotechar", "escapechar"):
@@ -42,15 +41,13 @@ def respell_nulls(job: Map, diagnostics: list[Diagnostic]) -> None:
 def _sets_null(rule: dict[str, Any]) -> bool:
     """In a list, an unquoted `null` is read as that word, which a `default` rule would write as text."""
     args = rule.get("args", ())
-    values = args if isinstance(args, list) else [args]
     is_default = str(rule.get("action")).lower() == "default"
-    return is_default and len(values) == 1 and (args is None or is_null_word(values[0]))
+    return is_default and (args is None or (len(values := as_list(args)) == 1 and is_null_word(values[0])))
 
 
 def empty_scope_mistakes(job: dict[str, Any]) -> Iterator[Mistake]:
     """A `where` or `partition_by` left empty would quietly overwrite the whole table."""
-    targets = job.get("target")
-    for position, target in enumerate(targets if isinstance(targets, list) else [targets]):
+    for position, target in enumerate(as_list(job.get("target"))):
         for key in ("where", "partition_by"):
             if isinstance(target, dict) and key in target and target[key] is None:
                 fix = "give it one; to overwrite the whole table, remove the key"

@@ -13,8 +13,8 @@ _DIRECTIVES = "YymdHIMSfpbBzjaA%"
 _RULE_DIRECTIVES = _DIRECTIVES + "is"
 # What a pattern may read only once, and the directives that read it.
 _FIELDS = {"year": "Yy", "month": "mbBj", "day": "dj", "hour": "HI", "minute": "Mi", "second": "Ss"}
-# Directives, those of which they need one, and the fix.
 _MARKS = {"separator": ";", "quotechar": "'", "escapechar": "\\", "decimal": ",", "thousands": ","}
+# Directives, those of which they need one, and the fix.
 _COMPANIONS = (
     ("I", "p", "add %p for AM and PM, or use %H for hours up to 23"),
     ("p", "I", "use %I for the hour"),
@@ -141,7 +141,7 @@ def misreading_mistakes(path: KeyPath, pattern: str) -> Iterator[Mistake]:
             return
 
 
-_ROW_ACTIONS = ("keep", "skip", "fail")
+ROW_ACTIONS = ("keep", "skip", "fail")
 
 # The allowed numbers of arguments, and an example.
 _ARGUMENTS: dict[str, tuple[tuple[int, ...], str]] = {
@@ -158,7 +158,7 @@ _ARGUMENTS: dict[str, tuple[tuple[int, ...], str]] = {
 def rule_mistakes(job: Job) -> Iterator[Mistake]:
     rules = job.all_rules
     for position, (path, rule) in enumerate(rules):
-        if rule.action in _ROW_ACTIONS:
+        if rule.action in ROW_ACTIONS:
             yield from _row_rule_mistakes(path, rule)
         else:
             yield from _column_rule_mistakes(path, rule)

@@ -7,12 +7,11 @@ output would lose both. Every name and constant is quoted by sqlglot.
 import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 from sqlglot import exp
 
 from loadstone.core.names import SOURCE_COLUMN, SOURCE_COLUMN_OR_TEXT, normalize
-from loadstone.model.user_sql import parse_sql, sql_fault
+from loadstone.model.user_sql import own_columns, parse_sql, sql_fault
 from loadstone.project.ovhcloud.document import Node
 
 GRAMMAR = "mysql"
@@ -111,8 +110,6 @@ class Scope:
         return f"COALESCE({quoted_name(SOURCE_COLUMN_OR_TEXT + word)}, '')"
 
 
-_Kind = TypeVar("_Kind", bound=exp.Expr)
-
 _ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Mod, exp.Neg, exp.Pow)
 _NUMBER_FUNCTIONS = (exp.Round, exp.Abs, exp.Ceil, exp.Floor, exp.Sqrt, exp.Ln, exp.Exp, exp.Sign, exp.Trunc)
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.Between, exp.In)
@@ -131,17 +128,10 @@ def parse_formula(node: Node, text: str, source_names: Collection[str]) -> exp.E
         node.refuse(f"{node.title} {fault[0]}", fix if "loadstone.yml" in fault[1] else fault[1])
         return None
     root = exp.Paren(this=parse_sql(text, GRAMMAR).copy())
-    for column in own_nodes(root, exp.Column):
+    for column in own_columns(root):
         if ".".join(part.name for part in column.parts[:-1]).lower() in source_names:
             column.replace(exp.Column(this=column.this))
     return root
-
-
-def own_nodes(root: exp.Expr, kind: type[_Kind]) -> list[_Kind]:
-    """Those outside subqueries."""
-    return [
-        node for node in root.walk(prune=lambda node: isinstance(node, exp.Query)) if isinstance(node, kind)
-    ]
 
 
 def write_formula(root: exp.Expr, find: Callable[[str], Operand], *, as_column: bool = False) -> str:
@@ -149,7 +139,7 @@ def write_formula(root: exp.Expr, find: Callable[[str], Operand], *, as_column: 
     root = root.copy()
     is_number = _is_number(root)
     is_double = False
-    columns = [(column, _wanted_type(column)) for column in own_nodes(root, exp.Column)]
+    columns = [(column, _wanted_type(column)) for column in own_columns(root)]
     for column, wanted in columns:
         if not column.table:
             operand = find(column.name)

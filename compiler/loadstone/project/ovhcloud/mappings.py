@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from loadstone.core.names import TableName
+from loadstone.model.user_sql import own_nodes
 from loadstone.project.ovhcloud.document import Node
-from loadstone.project.ovhcloud.expressions import Operand, own_nodes, parse_formula, write_formula
+from loadstone.project.ovhcloud.expressions import Operand, parse_formula, write_formula
 from loadstone.project.ovhcloud.perimeter import plain_name, table_sql
 
 _TYPES = ("default", "replace", "sql")
@@ -27,8 +28,8 @@ class Mapped:
 
     @property
     def aggregates(self) -> bool:
-        found = own_nodes(self.formula, exp.AggFunc) if self.formula else ()
-        return any(not function.find_ancestor(exp.Window) for function in found)
+        found = own_nodes(self.formula) if self.formula else ()
+        return any(isinstance(node, exp.AggFunc) and not node.find_ancestor(exp.Window) for node in found)
 
 
 def read_mappings(schema: Node, source_names: Collection[str]) -> list[Mapped]:

@@ -7,7 +7,7 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 from loadstone.core.names import normalize
-from loadstone.project.checks.values import regex_mistakes
+from loadstone.project.checks.values import ROW_ACTIONS, regex_mistakes
 from loadstone.project.ovhcloud.document import Node
 from loadstone.project.ovhcloud.expressions import (
     EXACT,
@@ -190,9 +190,8 @@ def _is_short(column: Operand) -> str:
 
 
 _SYNONYMS = {"substr": "substring", "disaggregate": "split", "action_error": "fail", "stop_workflow": "fail"}
-_ROW_ACTIONS = ("keep", "skip", "fail")
 _REWRITES = ("date_replace", "replace", "regexp_replace", "substring", "split")
-_ACTIONS = (*_REWRITES, "default", *_ROW_ACTIONS, *_SYNONYMS, *OPERATORS, *ROUNDINGS, "concat")
+_ACTIONS = (*_REWRITES, "default", *ROW_ACTIONS, *_SYNONYMS, *OPERATORS, *ROUNDINGS, "concat")
 _KEYS = (
     *("name", "active", "attribute_name", "action", "action_value", "action_values", "else_value"),
     *("condition", "condition_value", "condition_values"),
@@ -233,13 +232,13 @@ class RuleLowering:
             return None
         settings: dict[str, Any] = {"action": action}
         column = ""
-        if rule["attribute_name"] or action not in _ROW_ACTIONS or condition not in ("ALL", "OR", "AND"):
+        if rule["attribute_name"] or action not in ROW_ACTIONS or condition not in ("ALL", "OR", "AND"):
             column = settings["column"] = rule["attribute_name"].required_text("<attribute>")
             self._find(column)
         if condition != "ALL":
             settings["when"] = predicate(condition, column, values, self._find)
         was_computed = normalize(column) in self._computed
-        if action in _ROW_ACTIONS:
+        if action in ROW_ACTIONS:
             settings.setdefault("when", "1 = 1")
         else:
             settings |= self._change(action, column, arguments)
@@ -248,7 +247,7 @@ class RuleLowering:
         if was_computed:
             _keep_failures(settings, self._find(column))
         otherwise = rule["else_value"]
-        if otherwise or (otherwise.value is not None and action not in _ROW_ACTIONS):
+        if otherwise or (otherwise.value is not None and action not in ROW_ACTIONS):
             settings["else"] = otherwise.text()
         if rule["name"]:
             settings["name"] = rule["name"].text()
