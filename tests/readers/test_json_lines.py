@@ -12,8 +12,8 @@ from loadstone.engines.duckdb.scans import Batch, BatchFile, Scan, ScannedFile
 from loadstone.model.job import ReadOptions
 from loadstone.plan.model import Landing
 from loadstone.readers.base import MAX_RECORD_BYTES, NUMBER_GUARD, Record
-from loadstone.readers.json import key_stats as json_lines_census
 from loadstone.readers.json import lines as json_lines
+from loadstone.readers.json import survey as json_survey
 from loadstone.readers.json.document import JsonReader
 from loadstone.readers.json.lines import JsonLinesReader
 from loadstone.readers.native import connect, literal_glob
@@ -167,7 +167,7 @@ def test_the_native_scan_agrees_with_python(tmp_path_factory, lines, crlf, packe
 
 def test_lines_hold_across_blocks(tmp_path, monkeypatch):
     monkeypatch.setattr(json_lines, "NATIVE_FROM_BYTES", 0)
-    monkeypatch.setattr(json_lines_census, "BLOCK_BYTES", 9)
+    monkeypatch.setattr(json_survey, "BLOCK_BYTES", 9)
     lines = [
         b"",
         b'{"b": 1}',

@@ -105,13 +105,16 @@ class Extent(NamedTuple):
         return self.right - self.left
 
 
-class Known(NamedTuple):
+class ExpectedColumns(NamedTuple):
     """What the job knows of its columns. It settles what a file alone leaves open."""
 
     headers: frozenset[str] = frozenset()  # in normal form
     listed: int = 0  # without a header: how many columns the job lists
     saved: int = 0  # and how many its schema file or ledger has
     leftmost: Extent | None = None  # among the run's files with no header; of several, the widest
+    # Where one element does not show itself to be a list: the keys that lead to each array that the job
+    # expects, and whether an earlier run has seen it.
+    arrays: Mapping[tuple[str, ...], bool] = MappingProxyType({})
 
     @property
     def width(self) -> int:
@@ -121,16 +124,12 @@ class Known(NamedTuple):
 class Reader(ABC):
     """Reads one file. Each method raises `ReadError` where the file as a whole cannot be read."""
 
-    # For XML, where one element does not show itself to be a list: the keys that lead to each array that the
-    # job expects, and whether an earlier run has seen it. Set before the head is read.
-    arrays: Mapping[tuple[str, ...], bool] = MappingProxyType({})
-
     def __init__(self, path: Path, options: ReadOptions, names: Sequence[str] = ()) -> None:
         """`names` are the columns of a file that has no header."""
         self.path = path
         self.options = options
         self.names = tuple(names)
-        self.known = Known(listed=len(names))  # may be replaced before the head is read
+        self.expected = ExpectedColumns(listed=len(names))  # may be replaced before the head is read
 
     @property
     def extent(self) -> Extent | None:

@@ -1,9 +1,10 @@
-"""Chooses the reader for a file."""
+"""The file formats, and the reader for a file. A new format is one more entry in `FORMATS`."""
 
 import re
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
+from typing import NamedTuple
 
 from loadstone.core.errors import ReadError, listing
 from loadstone.core.globbing import Search
@@ -11,46 +12,46 @@ from loadstone.model.job import FileFormat, ReadOptions
 from loadstone.readers.base import Reader
 
 _UNDECODED = re.compile("[\\udc80-\\udcff]")  # how Python holds the bytes of such a name
-_FORMATS: dict[str, FileFormat] = {
-    "csv": "csv",
-    "tsv": "csv",
-    "txt": "csv",
-    "xlsx": "xlsx",
-    "xlsm": "xlsx",
-    "json": "json",
-    "geojson": "json",
-    "jsonl": "jsonl",
-    "ndjson": "jsonl",
-    "xml": "xml",
-    "parquet": "parquet",
+
+
+class Format(NamedTuple):
+    reader: str  # by name, so that reading a CSV file does not import openpyxl
+    extensions: tuple[str, ...]
+    has_nulls: bool = False  # of its own, so an empty text stays one
+    has_typed_dates: bool = False  # in cells, which land as ISO text whatever `format` says
+
+
+FORMATS: dict[FileFormat, Format] = {
+    "csv": Format("csv.reader.CsvReader", ("csv", "tsv", "txt")),
+    "xlsx": Format("xlsx.reader.XlsxReader", ("xlsx", "xlsm"), has_typed_dates=True),
+    "json": Format("json.document.JsonReader", ("json", "geojson"), has_nulls=True),
+    "jsonl": Format("json.lines.JsonLinesReader", ("jsonl", "ndjson"), has_nulls=True),
+    "xml": Format("xml.reader.XmlReader", ("xml",)),
+    "parquet": Format("parquet.reader.ParquetReader", ("parquet",), has_nulls=True),
 }
-# By name, so that reading a CSV file does not import openpyxl.
-_READERS: dict[FileFormat, tuple[str, str]] = {
-    "csv": ("csv.reader", "CsvReader"),
-    "xlsx": ("xlsx.reader", "XlsxReader"),
-    "json": ("json.document", "JsonReader"),
-    "jsonl": ("json.lines", "JsonLinesReader"),
-    "xml": ("xml.reader", "XmlReader"),
-    "parquet": ("parquet.reader", "ParquetReader"),
-}
+_BY_EXTENSION = {ending: each for each in FORMATS.values() for ending in each.extensions}
+
+
+def format_of(path: Path, options: ReadOptions) -> Format | None:
+    return FORMATS[options.format] if options.format else _BY_EXTENSION.get(extension(path))
 
 
 def open_reader(path: Path, options: ReadOptions, names: Sequence[str] = ()) -> Reader:
     """`names` are the columns of a file that has no header."""
     if _UNDECODED.search(str(path)):
         raise ReadError("its name is not valid UTF-8, so no warehouse can record it; rename it")
-    file_format = options.format or _FORMATS.get(extension(path))
+    file_format = format_of(path, options)
     if file_format is None:
         raise ReadError(
-            f"the file's name does not tell its format; set `source.format` to one of {listing(_READERS)}"
+            f"the file's name does not tell its format; set `source.format` to one of {listing(FORMATS)}"
         )
-    module, name = _READERS[file_format]
+    module, _, name = file_format.reader.rpartition(".")
     reader: type[Reader] = getattr(import_module(f"loadstone.readers.{module}"), name)
     return reader(path, options, names)
 
 
 def is_data_file(path: Path) -> bool:
-    return extension(path) in _FORMATS
+    return extension(path) in _BY_EXTENSION
 
 
 def extension(path: Path) -> str:

@@ -8,9 +8,8 @@ from itertools import islice
 from loadstone.core.errors import ReadError
 from loadstone.model.job import ReadOptions
 from loadstone.readers.base import MAX_COLUMNS, FileColumn, Head, Record
-from loadstone.readers.likeness import Row as Row
-from loadstone.readers.likeness import count_words, filled_cells, reach
-from loadstone.readers.titles import count_titles, header_doubts
+from loadstone.readers.titles import Row as Row
+from loadstone.readers.titles import count_titles, count_words, filled_cells, header_doubts, reach
 
 SAMPLE_ROWS = 30
 

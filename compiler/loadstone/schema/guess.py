@@ -83,36 +83,36 @@ class Sample:
 Guesser = Callable[[Mapping[str, Sample]], dict[str, DataType]]
 
 
-def guess_type(tally: TypeCounts, kinds: frozenset[JsonKind] = frozenset()) -> DataType:
+def guess_type(counts: TypeCounts, kinds: frozenset[JsonKind] = frozenset()) -> DataType:
     """The narrowest type that nearly all values fit. JSON strings are never numbers or booleans."""
     # JSON says that each of these is a number, so none is a code, or a typing mistake to leave behind.
     is_json_numbers = kinds == {JsonKind.NUMBER}
     percent = 100 if is_json_numbers else _PERCENT_THAT_MUST_FIT
 
     def most(fitting: int) -> bool:
-        return fitting > 0 and fitting * 100 >= tally.values * percent
+        return fitting > 0 and fitting * 100 >= counts.values * percent
 
     if kinds != {JsonKind.TEXT}:
-        if most(tally.boolean_words):
+        if most(counts.boolean_words):
             return datatypes.BOOLEAN
-        if most(tally.doubles):
-            if tally.has_codes and not is_json_numbers:
+        if most(counts.doubles):
+            if counts.has_codes and not is_json_numbers:
                 return datatypes.TEXT
-            return _number_type(tally, is_whole=most(tally.bigints) and not tally.fractions)
+            return _number_type(counts, is_whole=most(counts.bigints) and not counts.fractions)
     moments = (
-        (tally.dates, datatypes.DATE),
-        (tally.timestamps, datatypes.TIMESTAMP),
-        (tally.timestamptzs, datatypes.TIMESTAMPTZ),
+        (counts.dates, datatypes.DATE),
+        (counts.timestamps, datatypes.TIMESTAMP),
+        (counts.timestamptzs, datatypes.TIMESTAMPTZ),
     )
     return next((datatype for fitting, datatype in moments if most(fitting)), datatypes.TEXT)
 
 
-def wide_decimal_type(tally: TypeCounts, declared_scale: int) -> DataType:
+def wide_decimal_type(counts: TypeCounts, declared_scale: int) -> DataType:
     """For a decimal that is wider than any type. Later values may have more of a fraction than these."""
-    room = MAX_PRECISION - tally.whole_digits
-    if tally.doubles < tally.values or room < max(tally.scale, min(declared_scale, 1)):
+    room = MAX_PRECISION - counts.whole_digits
+    if counts.doubles < counts.values or room < max(counts.scale, min(declared_scale, 1)):
         return datatypes.TEXT
-    return datatypes.decimal(MAX_PRECISION, max(tally.scale, min(declared_scale, _ROOMY_SCALE, room)))
+    return datatypes.decimal(MAX_PRECISION, max(counts.scale, min(declared_scale, _ROOMY_SCALE, room)))
 
 
 def code_pattern(datatype: DataType) -> str:
@@ -121,11 +121,11 @@ def code_pattern(datatype: DataType) -> str:
     return f"{CODE}|{CODE_AMONG_WHOLE_NUMBERS}" if is_whole else CODE
 
 
-def _number_type(tally: TypeCounts, *, is_whole: bool) -> DataType:
+def _number_type(counts: TypeCounts, *, is_whole: bool) -> DataType:
     if is_whole:
         return datatypes.BIGINT
-    if not tally.doubles_losing_digits:
+    if not counts.doubles_losing_digits:
         return datatypes.DOUBLE
-    if tally.whole_digits + tally.scale > MAX_PRECISION:
+    if counts.whole_digits + counts.scale > MAX_PRECISION:
         return datatypes.TEXT
-    return datatypes.decimal(MAX_PRECISION, tally.scale)
+    return datatypes.decimal(MAX_PRECISION, counts.scale)

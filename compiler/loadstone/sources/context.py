@@ -9,7 +9,7 @@ from pathlib import Path
 
 from loadstone.core.errors import JobError, ReadError
 from loadstone.model.job import Job, ReadOptions
-from loadstone.readers.formats import extension
+from loadstone.readers.formats import format_of
 from loadstone.readers.rows import null_texts
 from loadstone.schema.fields import find_source_column
 from loadstone.schema.hints import Context
@@ -21,7 +21,6 @@ from loadstone.sources.files import DataFile, FileSource
 
 _MOST_ROWS = 10_000
 _MOST_CELLS = 100_000  # of each file
-_KEEP_EMPTY_TEXT = ("json", "geojson", "jsonl", "ndjson", "parquet")
 
 
 class FileSample:
@@ -39,11 +38,11 @@ class FileSample:
         options, name = self.options, find_source_column(word, self.columns)
         if name is None:
             return Context()
-        keeps_empty = (options.format or extension(Path(self._files[0].name))) in _KEEP_EMPTY_TEXT
+        file_format = format_of(Path(self._files[0].name), options)
         others = {other: cells for other, cells in self._cells.items() if other != name}
         return Context(
             Marks(options.decimal, options.thousands) if self.columns[name].has_marks else None,
-            options.null_values or () if keeps_empty else null_texts(options),
+            options.null_values or () if file_format and file_format.has_nulls else null_texts(options),
             self._cells.get(name, ()),
             others,
             [cells for other, cells in others.items() if self.columns[other].has_marks],

@@ -13,8 +13,8 @@ from loadstone.core.names import EACH, SourcePath, normalize, parse_path
 from loadstone.model.job import Job, split_order
 from loadstone.model.saved import SavedColumn
 from loadstone.plan.pipeline import words_in
-from loadstone.readers.base import FileColumn, Known, Reader
-from loadstone.readers.formats import extension, open_reader
+from loadstone.readers.base import ExpectedColumns, FileColumn, Reader
+from loadstone.readers.formats import format_of, open_reader
 from loadstone.schema.fields import find_source_column
 from loadstone.schema.guess import SAMPLE_ROWS, Sample
 from loadstone.schema.matching import HeaderMatcher, is_whole_column
@@ -51,14 +51,14 @@ class FileSource(SourceFacts):
         for number, name in enumerate(names):
             try:
                 reader = open_reader(root / name, own.get(name, job.source), listed)
-                reader.arrays, reader.known = arrays, knowledge
+                reader.expected = knowledge._replace(arrays=arrays)
                 extents.append(reader.extent)
                 readers[number, name] = reader
             except ReadError as error:
                 self.failures[name] = str(error)
         leftmost = min(filter(None, extents), key=lambda extent: (extent.left, -extent.right), default=None)
         for (number, name), reader in readers.items():
-            reader.known = knowledge._replace(leftmost=leftmost)
+            reader.expected = reader.expected._replace(leftmost=leftmost)
             try:
                 head = reader.head
             except ReadError as error:
@@ -67,8 +67,8 @@ class FileSource(SourceFacts):
             matched = self._matcher.match([column.name for column in head.columns])
             self.files.append(DataFile(number, name, reader, dict(zip(matched, head.columns, strict=True))))
             self.warnings += [f"{name}: {warning}" for warning in head.warnings]
-        formats = {job.source.format or extension(Path(name)) for name in names}
-        self.has_typed_dates = bool(formats & {"xlsx", "xlsm"})
+        formats = (format_of(Path(name), job.source) for name in names)
+        self.has_typed_dates = any(each and each.has_typed_dates for each in formats)
         self._stack()
 
     def fail(self, failures: Mapping[str, str]) -> None:
@@ -212,12 +212,12 @@ def _expected_arrays(job: Job, known: Sequence[SavedColumn]) -> dict[tuple[str, 
     return exploded | dict.fromkeys(map(keys, seen), True)
 
 
-def _knowledge(job: Job, known: Sequence[SavedColumn], headerless_names: Sequence[str]) -> Known:
+def _knowledge(job: Job, known: Sequence[SavedColumn], headerless_names: Sequence[str]) -> ExpectedColumns:
     listed, saved = _listed_headers(job), [str(column.path[0]) for column in known]
     # A column that has had no value may come from a wrong guess at a file with only a header.
     proven = (str(column.path[0]) for column in known if not column.is_untyped)
     headers = frozenset(map(normalize, (*listed, *proven)))
-    return Known(headers, len(headerless_names) or _last_position(listed), _last_position(saved))
+    return ExpectedColumns(headers, len(headerless_names) or _last_position(listed), _last_position(saved))
 
 
 def _headerless_names(job: Job) -> list[str]:

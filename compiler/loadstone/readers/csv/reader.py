@@ -17,7 +17,7 @@ from loadstone.readers.streams import open_text
 class CsvReader(Reader):
     @cached_property
     def _layout(self) -> Layout:
-        layout = read_layout(self.path, self.options, self.names, self.known.headers)
+        layout = read_layout(self.path, self.options, self.names, self.expected.headers)
         if layout.has_no_fit:
             with closing(self._pieces(layout)) as pieces:
                 check_some_record_fits(pieces, layout, self.options)

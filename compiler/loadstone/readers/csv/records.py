@@ -15,9 +15,9 @@ from loadstone.readers.csv.advice import (
 )
 from loadstone.readers.csv.layout import Layout
 from loadstone.readers.csv.lines import CTRL_Z, JOINTS, Piece, without_joint
-from loadstone.readers.likeness import may_be_header
 from loadstone.readers.rows import SAMPLE_ROWS, Row, cell_cleaner, is_blank, usual_width
 from loadstone.readers.streams import UNDECODED, printable
+from loadstone.readers.titles import may_be_header
 
 _INVISIBLE = " \t\r\n" + CTRL_Z
 

@@ -10,8 +10,8 @@ from loadstone.core.errors import ReadError
 from loadstone.model.job import ReadOptions
 from loadstone.readers.csv.lines import BOM, CTRL_Z
 from loadstone.readers.csv.syntax import Syntax
-from loadstone.readers.likeness import has_word_above_figures
 from loadstone.readers.rows import Row, Table, is_distinctive, repeat_problem, spelling, without_copies
+from loadstone.readers.titles import has_word_above_figures
 
 _MOST_LINES = 10
 _LONGEST_SOUGHT = 60

@@ -13,7 +13,7 @@ from loadstone.core.names import EACH, SourcePath, parse_path, spell_path
 from loadstone.readers.base import MAX_COLUMNS, Head, Reader, Record, Survey, TooLongError
 from loadstone.readers.json.cursor import BrokenJsonError, JsonCursor
 from loadstone.readers.json.lines import is_worth_scanning
-from loadstone.readers.json.records import KeyCensus, Parsed, as_records, examine, unindented
+from loadstone.readers.json.records import KeyStats, Parsed, as_records, examine, unindented
 from loadstone.readers.spool import new_file
 from loadstone.readers.streams import UNDECODED, Encoding, find_encoding, open_text
 
@@ -26,17 +26,17 @@ Element = tuple[int, str, Any]  # its line, its text and its parsed value
 class JsonReader(Reader):
     @property
     def head(self) -> Head:
-        return self._census[0]
+        return self._contents[0]
 
     def records(self) -> Iterator[Record]:
-        head, bare = self._census
+        head, bare = self._contents
         parse = _examine_bare if bare else examine
         parsed = (parse(*element, self._encoding) for element in islice(self._elements(), self.options.limit))
         return as_records(parsed, head.columns, self.options.null_values)
 
     def survey(self, scratch: Path) -> Survey | None:
         """A large array is copied as JSON Lines, in which each record's position is its line."""
-        head, bare = self._census
+        head, bare = self._contents
         if bare or not is_worth_scanning(self.path, self.options):
             return None
         copy = new_file(scratch, ".jsonl")
@@ -45,22 +45,21 @@ class JsonReader(Reader):
                 if position != count or UNDECODED in text:
                     return None
                 lines.write(unindented(text) + "\n")
-        from loadstone.readers.json.key_stats import take_census
-        from loadstone.readers.json.survey import survey_file
+        from loadstone.readers.json.survey import line_stats, survey_file
 
-        census = take_census(copy, self._encoding)
-        if census is None or census.columns != head.columns:
+        stats = line_stats(copy, self._encoding)
+        if stats is None or stats.columns != head.columns:
             return None
-        return survey_file(copy, census, self._encoding, scratch)
+        return survey_file(copy, stats, self._encoding, scratch)
 
     @cached_property
     def _encoding(self) -> Encoding:
         return find_encoding(self.path, self.options.encoding)
 
     @cached_property
-    def _census(self) -> tuple[Head, bool]:
+    def _contents(self) -> tuple[Head, bool]:
         """The head, and whether the records are bare values rather than objects."""
-        keyed, bare = KeyCensus(self.options.null_values), KeyCensus(self.options.null_values)
+        keyed, bare = KeyStats(self.options.null_values), KeyStats(self.options.null_values)
         has_objects = False
         count, value = 0, None
         limit = self.options.limit

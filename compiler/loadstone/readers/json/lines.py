@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 from loadstone.core.errors import ReadError
 from loadstone.model.job import ReadOptions
 from loadstone.readers.base import MAX_RECORD_BYTES, Head, Reader, Record, Survey
-from loadstone.readers.json.records import KeyCensus, Parsed, as_records, parse_line
+from loadstone.readers.json.records import KeyStats, Parsed, as_records, parse_line
 from loadstone.readers.streams import Encoding, find_encoding, open_text
 
 if TYPE_CHECKING:
-    from loadstone.readers.json.key_stats import KeyStats
+    from loadstone.readers.json.survey import LineStats
 
 _SAMPLE_LINES = 1000
 # Python reads a smaller file in the time that DuckDB takes to start.
@@ -28,32 +28,32 @@ class JsonLinesReader(Reader):
     @cached_property
     def head(self) -> Head:
         self._refuse_document()
-        if self._native_census:
-            return Head(self._native_census.columns, self._encoding.warnings)
-        census = KeyCensus(self.options.null_values)
+        if self._line_stats:
+            return Head(self._line_stats.columns, self._encoding.warnings)
+        keys = KeyStats(self.options.null_values)
         limit = self.options.limit
         for parsed in islice(self._parsed(), None if limit is None else limit or 1):
-            census.count(parsed.fields)
-        return Head(census.columns(), self._encoding.warnings)
+            keys.count(parsed.fields)
+        return Head(keys.columns(), self._encoding.warnings)
 
     def records(self) -> Iterator[Record]:
         parsed = islice(self._parsed(), self.options.limit)
         return as_records(parsed, self.head.columns, self.options.null_values)
 
     def survey(self, scratch: Path) -> Survey | None:
-        if not (self.head.columns and self._native_census):
+        if not (self.head.columns and self._line_stats):
             return None
         from loadstone.readers.json.survey import survey_file
 
-        return survey_file(self.path, self._native_census, self._encoding, scratch)
+        return survey_file(self.path, self._line_stats, self._encoding, scratch)
 
     @cached_property
-    def _native_census(self) -> "KeyStats | None":
+    def _line_stats(self) -> "LineStats | None":
         if not (self._encoding.is_utf8 and is_worth_scanning(self.path, self.options)):
             return None
-        from loadstone.readers.json.key_stats import take_census
+        from loadstone.readers.json.survey import line_stats
 
-        return take_census(self.path, self._encoding)
+        return line_stats(self.path, self._encoding)
 
     @cached_property
     def _encoding(self) -> Encoding:

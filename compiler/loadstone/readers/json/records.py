@@ -114,7 +114,7 @@ def _unstorable(text: str, encoding: Encoding) -> str | None:
     return None
 
 
-class KeyCensus:
+class KeyStats:
     """The keys of a file's records in order of first use, with the kinds of value that each holds."""
 
     def __init__(self, null_values: Iterable[str] | None) -> None:

@@ -7,9 +7,9 @@ from typing import NamedTuple
 from openpyxl.utils.cell import column_index_from_string, get_column_letter
 
 from loadstone.core.errors import ReadError
-from loadstone.readers.base import Extent, Known
-from loadstone.readers.likeness import Row, reach
+from loadstone.readers.base import ExpectedColumns, Extent
 from loadstone.readers.rows import SAMPLE_ROWS, is_blank
+from loadstone.readers.titles import Row, reach
 
 
 def find_extent(rows: Iterable[Row]) -> Extent | None:
@@ -27,9 +27,9 @@ def leading_blanks(cells: Iterable[str]) -> int:
     return next((position for position, cell in enumerate(cells) if cell.strip(" ")), 0)
 
 
-def find_margin(own: Extent, known: Known) -> int:
+def find_margin(own: Extent, expected: ExpectedColumns) -> int:
     """The number of columns to drop. Raises where a guess could put values into the wrong columns."""
-    lead, width = known.leftmost or own, known.width
+    lead, width = expected.leftmost or own, expected.width
     if not own.left:
         return 0
     if lead.left and lead.right <= width:
@@ -38,7 +38,7 @@ def find_margin(own: Extent, known: Known) -> int:
         width = max(width, lead.width)
         if own.right <= lead.left + width:
             return lead.left
-    if own.width == known.width:
+    if own.width == expected.width:
         return own.left
     first, last = get_column_letter(own.left + 1), get_column_letter(own.right)
     raise ReadError(

@@ -55,10 +55,10 @@ class XlsxReader(Reader):
         return find_extent(row for row in self._rows(self._cells()) if row.line > skipped)
 
     def _warnings(self) -> Iterator[str]:
-        lead = self.known.leftmost
-        if self.extent and lead and lead.left > self._margin and self.known.saved > self.known.listed:
+        lead = self.expected.leftmost
+        if self.extent and lead and lead.left > self._margin and self.expected.saved > self.expected.listed:
             yield (
-                f"column A is empty, and is read as the first of the job's {self.known.width} columns; "
+                f"column A is empty, and is read as the first of the job's {self.expected.width} columns; "
                 "list them all under `columns` to confirm"
             )
         others = [sheet.name for sheet in self._workbook.sheets if sheet.visible and sheet != self._sheet]
@@ -93,7 +93,7 @@ class XlsxReader(Reader):
     def _margin(self) -> int:
         """The empty columns to the left of a table that does not start in column A."""
         if not self.options.header:
-            return find_margin(self.extent, self.known) if self.extent else 0
+            return find_margin(self.extent, self.expected) if self.extent else 0
         names = [column.name for column in self._header.head.columns]
         if not leading_blanks(names):
             return 0

@@ -1,20 +1,91 @@
 """XML: each element at the `records` path is a record, and its attributes and children are the columns."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 
 from lxml import etree
 
 from loadstone.core.advice import any_setting
-from loadstone.core.errors import ReadError
-from loadstone.readers.base import Head, Reader, Record, TooLongError
+from loadstone.core.errors import ReadError, closest, listing
+from loadstone.readers.base import MAX_NESTING, Head, Reader, Record, TooDeepError, TooLongError
 from loadstone.readers.streams import UNDECODED, Encoding, find_encoding, open_bytes, open_text
-from loadstone.readers.xml.paths import RecordPath, spelled
 from loadstone.readers.xml.shape import SPACE, Shape, columns
 from loadstone.readers.xml.spool import Spool
-from loadstone.readers.xml.stream import BLOCK, Element, ElementPath, ElementStream, local_name
+from loadstone.readers.xml.stream import BLOCK, Element, ElementPath, ElementStream, Feed, local_name
+
+_ELEMENTS_TO_CHOOSE_BY = 1000
+_ELEMENTS_TO_ADVISE_BY = 100_000
+
+
+class RecordPath:
+    def __init__(self, records: str | None, blocks: Callable[[], Iterator[str]]) -> None:
+        self._records = records
+        self._blocks = blocks
+        self._start = self._count_paths(_ELEMENTS_TO_CHOOSE_BY)
+        self.path = self._stated(records) if records else self._root_children()
+
+    def ambiguous(self) -> ReadError:
+        return ReadError(f"it is not clear which elements are the records; {self.advice()}")
+
+    def check_nothing_is_there(self) -> None:
+        """Where no record was found: refuses the path, unless it leads into an empty list."""
+        parents = {path[:-1] for path in self._start}
+        if not any(path == self.path[: len(path)] and path not in parents for path in self._start):
+            raise ReadError(f"there is no element at `{self._records}`; {self.advice()}")
+
+    def advice(self) -> str:
+        counts = self._count_paths(_ELEMENTS_TO_ADVISE_BY)
+        parents = {path[:-1] for path in counts}
+        # Records are most often what repeats and has children.
+        ranked = sorted(counts, key=lambda path: (path not in parents, counts[path] == 1, len(path)))
+        choices = [spelled(path) for path in ranked]
+        near = closest(self._records, choices) if self._records else None
+        guess = f"did you mean `{near}`? " if near else ""
+        return f"{guess}`records` can be: {listing(choices)}"
+
+    def _stated(self, records: str) -> ElementPath:
+        names = records.split("/" if "/" in records else ".")
+        steps = tuple(name.strip().rpartition(":")[2] for name in names if name.strip() not in ("", "."))
+        (root,) = next(iter(self._start))
+        if not all(steps) or any(character in "{}*" for character in records):
+            raise ReadError(f"`records: {records}` is no path of element names; {self.advice()}")
+        return steps if steps[:1] == (root,) and (root, root) not in self._start else (root, *steps)
+
+    def _root_children(self) -> ElementPath:
+        root, *below = self._start
+        children = [path for path in below if len(path) == 2]
+        if len(children) > 1:
+            raise self.ambiguous()
+        return children[0] if children else (*root, "record")
+
+    def _count_paths(self, most: int) -> Counter[ElementPath]:
+        counts: Counter[ElementPath] = Counter()
+        path: ElementPath = ()
+        feed = Feed("", events=("start", "end"))
+        for _, events in feed.events(self._blocks()):
+            for event, element in events:
+                if event == "end":
+                    path = path[:-1]
+                    element.clear()
+                    continue
+                path = (*path, local_name(element.tag))
+                counts[path] += 1
+                most -= 1
+                if len(path) > 2 * MAX_NESTING:
+                    raise TooDeepError(f"the element at line {element.sourceline}")
+            if most <= 0:
+                break
+        return counts
+
+
+def spelled(path: ElementPath) -> str:
+    """The path as `records` takes it: from below the root, whose own name stands for the root."""
+    steps = path[1:] or path
+    return "/" + "/".join(steps) if any("." in step for step in steps) else ".".join(steps)
+
 
 # A declared UTF form is often untrue, and the bytes tell it better.
 _DECLARED_ENCODING = re.compile(rb"""\s*<\?xml\s[^>]*?encoding\s*=\s*["'](?!utf)([\w.-]+)""", re.IGNORECASE)
@@ -27,7 +98,7 @@ class XmlReader(Reader):
 
     @cached_property
     def head(self) -> Head:
-        shape = self._spool.census.shape
+        shape = self._spool.nodes.shape
         found = columns(shape, self._record_path.path[-1]) if self._spool.count else ()
         return Head(found, self._encoding.warnings + self._envelope_warnings(shape))
 
@@ -68,15 +139,15 @@ class XmlReader(Reader):
             raise ReadError(f"{error}; {self._record_path.advice()}") from None
         if not spool.count:
             self._record_path.check_nothing_is_there()
-        shape = spool.census.shape
+        shape = spool.nodes.shape
         if (
             self._is_one_record(spool)
             and shape.is_only_a_list
             and not self.options.records
-            and not self.arrays
+            and not self.expected.arrays
         ):
             raise self._record_path.ambiguous()
-        for keys, is_certain in self.arrays.items():
+        for keys, is_certain in self.expected.arrays.items():
             shape.expect_array(keys, is_certain=is_certain)
         return spool
 

@@ -54,7 +54,7 @@ class Shape:
         return len(self.children) == 1 and any(child.repeats for child in self.children.values())
 
 
-class KeyStats:
+class NodeBuilder:
     """Turns elements into nodes, and learns their shape on the way."""
 
     def __init__(self) -> None:

@@ -16,7 +16,7 @@ from lxml import etree
 from loadstone.model.job import ReadOptions
 from loadstone.readers.base import Record
 from loadstone.readers.rows import null_texts
-from loadstone.readers.xml.shape import NOT_DATA, SPACE, KeyStats, Node, Renderer
+from loadstone.readers.xml.shape import NOT_DATA, SPACE, Node, NodeBuilder, Renderer
 from loadstone.readers.xml.stream import Element, local_name
 
 
@@ -68,7 +68,7 @@ Layout = tuple[str, ...]  # a flat record's attributes, an empty name, and its c
 
 class Spool:
     def __init__(self) -> None:
-        self.census = KeyStats()
+        self.nodes = NodeBuilder()
         self.count = 0
         self._layouts: dict[Layout, int] = {}
         self._was_uniform = False
@@ -78,7 +78,7 @@ class Spool:
         weakref.finalize(self, self._file.close)
 
     def add(self, line: int, element: Element) -> None:
-        self._entries.append((line, _NODE, self.census.node(element, line)))
+        self._entries.append((line, _NODE, self.nodes.node(element, line)))
 
     def add_malformed(self, line: int, raw: str, problem: str) -> None:
         self._entries.append((line, _PROBLEM, (raw, problem)))
@@ -117,7 +117,7 @@ class Spool:
         if is_plain and len(self._layouts) < _MOST_LAYOUTS:
             self._layouts[layout] = len(self._layouts)
             for name in children:
-                self.census.shape.children[name].has_text = True
+                self.nodes.shape.children[name].has_text = True
 
     def flush(self) -> None:
         if self._entries:
@@ -129,7 +129,7 @@ class Spool:
         nulls = frozenset(null_texts(options))
         padding = SPACE if options.trim else ""
         renderer = Renderer(
-            self.census.shape,
+            self.nodes.shape,
             lambda text: None if text is None or (text := text.strip(padding)) in nulls else text,
         )
         layouts, paddings = list(self._layouts), repeat(padding)
@@ -150,7 +150,7 @@ class Spool:
     def _picker(self, layout: Layout) -> Callable[[list[str | None]], Sequence[str | None]] | None:
         """Puts a layout's texts, then a NULL, in column order. None where one belongs in a nested column."""
         null = len(layout) - 1
-        places = Renderer(self.census.shape, lambda place: place).values(_node(layout, range(null)))
+        places = Renderer(self.nodes.shape, lambda place: place).values(_node(layout, range(null)))
         if len(places) < 2 or not all(place is None or type(place) is int for place in places):
             return None
         return itemgetter(*(null if place is None else place for place in places))
