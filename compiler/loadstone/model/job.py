@@ -40,6 +40,8 @@ from loadstone.model.fields import (
 )
 from loadstone.model.modes import DEFAULT_MODE, MODES, Mode, WriteMode
 
+DEFAULT_GRAMMAR = "duckdb"  # the dialect that users write SQL in, unless their project names another
+
 TableFormat = Literal["delta", "parquet"]
 DialectName = Literal["duckdb", "snowflake", "synapse", "azuresql", "spark"]
 FileFormat = Literal["csv", "xlsx", "json", "jsonl", "xml", "parquet"]
@@ -351,7 +353,7 @@ class Job(JobSettings):
 
     name: str
     origin: Annotated[Origin, PlainValidator(lambda value: value)] = Field(exclude=True)
-    sql_dialect: str = "duckdb"  # sqlglot's name for the dialect that this job's own SQL is written in
+    sql_dialect: str = DEFAULT_GRAMMAR  # sqlglot's name for the dialect that this job's own SQL is written in
     previous_projects: tuple[str, ...] = ()  # its project's `previous_names`
     warnings: tuple[str, ...] = ()
     # By entry of `source.files`, the reading keys that a Load action sets for that source alone.

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from loadstone.core.errors import ProjectError, in_file_order
-from loadstone.model.job import Job, JobSettings, KeyPath, Mistake, Origin
+from loadstone.model.job import DEFAULT_GRAMMAR, Job, JobSettings, KeyPath, Mistake, Origin
 from loadstone.model.output import Output
 from loadstone.project.checks.keys import (
     column_mistakes,
@@ -25,7 +25,7 @@ def build_job(
     origin: Origin,
     *,
     output: Output,
-    sql_dialect: str = "duckdb",
+    sql_dialect: str = DEFAULT_GRAMMAR,
     warnings: Sequence[str] = (),
 ) -> Job:
     """Validates rendered data in the job file's shape. Raises ProjectError with all its mistakes."""

@@ -13,7 +13,7 @@ from sqlglot.dialects.dialect import NormalizationStrategy
 from loadstone.core.errors import Diagnostic, Place, ProjectError, collecting, listing, suggest
 from loadstone.core.names import Exact, TableName
 from loadstone.model.fields import BROKEN, as_list
-from loadstone.model.job import Job, KeyPath, Mistake, Origin
+from loadstone.model.job import DEFAULT_GRAMMAR, Job, KeyPath, Mistake, Origin
 from loadstone.model.output import Output
 from loadstone.model.user_sql import GRAMMARS
 from loadstone.project.build import build_job
@@ -64,8 +64,8 @@ def sql_table(table: TableName, grammar: str, engine_grammar: str) -> str:
 
 @cache
 def _reserved_words() -> frozenset[str]:
-    duckdb = Dialect.get_or_raise("duckdb")
-    words = (*duckdb.tokenizer_class.KEYWORDS, *duckdb.generator_class.RESERVED_KEYWORDS, *_ALSO_RESERVED)
+    grammar = Dialect.get_or_raise(DEFAULT_GRAMMAR)
+    words = (*grammar.tokenizer_class.KEYWORDS, *grammar.generator_class.RESERVED_KEYWORDS, *_ALSO_RESERVED)
     return frozenset(word.split()[0].upper() for word in words)
 
 

@@ -10,7 +10,7 @@ from sqlglot import Dialects
 
 from loadstone.core.errors import Diagnostic, ProjectError, suggest
 from loadstone.model.fields import ByName, Many, Model, Text, keys_of
-from loadstone.model.job import JobSettings, Mistake, Origin
+from loadstone.model.job import DEFAULT_GRAMMAR, JobSettings, Mistake, Origin
 from loadstone.model.user_sql import GRAMMARS
 from loadstone.project.checks.nulls import respell_nulls
 from loadstone.project.parsing.templating import Renderer
@@ -27,7 +27,7 @@ class ProjectKeys(Model):
     vars: ByName[Any] = Field(default_factory=dict)
     defaults: ByName[Any] = Field(default_factory=dict)
     profile: Text | None = None
-    dialect: Text = "duckdb"
+    dialect: Text = DEFAULT_GRAMMAR
     sources: ByName[Text] = Field(default_factory=dict)
     target_path: Text = "target"
 
@@ -92,7 +92,7 @@ def _grammar(dialect: str, mistakes: list[Mistake]) -> str:
     if dialect in GRAMMARS or (dialect and dialect in list(Dialects)):
         return GRAMMARS.get(dialect, dialect)
     mistakes.append(Mistake(("dialect",), f"unknown dialect `{dialect}`", suggest(dialect, GRAMMARS)))
-    return "duckdb"
+    return DEFAULT_GRAMMAR
 
 
 def _known_defaults(defaults: Map, mistakes: list[Mistake]) -> Map:

@@ -16,6 +16,7 @@ from sqlglot import Dialect
 
 from loadstone.core.advice import as_yaml, setting, to_read
 from loadstone.core.datatypes import DOUBLE, ISO, DataType, Kind
+from loadstone.model.job import DEFAULT_GRAMMAR
 from loadstone.schema.guess import code_pattern
 from loadstone.schema.spellings import Marks, as_listed, fits, keeps, moments_of, narrowest_kind, number_under
 
@@ -268,7 +269,7 @@ def _is_word_of_text(words: Sequence[str], cells: Collection[str]) -> bool:
 
 
 def _is_among(name: str, values: Sequence[str]) -> str:
-    is_keyword = name.upper() in Dialect.get_or_raise("duckdb").tokenizer_class.KEYWORDS
+    is_keyword = name.upper() in Dialect.get_or_raise(DEFAULT_GRAMMAR).tokenizer_class.KEYWORDS
     column = name if name.isidentifier() and not is_keyword else f'"{name}"'
     listed = ", ".join(f"'{value}'" for value in values)
     return f"{column} in ({listed})" if values[1:] else f"{column} = {listed}"

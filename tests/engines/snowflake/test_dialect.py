@@ -131,7 +131,7 @@ def test_a_querys_text_may_be_collated_too():
 
 
 def passes_the_json_guard(text):
-    document = DIALECT.sql.print(DIALECT.conversions.document(DIALECT.sql.text(text)))
+    document = DIALECT.sql.print(DIALECT.functions.document(DIALECT.sql.text(text)))
     guard = sqlglot.parse_one(document, read="snowflake").args["ifs"][0].this
     return duckdb.sql(f"SELECT {guard.sql('duckdb')}").fetchall() == [(True,)]
 

@@ -27,11 +27,6 @@ from loadstone.sql.trees import (
 # Up to the microseconds. The shape allows only zeros after them, and for a date only midnight.
 _ISO_LENGTHS = {Kind.DATE: 10, Kind.TIME: 15, Kind.TIMESTAMP: 26}
 _PARSERS = {Kind.DATE: "TRY_TO_DATE", Kind.TIME: "TRY_TO_TIME", Kind.TIMESTAMPTZ: "TRY_TO_TIMESTAMP_TZ"}
-_STRING = r'"([^"\\]|\\["\\/bfnrtu])*"'
-_ATOM = rf"{_STRING}|-?(0|[1-9][0-9]*)([.][0-9]+)?([eE][+-]?[0-9]+)?|true|false|null|[[{{]\s*[]}}]"
-# Keys, and values that each end in a comma. Snowflake's parser checks the nesting,
-# but alone it would also take single quotes, bare keys, NaN, and gaps such as [1,,2].
-_JSON_PARTS = rf"([[{{[:space:]]*({_STRING}\s*:|({_ATOM})[]}}[:space:]]*,))+"
 
 
 class SnowflakeConversions(Conversions):
@@ -49,14 +44,8 @@ class SnowflakeConversions(Conversions):
     def scientific(self, double: Node, digits: int) -> Node:
         return self.functions.scientific(double, digits)
 
-    def document(self, value: Node) -> Node:
-        """Parsed JSON, in which JSON null is still a value. `d` allows a repeated key, as JSON does."""
-        parsed = call("TRY_PARSE_JSON", value, self.sql.text("d"))
-        listed = self.functions.concat(value, self.sql.text(","))
-        return when(self.functions.matches(listed, _JSON_PARTS), parsed)
-
     def variant(self, value: Node) -> Node:
-        return call("STRIP_NULL_VALUE", self.document(value))
+        return call("STRIP_NULL_VALUE", self.functions.document(value))
 
     def narrowed(self, converted: Node, datatype: DataType, native: str) -> Node:
         if datatype.is_temporal:

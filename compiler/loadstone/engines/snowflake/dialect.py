@@ -61,13 +61,13 @@ class SnowflakeLanding(LandingSql):
 
 
 _sql = SnowflakeGenerator()
-_conversions = SnowflakeConversions(SnowflakeFunctions(_sql))
+_functions = SnowflakeFunctions(_sql)
 
 DIALECT = Dialect(
     name="snowflake",
     capabilities=Capabilities(default_schema="public", max_columns=10_000, max_name_length=255),
-    conversions=_conversions,
-    row_steps=SnowflakeRowSteps(_conversions),
+    conversions=SnowflakeConversions(_functions),
+    row_steps=SnowflakeRowSteps(_functions),
     transpiler=SnowflakeTranspiler("snowflake", _sql),
     ledger=LedgerSql(SnowflakeTables(_sql)),
     landing=SnowflakeLanding,

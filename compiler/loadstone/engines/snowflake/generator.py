@@ -10,7 +10,17 @@ from loadstone.schema.model import TableColumn
 from loadstone.sql.functions import Functions
 from loadstone.sql.generator import STANDARD_TYPES, SqlGenerator
 from loadstone.sql.ledger import ledger_table
-from loadstone.sql.trees import Node, binary, call, case, cast, number, raw, try_cast
+from loadstone.sql.trees import Node, binary, call, case, cast, number, raw, try_cast, when
+
+EXACT_TEXT = "exact_text"  # a temporary function: any VARIANT as text
+MAY_BE_COLLATED = "collated"  # a column's trait
+
+_DAY, _SECOND = "YYYY-MM-DD", "YYYY-MM-DD HH24:MI:SS"
+_STRING = r'"([^"\\]|\\["\\/bfnrtu])*"'
+_ATOM = rf"{_STRING}|-?(0|[1-9][0-9]*)([.][0-9]+)?([eE][+-]?[0-9]+)?|true|false|null|[[{{]\s*[]}}]"
+# Keys, and values that each end in a comma. Snowflake's parser checks the nesting,
+# but alone it would also take single quotes, bare keys, NaN, and gaps such as [1,,2].
+_JSON_PARTS = rf"([[{{[:space:]]*({_STRING}\s*:|({_ATOM})[]}}[:space:]]*,))+"
 
 
 class SnowflakeGenerator(SqlGenerator):
@@ -38,12 +48,6 @@ class SnowflakeGenerator(SqlGenerator):
 def temporary(sql: SqlGenerator, name: str) -> str:
     """A session's own table, stage or function. It needs a schema, and the output's may not exist yet."""
     return sql.table(ledger_table(name))
-
-
-EXACT_TEXT = "exact_text"  # a temporary function: any VARIANT as text
-MAY_BE_COLLATED = "collated"  # a column's trait
-
-_DAY, _SECOND = "YYYY-MM-DD", "YYYY-MM-DD HH24:MI:SS"
 
 
 class SnowflakeFunctions(Functions):
@@ -131,8 +135,14 @@ class SnowflakeFunctions(Functions):
     def in_utc(self, moment: Node) -> Node:
         return call("CONVERT_TIMEZONE", self.sql.text("UTC"), moment)
 
-    def exact_text(self, variant: Node) -> Node:
-        return self.sql.phrase("{}({})", raw(temporary(self.sql, EXACT_TEXT)), variant)
+    def document(self, value: Node) -> Node:
+        """Parsed JSON, in which JSON null is still a value. `d` allows a repeated key, as JSON does."""
+        parsed = call("TRY_PARSE_JSON", value, self.sql.text("d"))
+        listed = self.concat(value, self.sql.text(","))
+        return when(self.matches(listed, _JSON_PARTS), parsed)
+
+    def call_temporary(self, function: str, variant: Node) -> Node:
+        return self.sql.phrase("{}({})", raw(temporary(self.sql, function)), variant)
 
     def _with_fraction(self, value: Node, model: str) -> Node:
         text = self.sql.text
@@ -142,7 +152,7 @@ class SnowflakeFunctions(Functions):
         """Times keep their digits in a plain cast, by the output formats that the session signs in with."""
         plain, variant = cast(value, "VARCHAR"), call("TO_VARIANT", value)
         if wanted.is_number:
-            return self.exact_text(variant)
+            return self.call_temporary(EXACT_TEXT, variant)
         if wanted.kind is Kind.VARIANT:
             # Text is taken to be JSON already.
             is_text = call("STARTSWITH", call("SYSTEM$TYPEOF", value), self.sql.text("VARCHAR"))

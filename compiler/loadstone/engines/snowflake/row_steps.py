@@ -1,8 +1,7 @@
 """Paths into a VARIANT, and LATERAL FLATTEN."""
 
 from loadstone.core.names import SourcePath
-from loadstone.engines.snowflake.conversions import SnowflakeConversions
-from loadstone.engines.snowflake.generator import EXACT_TEXT, temporary
+from loadstone.engines.snowflake.generator import EXACT_TEXT, SnowflakeFunctions, temporary
 from loadstone.plan.model import Derive, Explode, Pick, Plan, Split
 from loadstone.plan.operations import Evaluate
 from loadstone.sql.generator import Cte
@@ -14,9 +13,7 @@ _JSON_KIND = "json_kind"
 
 
 class SnowflakeRowSteps(RowSteps):
-    def __init__(self, conversions: SnowflakeConversions) -> None:
-        super().__init__(conversions.functions)
-        self.conversions = conversions
+    functions: SnowflakeFunctions
 
     def setup(self, plan: Plan) -> list[Statement]:
         leaves = [leaf for step in plan.steps if isinstance(step, Pick) for leaf in step.leaves]
@@ -24,7 +21,7 @@ class SnowflakeRowSteps(RowSteps):
         computes_numbers = any(isinstance(value, Evaluate) and value.wanted.is_number for value in derived)
         statements = []
         if computes_numbers or any(leaf.text for leaf in leaves):
-            double = self.sql.print(self.conversions.functions.double_text(raw("AS_DOUBLE(piece)")))
+            double = self.sql.print(self.functions.double_text(raw("AS_DOUBLE(piece)")))
             comment = "A value as text. A plain cast would keep only about ten digits of a double."
             statements.append(self._function(EXACT_TEXT, comment, double=double))
         if any(leaf.kind for leaf in leaves):
@@ -32,14 +29,13 @@ class SnowflakeRowSteps(RowSteps):
         return statements
 
     def document(self, value: Node) -> Node:
-        return self.conversions.document(value)
+        return self.functions.document(value)
 
     def pick(self, step: Pick, source: str) -> list[Cte]:
         columns = []
         for leaf in step.leaves:
             piece = self._at(step.document, leaf.steps)
-            text = self.conversions.functions.exact_text(piece)
-            kind = self.sql.phrase("{}({})", raw(temporary(self.sql, _JSON_KIND)), piece)
+            text, kind = (self.functions.call_temporary(name, piece) for name in (EXACT_TEXT, _JSON_KIND))
             columns += leaf_columns(leaf, text, call("TO_JSON", call("STRIP_NULL_VALUE", piece)), kind)
         return [self.adding(step.name, step.comment, source, columns)]
 

@@ -15,6 +15,7 @@ from loadstone.sql.trees import Node, binary, call, case, cast, raw
 DELTA, PARQUET = "delta", "parquet"
 # Delta has no type for a time of day. Its ISO text sorts alike, and this comment marks such a column.
 TIME_COMMENT = "time of day, as HH:MM:SS[.ffffff]"
+MARK = "\ufdd2"  # in the SQL, to flag values; Unicode keeps it for a program's own use
 
 
 class SparkGenerator(SqlGenerator):
@@ -31,7 +32,7 @@ class SparkGenerator(SqlGenerator):
     def text(self, value: str) -> Node:
         # sqlglot writes escapes such as \a and \f, which Spark reads as plain letters.
         escaped = value.replace("\\", "\\\\").replace("'", "\\'").replace("\n", "\\n")
-        return raw("'" + re.sub("[\0-\x1f\ufdd2]", lambda match: f"\\u{ord(match[0]):04x}", escaped) + "'")
+        return raw("'" + re.sub(f"[\0-\x1f{MARK}]", lambda match: f"\\u{ord(match[0]):04x}", escaped) + "'")
 
     def constant(self, constant: Constant) -> Node:
         text, kind = constant.text, constant.type.kind
@@ -40,9 +41,6 @@ class SparkGenerator(SqlGenerator):
         if text is not None and kind is Kind.VARIANT:
             return self.phrase("PARSE_JSON({})", self.text(text))
         return super().constant(constant)
-
-
-MARK = "\ufdd2"  # Unicode keeps it for a program's own use
 
 
 class SparkFunctions(Functions):

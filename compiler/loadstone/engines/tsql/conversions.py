@@ -59,9 +59,8 @@ class TsqlConversions(Conversions):
         unsigned = scaled
         if datatype.scale:
             conditions.append(binary(call("LEN", scaled), "<=", datatype.precision))
-            padded = call(
-                "RIGHT", plus(call("REPLICATE", "0", datatype.precision), scaled), datatype.precision
-            )
+            padding = call("REPLICATE", "0", datatype.precision)
+            padded = call("RIGHT", plus(padding, scaled), datatype.precision)
             unsigned = call("STUFF", padded, datatype.precision - datatype.scale + 1, 0, ".")
         sign = case((like(value, "-%"), text("-")), default=text(""))
         return when(all_of(*conditions), try_cast(plus(sign, unsigned), self.sql.type_name(datatype)))
