@@ -4,7 +4,7 @@ import shlex
 import pytest
 from click.testing import CliRunner
 
-from loadstone.cli.main import cli
+from loadstone.cli.group import cli
 from loadstone.core import secrets as masking
 
 

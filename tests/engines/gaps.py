@@ -8,6 +8,8 @@ GAPS = {
     "spark": {
         "test_merge_*": "MERGE needs Delta, whose jars pyspark lacks; Sail runs this",
         "test_overwrite_where_*": "REPLACE WHERE needs Delta, whose jars pyspark lacks; Sail runs this",
+        "test_each_mode_runs_as_compiled*-merge*": "MERGE needs Delta; Sail runs this",
+        "test_each_mode_runs_as_compiled*-where?": "REPLACE WHERE needs Delta; Sail runs this",
     },
     # Real Spark runs each of these, on Parquet tables.
     "sail": {
@@ -22,6 +24,7 @@ GAPS = {
         "test_first_values_type_a_key_that_was_null*": "it cannot replace a text column with a variant",
         "test_the_first_format_is_migrated*": "it cannot add a column",
         "test_overwrite_of_partitions_*": "it has no INSERT OVERWRITE ... PARTITION",
+        "test_each_mode_runs_as_compiled*-partitions?": "it has no INSERT OVERWRITE ... PARTITION",
         "test_a_dropped_target_*": "DROP TABLE leaves the files, and a new table of that name reads them",
     },
 }

@@ -5,7 +5,8 @@ from dataclasses import replace
 import pytest
 
 from loadstone.engines.duckdb import dialect
-from loadstone.sources import landing
+from loadstone.engines.local import LocalFiles
+from loadstone.sql.statement import Statement
 from tests.faults.injection import altered_reply
 
 
@@ -54,8 +55,11 @@ def test_a_record_that_an_upload_loses_commits_nothing(delivered, monkeypatch):
     delivered.job(job(""))
     capabilities = replace(dialect.DIALECT.capabilities, scans_local_files=False)
     monkeypatch.setattr(dialect, "DIALECT", replace(dialect.DIALECT, capabilities=capabilities))
-    monkeypatch.setattr(landing.LocalFiles, "export", lambda files, session, size: (3, []))
-    monkeypatch.setattr(dialect.DIALECT.landing, "land_files", lambda landing: [])
-    monkeypatch.setattr(landing, "_count_landed", lambda session, script: 2)
+    monkeypatch.setattr(LocalFiles, "_export", lambda files, session, size: (3, []))
+    monkeypatch.setattr(dialect.DIALECT.landing, "land_files", lambda landing: [Statement("SELECT 1")])
+    monkeypatch.setattr(dialect.DIALECT.landing, "judge", lambda landing, query: [])
+    monkeypatch.setattr(
+        dialect.DIALECT.landing, "count_landed", lambda landing: Statement("SELECT 2 AS records")
+    )
     assert "the reader found 3 records, but the warehouse landed 2" in delivered.run().message
     assert delivered.rows("t") == []

@@ -8,7 +8,7 @@ from loadstone import LoadstoneError, Project
 from loadstone.core.errors import WarehouseError
 from loadstone.engines.duckdb import dialect
 from loadstone.engines.duckdb.connection import DuckDbConnection
-from loadstone.runner import loading
+from loadstone.sources.files import FileSource
 from tests.faults.injection import failing_statement
 from tests.harness import Site
 
@@ -77,14 +77,14 @@ def test_the_ledger_decides_after_a_lost_commit_reply(
 
 
 def test_of_two_concurrent_runs_one_commits(second_day, monkeypatch):
-    land, results = loading.land_and_judge, []
+    land, results = FileSource.land, []
 
     def let_another_run_overtake(*arguments):
-        monkeypatch.setattr(loading, "land_and_judge", land)
+        monkeypatch.setattr(FileSource, "land", land)
         results.append(second_day.run())
         return land(*arguments)
 
-    monkeypatch.setattr(loading, "land_and_judge", let_another_run_overtake)
+    monkeypatch.setattr(FileSource, "land", let_another_run_overtake)
     results.append(second_day.run())
     assert [result.status for result in results] == ["warning", "failed"]
     assert "a concurrent run committed" in results[1].message

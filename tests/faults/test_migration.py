@@ -6,11 +6,11 @@ from contextlib import suppress
 import pytest
 
 from loadstone import LoadstoneError
-from loadstone.runner.upkeep import open_ledger
 from loadstone.sql import ledger
 from loadstone.sql.ledger import LEDGER_FORMAT, TABLES, tables_of
 from loadstone.sql.trees import number
 from loadstone.state.ledger import inspect_ledger
+from loadstone.state.upkeep import open_ledger
 from tests.faults.injection import failing_statement
 
 

@@ -8,8 +8,8 @@ import time
 
 import pytest
 
-from loadstone.runner import loading
-from loadstone.sources import landing
+from loadstone.engines import local
+from loadstone.sources import file_feed
 from tests.harness import COMMAND
 
 ROWS = 100_000
@@ -117,7 +117,7 @@ def test_a_kill_during_post_sql_leaves_it_owed(busy):
 
 
 @pytest.mark.parametrize(
-    ("owner", "name"), [(loading, "FileSource"), (landing, "Batcher"), (hashlib, "file_digest")]
+    ("owner", "name"), [(file_feed, "FileSource"), (local, "Batcher"), (hashlib, "file_digest")]
 )
 def test_ctrl_c_stops_work_that_never_looks_for_it(busy, monkeypatch, owner, name):
     gave_up = []

@@ -5,7 +5,7 @@ from contextlib import chdir
 
 from click.testing import CliRunner
 
-from loadstone.cli.main import cli
+from loadstone.cli.group import cli
 
 
 def metadata(table, columns):

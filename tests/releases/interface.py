@@ -14,7 +14,7 @@ import click
 from click.testing import CliRunner
 
 import loadstone
-from loadstone.cli.main import cli
+from loadstone.cli.group import cli
 from loadstone.project.project_file import ProjectKeys
 
 PACKAGE = Path(loadstone.__file__).parent

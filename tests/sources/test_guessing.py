@@ -7,8 +7,8 @@ import pytest
 from pyarrow import parquet
 
 from loadstone.project.options import ProjectOptions
-from loadstone.runner import loading
 from loadstone.sources import files
+from loadstone.sources.files import FileSource
 from tests.conformance.test_guesses import APPEND, deliver
 
 CODES = {"phone": ["+442071234567", "+15550100123"], "code": ["12E3", "45"], "release": ["1.1", "1.10"]}
@@ -198,15 +198,15 @@ def test_every_target_gets_the_type(site):
 def test_a_value_written_since_the_plan_is_not_dropped(site, monkeypatch):
     site.job(APPEND)
     deliver(site, "id,v\n1,\n")
-    judge = loading.land_and_judge
+    judge = FileSource.land
 
-    def meddling(session, *arguments):
+    def meddling(source, session, *arguments):
         session.warehouse.execute("UPDATE t SET v = 'theirs'")
-        return judge(session, *arguments)
+        return judge(source, session, *arguments)
 
     site.write({"in/2.csv": "id,v\n2,5\n"})
     with monkeypatch.context() as patch:
-        patch.setattr(loading, "land_and_judge", meddling)
+        patch.setattr(FileSource, "land", meddling)
         assert "Run it again" in site.run().message
     site.load()
     assert site.rows("t") == [(1, "theirs"), (2, "5")]

@@ -4,7 +4,7 @@ import os
 import pytest
 
 from loadstone import LoadstoneError, ProjectError
-from loadstone.runner import loading
+from loadstone.sources.files import FileSource
 from tests.harness import counts
 
 
@@ -82,14 +82,14 @@ def test_nothing_to_read(site):
 def test_a_file_that_changes_while_it_is_read_fails(site, monkeypatch):
     site.job(job())
     site.write({"in/a.csv": "id\n1\n"})
-    land = loading.land_and_judge
+    land = FileSource.land
 
     def land_then_grow(*arguments):
         records = land(*arguments)
         site.write({"in/a.csv": "id\n1\n2\n"})
         return records
 
-    monkeypatch.setattr(loading, "land_and_judge", land_then_grow)
+    monkeypatch.setattr(FileSource, "land", land_then_grow)
     assert "in/a.csv: it changed while it was being read" in site.run().message
     assert site.types("t") is None
 

@@ -23,7 +23,7 @@ from loadstone.cli.quality_options import (
 )
 from loadstone.cli.terminal import Cell, Coloured, one_line, plural
 from loadstone.core.errors import LoadstoneError, listing
-from loadstone.planning.resolve import spell_failures
+from loadstone.model.results import spell_failures
 from loadstone.quality.profile import ColumnProfile, FileProfile, Profiling, worst_first
 from loadstone.quality.saving import save_profiles
 

@@ -8,8 +8,7 @@ import click
 from loadstone.cli import terminal
 from loadstone.cli.options import Shared
 from loadstone.cli.terminal import Coloured, one_line, plural
-from loadstone.model.results import JobResult, Reason, RunResults
-from loadstone.sql.ledger import COUNTS
+from loadstone.model.results import COUNTS, JobResult, Reason, RunResults
 
 _COLOURS = {"success": "green", "warning": "yellow", "failed": "red", "skipped": "magenta"}
 _ALWAYS_SHOWN = ("read", "loaded", "rejected")

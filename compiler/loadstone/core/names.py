@@ -1,9 +1,11 @@
 """How columns, tables and variant paths are named and matched."""
 
 import re
+import secrets
 import unicodedata
 from collections.abc import Container
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from functools import lru_cache
 from itertools import count, groupby
 
@@ -141,3 +143,8 @@ class TableName:
 SOURCE_COLUMN = "source column: "
 # Stands for its own text where the source has no such column.
 SOURCE_COLUMN_OR_TEXT = "source column or text: "
+
+
+def new_run_id() -> str:
+    """Sorts by time, and is valid inside any engine's names."""
+    return f"{datetime.now(UTC):%Y%m%d_%H%M%S}_{secrets.token_hex(4)}"

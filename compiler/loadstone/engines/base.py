@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
-from typing import Any, ClassVar, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 from loadstone.core.errors import StartError, WarehouseError
 from loadstone.core.names import TableName
@@ -16,6 +16,9 @@ from loadstone.model.output import Output
 from loadstone.schema.model import TableColumn
 from loadstone.sql.dialect import Dialect
 from loadstone.sql.statement import Value
+
+if TYPE_CHECKING:
+    from loadstone.engines.commit import Committer
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ class ConnectionOptions:
 class Connection(ABC):
     """Making one connects, or raises StartError. Methods raise WarehouseError, never the driver's errors."""
 
+    committer: ClassVar["type[Committer] | None"] = None  # where a load cannot be one transaction
     shares_settings: ClassVar[bool] = False  # what a hook sets, the other sessions may get too
 
     def __init__(self, access: ConnectionOptions, dialect: Dialect) -> None:

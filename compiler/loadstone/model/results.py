@@ -1,18 +1,18 @@
 """What a run reports, and `run_results.json`."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
 from loadstone.core.errors import StartError
 from loadstone.core.secrets import mask_all
-from loadstone.sql.ledger import COUNTS
 
 RESULTS_FORMAT = 1
 RESULTS_FILE = "run_results.json"
 
+COUNTS = ("read", "loaded", "rejected", "filtered", "superseded", "withheld", "nulled", "flagged")
 Status = Literal["success", "warning", "failed", "skipped", "up_to_date"]
 _UNFINISHED = ("failed", "skipped")
 
@@ -114,3 +114,8 @@ def read_last_run(target_path: Path) -> LastRun:
         raise StartError("there is no earlier run to retry: use `loadstone run`") from None
     except (OSError, ValueError, LookupError, TypeError) as error:
         raise StartError(f"cannot read {path} ({error}): use `loadstone run`") from error
+
+
+def spell_failures(failures: Mapping[str, str], most: int = 5) -> str:
+    lines = [f"{name}: {cause}" for name, cause in failures.items()]
+    return "\n".join(lines[:most] + ([f"and {len(lines) - most} more files"] if lines[most:] else []))

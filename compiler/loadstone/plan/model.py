@@ -211,10 +211,6 @@ class Plan:
     full_refresh: bool = False
 
     @property
-    def reads_files(self) -> bool:
-        return bool(self.job.source.files)
-
-    @property
     def types(self) -> dict[str, DataType]:
         return {column.name: column.type for column in self.columns}
 

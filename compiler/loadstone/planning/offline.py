@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -13,22 +14,19 @@ from loadstone.engines.registry import dialect_of, get_dialect, open_warehouse
 from loadstone.engines.session import Session
 from loadstone.model.job import Job
 from loadstone.model.output import Output
-from loadstone.plan.planner import make_plan
-from loadstone.planning.dry_run import columns_after, query_columns
-from loadstone.planning.online import table_source
-from loadstone.planning.resolve import PriorSchema, resolve
+from loadstone.planning.catalog import LiveCatalog, columns_after, query_columns
+from loadstone.planning.planner import open_feed, plan_job, prior_schema
 from loadstone.project.loader import Workspace
 from loadstone.project.options import ProjectOptions
 from loadstone.schema.matching import find_name, listed_name
 from loadstone.schema.model import TableColumn
-from loadstone.sources.base import SourceFacts, TableSource, unknown_source
-from loadstone.sources.declared import DeclaredSource, assumed_columns
-from loadstone.sources.discover import UnreachableError, find_files
-from loadstone.sources.files import FileSource
+from loadstone.sources.base import Catalog, PriorSchema, Source, unknown_source
+from loadstone.sources.declared import assumed_columns
+from loadstone.sources.tables import TableSource
 from loadstone.sql.dialect import Dialect
 from loadstone.sql.generator import UnsupportedError
 from loadstone.sql.preflight import refusals
-from loadstone.sql.script import Script, compile_script
+from loadstone.sql.script import Script
 from loadstone.state.records import read_records
 
 
@@ -73,52 +71,25 @@ class OfflinePlanner(ExitStack):
 
     def _compile(self, job: Job) -> Script:
         workspace, own = self._workspace, self._local if self._is_own else None
-        remembered = read_records(own, workspace.name, job)[0].columns if own else ()
-        known = PriorSchema(workspace.saved.get(job.name, ()), remembered)
-        source = self._files(job, known) if job.source.files else self._tables(job, known)
-        tables = {} if own is None else self._own_tables(own, job)
-        if job.inherit.startswith("target") and not tables.get(job.target.table) and not known.saved:
-            tables[job.target.table] = self._elsewhere(job.target.table)
-            if tables[job.target.table] is None:
-                raise unknown_source(job, f"the columns of {job.target.table}")
-        elif job.inherit.startswith("target") and not tables.get(job.target.table):
-            tables[job.target.table] = _saved_target(job, known)
-        schema = resolve(job, source, tables.get, known, own).schema
-        return compile_script(make_plan(workspace.name, job, schema), self._dialect, source.relations)
+        prior = prior_schema(workspace, job, read_records(own, workspace.name, job) if own else ())
+        feed = open_feed(workspace, job)
+        feed.choose_at_hand(prior)
+        catalog = _OfflineCatalog(self, self._dialect, own, job, prior)
+        return plan_job(workspace.name, feed, catalog, prior).script()
 
-    @staticmethod
-    def _own_tables(session: Session, job: Job) -> dict[TableName, Sequence[TableColumn] | None]:
-        tables = (*(target.table for target in job.targets), job.reject_table)
-        return {table: session.warehouse.describe(table) for table in tables}
-
-    def _files(self, job: Job, known: PriorSchema) -> SourceFacts:
-        root = self._workspace.root
-        try:
-            names = find_files(root, job.source.files).files
-        except UnreachableError:
-            # A checkout whose link to the data leads nowhere still compiles, as one with no data does.
-            if not known.columns and job.inherit != "none":
-                raise
-            names = ()
-        if names:
-            source = FileSource(job, root, names, known.columns)
-            if source.columns or source.failures:
-                return source
-        return DeclaredSource(job, known.expected)
-
-    def _tables(self, job: Job, known: PriorSchema) -> SourceFacts:
+    def source(self, job: Job, prior: PriorSchema) -> Source:
         if self._is_own and self._local:
             with suppress(JobError):
-                return table_source(job, known, self._local)
+                return LiveCatalog(self._local).source(job, prior)
         described = self._planned_source(job)
-        needs_sample = job.flatten is not None and not known.saved
-        if (described is None or needs_sample) and not known.saved and self._local:
+        needs_sample = job.flatten is not None and not prior.saved
+        if (described is None or needs_sample) and not prior.saved and self._local:
             with suppress(JobError, UnsupportedError):
-                return table_source(self._as_local(job), known, self._local).moved_to(job.source.table)
+                return LiveCatalog(self._local).source(self._as_local(job), prior).moved_to(job.source.table)
         if described is None:
-            columns = assumed_columns(job, known.expected, "the columns of its source, which is not at hand")
+            columns = assumed_columns(job, prior.expected, "the columns of its source, which is not at hand")
             described = [(table, columns) for table in job.source.table or (None,)]
-        return TableSource(job, described, known.columns, None)
+        return TableSource(job, described, prior.columns, None)
 
     def _planned_source(self, job: Job) -> list[tuple[TableName | None, Sequence[TableColumn]]] | None:
         if job.source.query is not None:
@@ -138,7 +109,7 @@ class OfflinePlanner(ExitStack):
         layout = next(layout for layout in layouts if layout.table.key == table.key)
         return columns_after(layout, self._dialect)
 
-    def _elsewhere(self, table: TableName) -> list[TableColumn] | None:
+    def describe(self, table: TableName) -> list[TableColumn] | None:
         columns = self._planned(table)
         if columns is None and self._local:
             described = self._local.warehouse.describe(self._local_name(table))
@@ -148,7 +119,7 @@ class OfflinePlanner(ExitStack):
     def _query_columns(self, job: Job) -> list[TableColumn] | None:
         if not self._is_own and job.name in self._workspace.saved:
             return None
-        return query_columns(job, self._workspace, self._dialect, self._elsewhere)
+        return query_columns(job, self._workspace, self._dialect, self.describe)
 
     def _local_name(self, table: TableName) -> TableName:
         if self._local_output and table.schema == self._workspace.output.schema:
@@ -160,9 +131,36 @@ class OfflinePlanner(ExitStack):
         return job.model_copy(update={"source": job.source.model_copy(update={"table": tables})})
 
 
-def _saved_target(job: Job, known: PriorSchema) -> list[TableColumn]:
+@dataclass
+class _OfflineCatalog(Catalog):
+    """One job's view. With no session, its own tables are taken to be absent, unless it inherits from one."""
+
+    planner: OfflinePlanner
+    dialect: Dialect
+    session: Session | None
+    job: Job
+    prior: PriorSchema
+
+    def describe(self, table: TableName) -> Sequence[TableColumn] | None:
+        job, columns = self.job, self.session.warehouse.describe(table) if self.session else None
+        if columns or table != job.target.table or not job.inherit.startswith("target"):
+            return columns
+        if self.prior.saved:
+            return _saved_target(job, self.prior)
+        if (columns := self.planner.describe(table)) is None:
+            raise unknown_source(job, f"the columns of {table}")
+        return columns
+
+    def source(self, job: Job, prior: PriorSchema) -> Source:
+        return self.planner.source(job, prior)
+
+    def check_inherited_target(self, job: Job) -> None:
+        """It may exist by the time that the job runs."""
+
+
+def _saved_target(job: Job, prior: PriorSchema) -> list[TableColumn]:
     """The table that a job inherits from, as its schema file describes it. It must have the keys, too."""
-    types = {column.name: column.type for column in known.saved if not column.skip}
+    types = {column.name: column.type for column in prior.saved if not column.skip}
     keys = [listed_name(word) for word in (*job.target.key, *job.target.partition_by)]
     for word, column in job.columns.items():
         if (name := find_name(word, types) or find_name(word, keys)) is not None:

@@ -1,24 +1,18 @@
 """Looks at a warehouse and a job's source as a run would, and changes neither."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeVar
 
-from loadstone.core.errors import JobError, listing
+from loadstone.core.names import new_run_id
 from loadstone.engines.base import ConnectionOptions
 from loadstone.engines.registry import open_warehouse
 from loadstone.engines.session import Session
-from loadstone.model.job import Job
-from loadstone.planning.online import table_source
-from loadstone.planning.resolve import PriorSchema
 from loadstone.project.loader import Workspace
-from loadstone.runner.scratch import new_run_id
-from loadstone.sources.base import SourceFacts
-from loadstone.sources.discover import find_files
-from loadstone.sources.files import FileSource
+from loadstone.sources.base import Source
 
 _SECONDS_BETWEEN_INTERRUPTS = 0.1
 _Result = TypeVar("_Result")
@@ -48,19 +42,5 @@ def interruptibly(session: Session, work: Callable[[], _Result]) -> _Result:
             raise
 
 
-def present_files(job: Job, root: Path) -> Sequence[str]:
-    """Empty for a table or query. Raises where a job that reads files has none."""
-    names = find_files(root, job.source.files).files
-    if job.source.files and not names:
-        raise JobError(f"no file matches {listing(job.source.files)}. Paths start at the project's folder")
-    return names
-
-
-def open_source(
-    job: Job, root: Path, names: Sequence[str], known: PriorSchema, session: Session
-) -> SourceFacts:
-    return FileSource(job, root, names, known.columns) if names else table_source(job, known, session)
-
-
-def source_warnings(source: SourceFacts) -> list[str]:
+def source_warnings(source: Source) -> list[str]:
     return [*source.warnings, *(f"{name} is left out: {cause}" for name, cause in source.failures.items())]

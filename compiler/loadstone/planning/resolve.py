@@ -1,15 +1,12 @@
-"""Resolves a job's effective schema from its source and tables. `compile` and `run` share this."""
+"""Resolves a job's effective schema from its source and tables."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property, partial
 
 from loadstone.core.datatypes import DataType
-from loadstone.core.errors import JobError, listing
-from loadstone.core.names import SourcePath, TableName
-from loadstone.engines.session import Session
+from loadstone.core.errors import listing
 from loadstone.model.job import Job
-from loadstone.model.saved import SavedColumn
 from loadstone.plan.pipeline import words_in
 from loadstone.planning.untyped import staying_text
 from loadstone.schema.effective import LackedColumnError, SchemaBuilder
@@ -21,50 +18,8 @@ from loadstone.schema.model import EffectiveColumn, Schema, SourceColumn, TableC
 from loadstone.schema.paths import PathNode, find_paths, search_paths
 from loadstone.schema.spellings import Marks
 from loadstone.schema.targets import ExistingTable, check_reject_table, lay_out
-from loadstone.sources.base import SourceFacts
-from loadstone.sources.files import FileSource
+from loadstone.sources.base import Catalog, PriorSchema, Source
 from loadstone.sources.guessing import guess_types
-
-Describe = Callable[[TableName], Sequence[TableColumn] | None]
-
-
-class NoReadableFileError(JobError):
-    def __init__(self, failures: Mapping[str, str]) -> None:
-        self.failures = failures
-        super().__init__(spell_failures(failures))
-
-
-def spell_failures(failures: Mapping[str, str], most: int = 5) -> str:
-    lines = [f"{name}: {cause}" for name, cause in failures.items()]
-    return "\n".join(lines[:most] + ([f"and {len(lines) - most} more files"] if lines[most:] else []))
-
-
-@dataclass(frozen=True)
-class PriorSchema:
-    """What was learned of a job's columns before today."""
-
-    saved: Sequence[SavedColumn] = ()  # its schema file
-    remembered: Sequence[SavedColumn] = ()  # the ledger's record of its last load
-    takes_new_paths: bool = False  # as `infer` does; a run gives a column only to those of a schema file
-    # Where each column is read from that has values, although its sample had none.
-    late: Mapping[str, SourcePath] = field(default_factory=dict)
-    as_text: frozenset[str] = frozenset()  # untyped columns that the job's SQL or checks need as text
-
-    @property
-    def columns(self) -> list[SavedColumn]:
-        return [*self.saved, *self.remembered]
-
-    @property
-    def expected(self) -> list[SavedColumn]:
-        """Each column once, for a source that is not at hand. The schema file may have renamed one."""
-        names = {column.name for column in self.saved} & {column.name for column in self.remembered}
-        renamed = {_read_from(column) for column in self.saved if column.name not in names}
-        others = (column for column in self.remembered if column.name not in names)
-        return [*self.saved, *(column for column in others if _read_from(column) not in renamed)]
-
-
-def _read_from(column: SavedColumn) -> tuple[object, ...]:
-    return (*column.path, column.kind, column.is_index)
 
 
 @dataclass(frozen=True)
@@ -74,48 +29,32 @@ class Resolved:
     trees: Mapping[str, PathNode]
 
 
-def resolve(
-    job: Job, source: SourceFacts, describe: Describe, known: PriorSchema, session: Session | None = None
-) -> Resolved:
-    """Files that lack a listed column are moved to the source's failures.
-
-    Only a `session` can tell that a table's untyped column is still empty, and so may get a type.
-    """
-    if not isinstance(source, FileSource):
-        return _resolve(job, source, describe, known, session)
-    while source.files:
+def resolve(job: Job, source: Source, catalog: Catalog, prior: PriorSchema) -> Resolved:
+    """Files that lack a listed column are moved to the source's failures."""
+    while True:
+        source.check_readable()
         try:
-            resolved = _resolve(job, source, describe, known, session)
+            resolved = _resolve(job, source, catalog, prior)
         except LackedColumnError as error:
-            source.fail({file.name: _lacks(source, file.name, error.column) for file in source.files})
-            continue
-        failures = {
-            name: _lacks(source, name, column.settings.source or column.listed_as)
-            for column in resolved.schema.columns
-            # A missing array keeps its row, also where no record of a file has it.
-            if column.listed_as and column.field and not column.field.is_element
-            for name in source.columns[column.field.column].lacked_by
-        }
-        if not failures:
-            return resolved
-        source.fail(failures)
-    raise NoReadableFileError(source.failures)
+            source.drop_lacking(error)
+        else:
+            if not source.drop_incomplete(resolved.schema):
+                return resolved
 
 
-def _resolve(
-    job: Job, source: SourceFacts, describe: Describe, known: PriorSchema, session: Session | None
-) -> Resolved:
+def _resolve(job: Job, source: Source, catalog: Catalog, prior: PriorSchema) -> Resolved:
     """Takes the ledger's word for which columns are empty. Only one that is to get a type is worth a look."""
+    session, describe = catalog.session, catalog.describe
     tables: list[ExistingTable | None] = []
     for target in job.targets:
         columns = describe(target.table)
         untyped = [
-            column.name for column in known.remembered if session and target.table.key in column.untyped_in
+            column.name for column in prior.remembered if session and target.table.key in column.untyped_in
         ]
         tables.append(None if columns is None else ExistingTable(columns, untyped))
     rejects, warnings = describe(job.reject_table), list(job.warnings)
     while True:
-        resolved = _Resolver(job, source, tables, known).resolve(rejects, warnings)
+        resolved = _Resolver(job, source, tables, prior).resolve(rejects, warnings)
         is_settled = True
         for target, table, layout in zip(job.targets, tables, resolved.schema.targets, strict=True):
             if session and table and layout.retyped:
@@ -127,37 +66,32 @@ def _resolve(
             return resolved
 
 
-def _lacks(source: FileSource, name: str, column: str) -> str:
-    file = next(file for file in source.files if file.name == name)
-    return str(LackedColumnError(column, [column.name for column in file.columns.values()]))
-
-
 class _Resolver:
     def __init__(
-        self, job: Job, source: SourceFacts, tables: Sequence[ExistingTable | None], known: PriorSchema
+        self, job: Job, source: Source, tables: Sequence[ExistingTable | None], prior: PriorSchema
     ) -> None:
         self._job = job
         self._source = source
         self._tables = tables
-        self._known = known
+        self._prior = prior
         self._trees: dict[str, PathNode] = {}
         self._warnings: list[str] = []
         self._hints: dict[str, str] = {}  # how a column that is guessed to be text would convert
 
     def resolve(self, rejects: Sequence[TableColumn] | None, warnings: Sequence[str]) -> Resolved:
-        job, source, tables, known = self._job, self._source.columns, self._tables, self._known
+        job, source, tables, prior = self._job, self._source.columns, self._tables, self._prior
         self._warnings += warnings
         offer = offered_fields(
             job,
             source,
-            known.saved,
-            known.remembered,
+            prior.saved,
+            prior.remembered,
             self._sample_trees,
             self._guess_from,
-            takes_new_paths=known.takes_new_paths,
+            takes_new_paths=prior.takes_new_paths,
         )
-        builder = SchemaBuilder(job, source, offer, known.saved, known.remembered, tables)
-        columns = builder.columns(self._guess, known.as_text)
+        builder = SchemaBuilder(job, source, offer, prior.saved, prior.remembered, tables)
+        columns = builder.columns(self._guess, prior.as_text)
         self._warn_of_text_columns(columns)
         layouts = []
         for target, table in zip(job.targets, tables, strict=True):
@@ -185,16 +119,12 @@ class _Resolver:
         documents = self._source.documents(names, records)
         self._trees = {name: find_paths(name, documents[name]) for name in names}
         for name, tree in self._trees.items():
-            if paths := [path[1:] for path in self._known.late.values() if path[0] == name]:
+            if paths := [path[1:] for path in self._prior.late.values() if path[0] == name]:
                 search_paths(tree, paths, self._source.all_documents(name), records)
         return self._trees
 
     def _guess(self, names: Sequence[str]) -> dict[str, DataType]:
-        samples = self._source.samples(names, self._known.late)
-        for file in self._source.files if isinstance(self._source, FileSource) else ():
-            for name, sample in samples.items():
-                if name in file.columns and (scale := file.columns[name].scale) is not None:
-                    sample.declared_scale = max(scale, sample.declared_scale or 0)
+        samples = self._source.samples(names, self._prior.late)
         return self._guess_from({name: sample for name, sample in samples.items() if sample})
 
     def _guess_from(self, samples: Mapping[str, Sample]) -> dict[str, DataType]:
@@ -248,8 +178,8 @@ class _Resolver:
         return [name for name in offer.fields if name not in read and name not in offer.hidden]
 
     def _differences(self, offer: AvailableFields) -> tuple[str, ...]:
-        saved = {column.name: column for column in self._known.saved if is_whole_column(column)}
-        if not self._known.saved or self._known.takes_new_paths:
+        saved = {column.name: column for column in self._prior.saved if is_whole_column(column)}
+        if not self._prior.saved or self._prior.takes_new_paths:
             return ()
         source, found = self._source.columns, []
         roots = {field.column for field in offer.fields.values() if field.is_nested}
@@ -270,7 +200,7 @@ class _Resolver:
                 lacked.setdefault(column.lacked_by, []).append(column.name)
         absent = [column.name for column in columns if column.is_absent]
         if self._job.inherit.startswith("source"):
-            absent += [c.name for c in self._known.remembered if is_whole_column(c) and c.name not in source]
+            absent += [c.name for c in self._prior.remembered if is_whole_column(c) and c.name not in source]
         everyone = self._source.names or ("the source",)
         for parts, names in (*lacked.items(), (everyone, list(dict.fromkeys(absent)))):
             if names:

@@ -59,7 +59,7 @@ def check_no_late_values(session: Session, plan: Plan) -> None:
     paths = {
         column.name: column.field.path for column in plan.schema.columns if column.is_untyped and column.field
     }
-    if paths and plan.reads_files:
+    if paths:
         judged = session.dialect.landing(plan, session.dialect.expressions(plan.job.place())).judged
         is_kept = binary(session.dialect.sql.column(FILTERED), "=", number(0))
         if late := _filled(session, judged, [*paths], is_kept if FILTERED in plan.verdict.flags else None):

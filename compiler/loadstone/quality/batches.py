@@ -10,14 +10,13 @@ from typing import Any, TypeVar
 
 from loadstone.core.errors import JobError, ReadError, WarehouseError
 from loadstone.engines.base import Connection
-from loadstone.engines.local import CellSql, TextLanding, local_engine
+from loadstone.engines.local import CellSql, LocalFiles, TextLanding, local_engine
 from loadstone.engines.session import Session
 from loadstone.plan.model import Landing
 from loadstone.planning.read_only import interruptibly
 from loadstone.quality.intake import Intake, OpenFile
-from loadstone.readers.base import FileColumn
-from loadstone.sources.files import DataFile, FileSource
-from loadstone.sources.landing import LocalFiles
+from loadstone.readers.base import DataFile, FileColumn
+from loadstone.sources.files import FileSource
 from loadstone.sql.statement import Statement
 
 _BYTES_A_BATCH = 16 << 20

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from loadstone.core.errors import JobError, ReadError, StartError, listing
 from loadstone.model.job import Column, Job
+from loadstone.readers.base import DataFile
 from loadstone.schema.model import SourceColumn
 from loadstone.sources.discover import find_files
-from loadstone.sources.files import DataFile, FileSource
+from loadstone.sources.files import FileSource
 
 
 @dataclass(frozen=True)

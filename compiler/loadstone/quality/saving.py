@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from loadstone.core.datatypes import BIGINT, DOUBLE, INTEGER, TEXT, TIMESTAMP, DataType, varchar
 from loadstone.core.errors import StartError
-from loadstone.core.names import TableName
+from loadstone.core.names import TableName, new_run_id
 from loadstone.engines.base import ConnectionOptions
 from loadstone.engines.registry import open_warehouse
 from loadstone.engines.session import Session
@@ -17,7 +17,6 @@ from loadstone.project.loader import Workspace
 from loadstone.quality.findings import FileFindings
 from loadstone.quality.profile import FileProfile
 from loadstone.readers.streams import printable
-from loadstone.runner.scratch import new_run_id
 from loadstone.sql.ledger import insert_rows, ledger_table
 from loadstone.sql.statement import Statement, Value
 from loadstone.sql.tables import TableSql

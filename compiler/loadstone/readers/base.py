@@ -166,3 +166,13 @@ class TooDeepError(ReadError):
 def check_length(text: str, line: int) -> None:
     if len(text) > MAX_RECORD_BYTES // 4 and len(text.encode(errors="replace")) > MAX_RECORD_BYTES:
         raise TooLongError(f"the record at line {line}")
+
+
+@dataclass(frozen=True)
+class DataFile:
+    """One of a run's files."""
+
+    number: int
+    name: str
+    reader: Reader
+    columns: Mapping[str, FileColumn]  # by source column name, in the file's order

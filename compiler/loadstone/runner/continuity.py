@@ -1,24 +1,21 @@
 """Holds the ledger's record against the tables. Where they have parted, a job must double nothing."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
-from loadstone.core.errors import JobError, WarehouseError, listing
+from loadstone.core.errors import JobError, WarehouseError
 from loadstone.core.names import TableName
 from loadstone.engines.session import Session
-from loadstone.model.job import Job
 from loadstone.plan.model import ERRORS
 from loadstone.project.loader import Workspace
 from loadstone.runner.hooks import empties
 from loadstone.runner.one_off import ONE_OFF_PROJECT
-from loadstone.sources.selection import Selection
+from loadstone.sources.base import Feed
 from loadstone.sql.ledger import SCHEMA, Owner
-from loadstone.state.hashes import JobHashes
 from loadstone.state.ledger import DamagedLedgerError, has_rows
-from loadstone.state.records import RecordReader, TargetRecord, Writer
-from loadstone.state.watermarks import watermark_column
+from loadstone.state.records import RecordReader, TargetRecord
 
 _IF_NOT = "If the table holds none of these rows, --force appends them"
 
@@ -27,25 +24,25 @@ _IF_NOT = "If the table holds none of these rows, --force appends them"
 class Continuity:
     session: Session
     workspace: Workspace
-    job: Job
-    hashes: JobHashes
-    records: Sequence[TargetRecord]
+    feed: Feed
+
+    def __post_init__(self) -> None:
+        self.job, self.hashes, self.records = self.feed.job, self.feed.hashes, self.feed.records
 
     def refuse_damage(self) -> None:
         for record in self.records:
             if record.damage:
                 raise DamagedLedgerError(record.damage)
-            is_unsure = record.load.total_files is None and self.job.source.files and not record.files
+            is_unsure = record.load.total_files is None and not self.feed.is_in_warehouse and not record.files
             if is_unsure and self.hashes.is_same_job(record) and self._has_loaded_rows:
                 raise DamagedLedgerError("`files` has lost the files of this job")
 
-    def refuse_to_double(self, selection: Selection | None) -> None:
+    def refuse_to_double(self) -> None:
         """A job that matches keys or overwrites may read its rows twice, and so may one that always does."""
-        job = self.job
-        if not job.target.write_mode.doubles_rows or not (selection or job.source.watermark):
+        if not (self.job.target.write_mode.doubles_rows and self.feed.is_tracked):
             return
         for table, record in self._targets():
-            doubt = self._under_another_name(record, selection) or self._unrecorded(table, record)
+            doubt = self._under_another_name(record) or self._unrecorded(table, record)
             if doubt and (self._is_staging(table) or self._holds_rows(table) is not False):
                 raise JobError(f"{doubt}. {_IF_NOT}")
 
@@ -77,11 +74,12 @@ class Continuity:
         pairs = zip(self.job.targets, self.records, strict=True)
         return ((target.table, record) for target, record in pairs if record.exists)
 
-    def _under_another_name(self, record: TargetRecord, selection: Selection | None) -> str | None:
+    def _under_another_name(self, record: TargetRecord) -> str | None:
         for writer in reversed(record.others):
             if any(self._is_in_use(holder, record) for holder in writer.holders):
                 continue
-            if what := self._shared_with(writer, record, selection):
+            theirs = self._reader.with_commit(record, writer.owner, writer.version)
+            if what := self.feed.shared_with(writer.owner, theirs, record, self.workspace.name):
                 former, project = writer.owner, self.workspace.name
                 is_own_project = former.project in (project, *self.job.previous_projects)
                 is_own_job = former.job in (self.job.name, *self.job.previous_names)
@@ -114,27 +112,6 @@ class Continuity:
         """Those that have carried this job's record on, as after a rename that is now undone."""
         rows = self.session.read(self.session.dialect.ledger.read_holders(table, [record.load.version])).rows
         return [Owner(row["project"], row["job"], table) for row in rows]
-
-    def _shared_with(self, writer: Writer, record: TargetRecord, selection: Selection | None) -> str | None:
-        """What this run would read that the other job has loaded."""
-        theirs = self._reader.with_commit(record, writer.owner, writer.version)
-        if selection:
-            prints, is_own_project = selection.fingerprints, writer.owner.project == self.workspace.name
-            files = prints.follow(theirs)[0].files
-
-            def is_shared(name: str) -> bool:
-                # With other content it is the same file still, unless this job has made that path its own.
-                is_same_path = name not in record.files and (
-                    is_own_project or prints.is_at(name, files[name])
-                )
-                return is_same_path or files[name].content_hash == prints.hash(name)
-
-            return listing((name for name in selection.names if name in files and is_shared(name)), 5) or None
-        is_kin = writer.owner.project == self.workspace.name or writer.owner.job == self.job.name
-        has_same_mark = theirs.load.watermark and theirs.load.watermark_column == watermark_column(self.job)
-        if has_same_mark and not record.load.version and (is_kin or self.hashes.is_same_job(theirs)):
-            return f"the rows up to {self.job.source.watermark} = {theirs.load.watermark}"
-        return None
 
     def _unrecorded(self, table: TableName, record: TargetRecord) -> str | None:
         if record.is_registered:

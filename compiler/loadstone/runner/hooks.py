@@ -2,35 +2,26 @@
 
 import hashlib
 import json
-import re
 from collections import Counter
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from loadstone.core.errors import JobError, LoadstoneError, StartError, WarehouseError
 from loadstone.core.names import TableName
 from loadstone.core.secrets import MASK
+from loadstone.engines.commit import committer_of
 from loadstone.engines.session import Session
 from loadstone.model.job import Job
 from loadstone.project.options import ProjectOptions
 from loadstone.project.parsing.variables import parse_vars
 from loadstone.sql.dialect import Dialect
+from loadstone.sql.hooks import Effect, Hook, compile_hooks, settle_post_sql
 from loadstone.sql.ledger import Owner
-from loadstone.sql.script import hook_statements, settle_post_sql
 from loadstone.sql.statement import Statement, Value
 from loadstone.state.journal import storable
 from loadstone.state.records import TargetRecord
 
-# Users' statements whose effect ends with their session.
-_SETTING = re.compile(r"(SET|RESET|UNSET|USE|PRAGMA|LOAD(?!\s+DATA)|ATTACH|ALTER\s+SESSION)\b", re.IGNORECASE)
-_TEMPORARY = re.compile(
-    r"DECLARE\b|CREATE\s+(OR\s+REPLACE\s+)?((LOCAL|GLOBAL)\s+)?(TEMP|TEMPORARY|VOLATILE)\b|.*\b(TABLE|INTO)\s+\[?#",
-    re.IGNORECASE | re.DOTALL,
-)
-_DELETING = re.compile(r"(DELETE|TRUNCATE|CREATE\s+OR\s+REPLACE)\b", re.IGNORECASE)
-_BEGIN = re.compile(r"(BEGIN|START)\b", re.IGNORECASE)
-_END = re.compile(r"(COMMIT|END|ROLLBACK)\b", re.IGNORECASE)
 _OWED = "Each run tries the rest of post_sql first, and loads nothing until it has run. --force gives it up"
 
 
@@ -83,17 +74,16 @@ def as_owed(job: Job, debt: Debt, opening: ProjectOptions) -> Job:
 
 def empties(job: Job, table: TableName, dialect: Dialect) -> bool:
     """Whether the job's own hooks take rows out of this table, as from a staging table."""
-    name = re.compile(rf"\b{re.escape(table.name)}\b", re.IGNORECASE)
-    return any(_DELETING.match(each.sql) and name.search(each.sql) for each in _all_statements(dialect, job))
+    return any(hook.empties(table.name) for hook in _hooks(dialect, job, "pre_sql", "post_sql"))
 
 
 def changes_settings(job: Job, dialect: Dialect) -> bool:
-    return any(_SETTING.match(statement.sql) for statement in _all_statements(dialect, job))
+    return any(Effect.SETS in hook.effects for hook in _hooks(dialect, job, "pre_sql", "post_sql"))
 
 
 def run_pre_sql(session: Session, job: Job) -> None:
     try:
-        session.execute_all(_statements(session.dialect, job, "pre_sql"))
+        session.execute_all(hook.statement for hook in _hooks(session.dialect, job, "pre_sql"))
     except WarehouseError as error:
         raise JobError(f"pre_sql failed: {error}") from error
 
@@ -106,7 +96,6 @@ class Payment:
     project: str
     job: Job
     debt: Debt
-    writing: Callable[[Session], AbstractContextManager[object]]
 
     def pay(self) -> str | None:
         """In the run that has just committed."""
@@ -115,24 +104,24 @@ class Payment:
 
     def pay_late(self, *, gives_up: bool) -> str | None:
         """In a later run, whose session needs the settings that `pre_sql` made."""
-        pre_sql = _statements(self.session.dialect, self.job, "pre_sql")
-        failure, done = self._try([each for each in pre_sql if _SETTING.match(each.sql)])
+        pre_sql = _hooks(self.session.dialect, self.job, "pre_sql")
+        failure, done = self._try([hook.statement for hook in pre_sql if Effect.SETS in hook.effects])
         if gives_up and not self.session.stop.is_set():
             return self._record(None, done, is_late=True) or failure
-        is_gone = any(_TEMPORARY.match(each.sql) for each in pre_sql)
+        is_gone = any(Effect.MAKES_TEMPORARY in hook.effects for hook in pre_sql)
         gone = "The temporary objects of pre_sql ended with the run that made them. " if is_gone else ""
         return self._record(failure, done, is_late=True) or (failure and f"{failure}\n{gone}{_OWED}")
 
     def _try(self, settings: Sequence[Statement]) -> tuple[str | None, list[str]]:
-        session, skipped, ran = self.session, Counter(self.debt.done), list[Statement]()
+        session, skipped, ran = self.session, Counter(self.debt.done), list[Hook]()
         try:
             session.execute_all(settings)
-            for statement in _statements(session.dialect, self.job, "post_sql"):
-                if skipped[_digest(statement)] > 0:
-                    skipped[_digest(statement)] -= 1
+            for hook in _hooks(session.dialect, self.job, "post_sql"):
+                if skipped[_digest(hook)] > 0:
+                    skipped[_digest(hook)] -= 1
                 else:
-                    session.execute(statement)
-                    ran.append(statement)
+                    session.execute(hook.statement)
+                    ran.append(hook)
         except JobError as error:
             cause = "was interrupted" if session.stop.is_set() else f"failed: {error}"
             return f"the rows are committed, but post_sql {cause}", _lasting(ran)
@@ -144,7 +133,7 @@ class Payment:
         outcome = replace(debt, attempt=debt.attempt + 1, done=(*debt.done, *done), message=failure)
         try:
             session.warehouse.reconnect(wholly=is_late)
-            with session.unstopped() as recorder, self.writing(recorder):
+            with session.unstopped() as recorder, committer_of(recorder).writing(recorder):
                 recorder.insert(
                     settle_post_sql(session.dialect.ledger, self.project, self.job), [outcome.row()]
                 )
@@ -163,29 +152,25 @@ class Payment:
         return False
 
 
-def _lasting(ran: Sequence[Statement]) -> list[str]:
+def _lasting(ran: Sequence[Hook]) -> list[str]:
     """Those that a later try must leave out. What follows a temporary object may have filled only that."""
     lasting: list[str] = []
     transaction: list[str] | None = None
-    for statement in ran:
-        if _TEMPORARY.match(statement.sql):
+    for hook in ran:
+        if Effect.MAKES_TEMPORARY in hook.effects:
             break
-        if _BEGIN.match(statement.sql):
+        if Effect.BEGINS in hook.effects:
             transaction = []
-        if not _SETTING.match(statement.sql):
-            (lasting if transaction is None else transaction).append(_digest(statement))
-        if _END.match(statement.sql):
+        if Effect.SETS not in hook.effects:
+            (lasting if transaction is None else transaction).append(_digest(hook))
+        if Effect.ENDS in hook.effects:
             lasting, transaction = lasting + (transaction or []), None
     return lasting
 
 
-def _digest(statement: Statement) -> str:
-    return hashlib.sha256(statement.sql.encode(errors="replace")).hexdigest()[:16]
+def _digest(hook: Hook) -> str:
+    return hashlib.sha256(hook.statement.sql.encode(errors="replace")).hexdigest()[:16]
 
 
-def _all_statements(dialect: Dialect, job: Job) -> list[Statement]:
-    return [*_statements(dialect, job, "pre_sql"), *_statements(dialect, job, "post_sql")]
-
-
-def _statements(dialect: Dialect, job: Job, key: str) -> list[Statement]:
-    return hook_statements(job, key, dialect.expressions(job.place()))
+def _hooks(dialect: Dialect, job: Job, *keys: str) -> list[Hook]:
+    return compile_hooks(job, dialect.expressions(job.place()), *keys)

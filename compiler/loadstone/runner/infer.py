@@ -13,13 +13,14 @@ from loadstone.engines.registry import get_dialect
 from loadstone.engines.session import Session
 from loadstone.model.job import Flatten, Job
 from loadstone.model.saved import SavedColumn
-from loadstone.planning.online import check_inherited_target
-from loadstone.planning.read_only import open_source, present_files, read_only_session, source_warnings
-from loadstone.planning.resolve import PriorSchema, resolve
+from loadstone.planning.catalog import LiveCatalog
+from loadstone.planning.planner import open_feed, plan_job
+from loadstone.planning.read_only import read_only_session, source_warnings
 from loadstone.project.loader import Workspace
 from loadstone.project.schema_file import save_schema, unsaved
 from loadstone.schema.paths import PathNode, find_paths
-from loadstone.state.records import read_records
+from loadstone.sources.base import PriorSchema
+from loadstone.state.records import read_records, remembered_columns
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,9 @@ class Inference:
 def inferring(workspace: Workspace, jobs: Sequence[Job]) -> Iterator[Session]:
     """Connects to a remote warehouse only if a job takes its columns from there."""
     is_local = get_dialect(workspace.output.type).capabilities.scans_local_files
-    if is_local or any(not job.source.files or job.inherit.startswith("target") for job in jobs):
+    if is_local or any(
+        open_feed(workspace, job).is_in_warehouse or job.inherit.startswith("target") for job in jobs
+    ):
         with read_only_session(workspace) as session:
             yield session
     else:
@@ -45,10 +48,13 @@ def inferring(workspace: Workspace, jobs: Sequence[Job]) -> Iterator[Session]:
 
 def infer(workspace: Workspace, job: Job, session: Session, *, reset: bool) -> Inference:
     kept = () if reset else workspace.saved.get(job.name, ())
-    known = PriorSchema(kept, read_records(session, workspace.name, job)[0].columns, takes_new_paths=True)
-    check_inherited_target(job, session.warehouse.describe)
-    source = open_source(job, workspace.root, present_files(job, workspace.root), known, session)
-    resolved = resolve(job, source, session.warehouse.describe, known, session)
+    prior = PriorSchema(
+        kept, remembered_columns(read_records(session, workspace.name, job)), takes_new_paths=True
+    )
+    feed = open_feed(workspace, job)
+    feed.choose_present()
+    planned = plan_job(workspace.name, feed, LiveCatalog(session), prior)
+    source, resolved = planned.source, planned.resolved
     # The paths of a variant that is not flattened are still worth seeing, to write `from` with.
     others = [name for name, column in source.columns.items() if column.type == VARIANT]
     others = [name for name in others if name not in resolved.trees]

@@ -1,250 +1,252 @@
 """Plans a job's load, lands and judges its source, and commits it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 
 from loadstone.core.advice import setting
 from loadstone.core.errors import JobError, OutOfMemoryError, ProjectError, WarehouseError
 from loadstone.core.names import SourcePath
-from loadstone.engines.session import Session
-from loadstone.engines.spark.commit import committer_of
-from loadstone.model.job import Job
+from loadstone.engines.commit import Committer, Entry, committer_of
 from loadstone.model.results import FileResult
-from loadstone.plan.planner import make_plan
-from loadstone.planning.frozen import check_frozen
-from loadstone.planning.online import check_inherited_target, check_tables_may_be_created
-from loadstone.planning.resolve import NoReadableFileError, PriorSchema, resolve
+from loadstone.plan.model import Plan
+from loadstone.planning.catalog import DryRunCatalog, LiveCatalog
+from loadstone.planning.planner import PlannedJob, plan_job, prior_schema
+from loadstone.planning.restrictions import check_frozen, check_tables_may_be_created
 from loadstone.planning.untyped import (
     LateValuesError,
     check_no_late_values,
+    check_still_untyped,
     computed_with,
     retyping_warnings,
     without_idle_retyping,
 )
-from loadstone.runner import hooks, refresh, upkeep
-from loadstone.runner.commit import Committer
-from loadstone.runner.entries import ledger_entries
+from loadstone.runner import hooks, refresh
 from loadstone.runner.reasons import commonest_reasons, read_reasons, text_advice
-from loadstone.runner.scope import RunScope
-from loadstone.runner.verdicts import TABLE, Judged, judge_counts
+from loadstone.runner.scope import JobRun
+from loadstone.runner.verdicts import Judged, judge_counts
 from loadstone.schema.model import EffectiveColumn
-from loadstone.sources.base import SourceFacts
-from loadstone.sources.files import FileSource
-from loadstone.sources.landing import land_and_judge
-from loadstone.sources.selection import Selection, repeated_content
-from loadstone.sql.script import Script, compile_script
+from loadstone.sources.base import Landed, Receipt, Source
+from loadstone.sources.files import NoReadableFileError
+from loadstone.sources.tables import watermark_column
+from loadstone.sql.script import Script
+from loadstone.sql.steps import Role
 from loadstone.state.hashes import JobHashes
-from loadstone.state.journal import Journal
-from loadstone.state.records import TargetRecord
-from loadstone.state.watermarks import resume
+from loadstone.state.records import Load, TargetRecord, encode_columns
 
 _REASONS_SHOWN = 5
 _MOST_STREAMED_COLUMNS = 100
 
 
 @dataclass
-class Loading:
-    scope: RunScope
-    job: Job
-    session: Session
-    journal: Journal
-    hashes: JobHashes
-    records: Sequence[TargetRecord]
-    selection: Selection | None
-    report_step: Callable[[str], None]
-    is_recorded: bool = False  # in the ledger's list of runs
+class Outcome:
     has_read: bool = True  # under a watermark, there may be nothing new
-    owes: hooks.Debt | None = None  # once its rows are committed
+    debt: hooks.Debt | None = None  # the post_sql that the commit owes
 
-    def run(self) -> None:
-        self._committer: Committer | None = None
-        try:
-            self._run_with({})
-        except LateValuesError as late:
-            self._run_with(late.columns)
 
-    def _run_with(self, late: Mapping[str, SourcePath]) -> None:
+def load(run: JobRun) -> Outcome:
+    if run.feed.is_read_whole and run.job.target.write_mode.doubles_rows:
+        run.warn(["each run appends this source's rows again: set source.watermark, or another mode"])
+    if not run.options.dry_run:
+        run.feed.prefetch(run.session.stop)
+    try:
+        return _Loading(run, {}).load()
+    except LateValuesError as late:
+        return _Loading(run, late.columns).load()
+
+
+class _Loading:
+    def __init__(self, run: JobRun, late: Mapping[str, SourcePath]) -> None:
         """`late` are the columns whose first values lay past the sample."""
+        self._run = run
         self._late = late
+        self._job, self._feed, self._session, self._journal = run.job, run.feed, run.session, run.journal
         self._suspects: Sequence[EffectiveColumn] = ()  # their new types may keep the rows from being judged
+        self._committer: Committer | None = None
+        self._outcome = Outcome()
+        self._catalog = LiveCatalog(run.session)
+        if run.options.dry_run:
+            self._catalog = DryRunCatalog(run.session, run.scope.workspace, run.scope.foreseen)
+
+    def load(self) -> Outcome:
         try:
-            self._run(frozenset())
+            self._plan_and_load(frozenset())
         except (ProjectError, WarehouseError) as error:
             suspects = self._suspects
-            if not suspects or isinstance(error, OutOfMemoryError) or self.session.stop.is_set():
-                raise
             as_text = frozenset(column.name for column in suspects)
-            if not self._can_judge(as_text):
+            if not suspects or self._is_final(error) or not self._can_judge(as_text):
                 raise
             for column in suspects:
                 if self._can_judge(as_text - {column.name}):
                     as_text -= {column.name}
-            self.journal.result.warnings += [
+            self._run.warn(
                 f"`{column.name}` stays text, as this job's SQL or checks fail where it is {column.type}, "
                 f"the type of its first values. To settle that, give the column {setting('type', 'text')}"
                 for column in suspects
                 if column.name in as_text
-            ]
-            self._run(as_text)
+            )
+            self._plan_and_load(as_text)
+        return self._outcome
+
+    def _is_final(self, error: Exception) -> bool:
+        return isinstance(error, OutOfMemoryError) or self._session.stop.is_set()
 
     def _can_judge(self, as_text: frozenset[str]) -> bool:
         """A trial that writes nothing, with these untyped columns left as text."""
         try:
-            with self.session.stop.breaking():
-                script, source = self._plan(as_text, [])
-            if not self.scope.options.dry_run:
+            planned, script = self._plan(as_text, [])
+            if not self._run.options.dry_run:
                 try:
-                    self._land_new_rows(script, source)
+                    self._land(script, planned.source)
                 finally:
-                    self.session.tidy(script.clean)
+                    self._session.tidy(script.clean)
         except (ProjectError, WarehouseError) as error:
-            if isinstance(error, OutOfMemoryError) or self.session.stop.is_set():
+            if self._is_final(error):
                 raise
             return False
         return True
 
-    def _run(self, as_text: frozenset[str]) -> None:
-        job, result = self.job, self.journal.result
+    def _plan_and_load(self, as_text: frozenset[str]) -> None:
+        result = self._journal.result
         try:
-            with self.session.stop.breaking():
-                script, source = self._plan(as_text, result.warnings)
+            planned, script = self._plan(as_text, result.warnings)
         except NoReadableFileError as error:
-            self.journal.count([FileResult(*failure) for failure in error.failures.items()], lists_files=True)
-            if not job.source.partial_load:
+            self._journal.count([FileResult(*each) for each in error.failures.items()], lists_files=True)
+            if not self._job.source.partial_load:
                 raise
             result.status, result.message = "warning", str(error)
             return
-        if self.scope.options.dry_run:
-            self.scope.foreseen.note(script.plan.schema, script.dialect)
+        if self._run.options.dry_run:
+            self._catalog.note(planned.schema)
             result.sql = script.text(alters=True)
-            result.files = [FileResult(name, source.failures.get(name)) for name in source.names]
+            result.files = [
+                FileResult(name, planned.source.failures.get(name)) for name in planned.source.names
+            ]
             return
         try:
-            self._load_sparingly(script, source)
+            self._load_with_memory_cap(planned, script)
         finally:
             if self._committer and self._committer.is_unfinished:
-                self.is_recorded = True  # by the run that finishes it
+                self._run.is_recorded = True  # by the run that finishes it
             else:
-                self.session.tidy(script.clean)
+                self._session.tidy(script.clean)
 
-    def _plan(self, as_text: frozenset[str], warnings: list[str]) -> tuple[Script, SourceFacts]:
-        job, session = self.job, self.session
-        workspace, options = self.scope.workspace, self.scope.options
-        remembered = next((record.columns for record in self.records if record.columns), ())
-        known = PriorSchema(workspace.saved.get(job.name, ()), remembered, late=self._late, as_text=as_text)
-        describe = partial(self.scope.foreseen.describe, session)
-        check_inherited_target(job, describe)
-        source: SourceFacts
-        if self.selection:
-            if not options.dry_run:
-                self.selection.fingerprints.hash_meanwhile(self.selection.names, session.stop)
-            source = FileSource(job, workspace.root, self.selection.names, known.columns)
-        else:
-            source = self.scope.foreseen.source(job, known, session)
-        resolved = resolve(job, source, describe, known, session)
-        if options.frozen:
-            warnings += check_frozen(job, resolved, known)
-        warnings += [*source.warnings, *resolved.schema.warnings]
-        check_tables_may_be_created(job, resolved.schema)
-        self._suspects = computed_with(job, resolved.schema, self._late)
-        plan = make_plan(workspace.name, job, resolved.schema, full_refresh=options.full_refresh)
-        plan, self._boundary = resume(plan, self.records)
-        return compile_script(plan, session.dialect, source.relations), source
+    def _plan(self, as_text: frozenset[str], warnings: list[str]) -> tuple[PlannedJob, Script]:
+        job, feed, workspace = self._job, self._feed, self._run.scope.workspace
+        prior = replace(prior_schema(workspace, job, feed.records), late=self._late, as_text=as_text)
+        with self._session.stop.breaking():
+            planned = plan_job(workspace.name, feed, self._catalog, prior)
+            if self._run.options.frozen:
+                warnings += check_frozen(job, planned.resolved, prior)
+            warnings += [*planned.source.warnings, *planned.schema.warnings]
+            check_tables_may_be_created(job, planned.schema)
+            self._suspects = computed_with(job, planned.schema, self._late)
+            return planned, planned.script(feed.resume(planned.plan))
 
-    def _load_sparingly(self, script: Script, source: SourceFacts) -> None:
+    def _load_with_memory_cap(self, planned: PlannedJob, script: Script) -> None:
         """A load that only streams rows gains little from memory. If it runs out, it starts over."""
-        plan, threads = script.plan, self.scope.options.threads or self.scope.workspace.output.threads
-        streams = plan.reads_files and plan.is_row_by_row and not plan.key
+        plan, threads = script.plan, self._run.options.threads or self._run.scope.workspace.output.threads
+        streams = not self._feed.is_in_warehouse and plan.is_row_by_row and not plan.key
         if streams and len(plan.columns) <= _MOST_STREAMED_COLUMNS and threads == 1:
             try:
-                with self.session.warehouse.sparing_memory():
-                    return self._load(script, source)
+                with self._session.warehouse.sparing_memory():
+                    return self._load(planned, script)
             except OutOfMemoryError:
-                self.session.tidy(script.clean)
-        return self._load(script, source)
+                self._session.tidy(script.clean)
+        return self._load(planned, script)
 
-    def _load(self, script: Script, source: SourceFacts) -> None:
-        job, session, journal, boundary = self.job, self.session, self.journal, self._boundary
-        columns = script.plan.schema.inherited
-        self.report_step("reading and checking")
-        judged = self._judge(script, source)
-        if boundary.watermark is not None and not journal.result.read:
-            self.has_read, journal.result.status = False, "up_to_date"
-            # If the rows at the watermark were not known, a commit of no rows records today's for them.
-            if boundary.version or not boundary.ties:
+    def _load(self, planned: PlannedJob, script: Script) -> None:
+        run, session, journal = self._run, self._session, self._journal
+        run.report_step("reading and checking")
+        judged = self._judge(script, planned.source)
+        if self._feed.is_resumed and not journal.result.read:
+            self._outcome.has_read, journal.result.status = False, "up_to_date"
+            if not self._feed.must_record:
                 return
-        if script.plan.full_refresh and not self.scope.options.force and not judged.failure:
-            refresh.check_rows(session, script, self.records, journal.result.read)
-        self.report_step("writing")
+        if script.plan.full_refresh and not run.options.force and not judged.failure:
+            refresh.check_rows(session, script, self._feed, journal.result.read)
+        run.report_step("writing")
         if not judged.failure:
             failed = [number for number, file in enumerate(judged.files) if file.message]
             if (plan := without_idle_retyping(session, script.plan, failed)) is not script.plan:
-                script = compile_script(plan, session.dialect, source.relations)
+                script = planned.script(plan)
         journal.makes_rejects = script.plan.schema.rejects is None
-        committer = self._committer = committer_of(session.dialect)(session, script, judged, journal)
+        committer = self._committer = committer_of(session)(session, script, judged.files, journal.row)
         if judged.failure:
             journal.fail(judged.failure)
             committer.write_rejects_only()
         else:
             self._commit(committer, judged)
-        self.is_recorded = True
+        run.is_recorded = True
         if journal.result.rejected or journal.result.flagged:
             with suppress(JobError):  # The job has committed; its summary can do without.
-                run_id = str(session.values["run_id"])
+                job, run_id, columns = self._job, str(session.values["run_id"]), planned.schema.inherited
                 journal.result.reasons = read_reasons(
                     session, job.reject_table, job, run_id, columns, _REASONS_SHOWN
                 )
 
-    def _commit(self, committer: Committer, judged: Judged) -> None:
-        selection, journal, plan = self.selection, self.journal, committer.script.plan
-        reached = judged.watermark or self._boundary.watermark
-        self.session.values["kept_version"] = self._boundary.kept_version(plan, reached)
-        entries = ledger_entries(plan, self.records, selection, judged, self.hashes, reached)
-        if self.job.post_sql and self.has_read:
-            debt = hooks.Debt(self.records[0].version + 1, self.scope.opening.spelled_variables())
-            entries[0] = replace(entries[0], debt=debt)
-        committer.write(entries)
-        self.owes = entries[0].debt
-        journal.result = journal.settled(committer.settled())
-        journal.result.warnings += retyping_warnings(plan.schema)
-        journal.result.warnings += repeated_content(self.job, selection) if selection else []
-
-    def _judge(self, script: Script, source: SourceFacts) -> Judged:
-        session, plan = self.session, script.plan
-        records, warnings = self._land_new_rows(script, source)
-        self.journal.result.warnings += warnings
-        if selection := self.selection:
-            changed = filter(selection.fingerprints.has_changed, selection.names)
-            source.failures |= dict.fromkeys(
-                changed, "it changed while it was being read; run again once it is whole"
-            )
-        if not self._late:
+    def _judge(self, script: Script, source: Source) -> Judged:
+        session, plan = self._session, script.plan
+        records, warnings = self._land(script, source)
+        self._run.warn(warnings)
+        if not self._late and not self._feed.is_in_warehouse:
             check_no_late_values(session, plan)
-        rows = session.execute(script.count).rows
+        (count,) = script.statements(Role.COUNT_VERDICTS)
+        rows = session.execute(count).rows
         self._suspects = ()
-        names, reasons = source.names or [TABLE], partial(commonest_reasons, session, plan)
-        judged = judge_counts(
-            self._boundary.with_threshold(plan), rows, records, names, source.failures, reasons
-        )
-        self.journal.count(judged.files, lists_files=bool(source.names))
+        reasons = partial(commonest_reasons, session, plan)
+        judged = judge_counts(plan, rows, records, source, reasons, is_resumed=self._feed.is_resumed)
+        self._journal.count(judged.files, lists_files=bool(source.names))
         return judged
 
-    def _land_new_rows(self, script: Script, source: SourceFacts) -> tuple[int, list[str]]:
-        """Their number, and warnings."""
-        land = partial(self._land, script, source)
-        if not script.boundary:
-            return land(), []
-        upkeep.ensure_ledger(self.session, self.records)
-        has_same_rules = self.hashes.has_same_rules(self.records[0])
-        return self._boundary.land(self.session, script, land, has_same_rules=has_same_rules)
+    def _land(self, script: Script, source: Source) -> tuple[int, list[str]]:
+        def land() -> Landed:
+            with self._session.stop.breaking():
+                try:
+                    return source.land(self._session, script, self._run.scope.scratch)
+                except WarehouseError as error:
+                    if advice := text_advice(script.plan, str(error)):
+                        raise WarehouseError(f"{error}\n{advice}") from error
+                    raise
 
-    def _land(self, script: Script, source: SourceFacts) -> int:
-        with self.session.stop.breaking():
-            try:
-                return land_and_judge(self.session, script, source, self.scope.scratch)
-            except WarehouseError as error:
-                if advice := text_advice(self.job, str(error)):
-                    raise WarehouseError(f"{error}\n{advice}") from error
-                raise
+        return self._feed.land(self._session, script, source, land)
+
+    def _commit(self, committer: Committer, judged: Judged) -> None:
+        feed, journal, plan = self._feed, self._journal, committer.script.plan
+        receipts = feed.receipts(self._session, plan, judged.files, judged.watermark)
+        entries = [_entry(plan, feed.hashes, *each) for each in zip(feed.records, receipts, strict=True)]
+        debt = None
+        if self._job.post_sql and self._outcome.has_read:
+            debt = hooks.Debt(feed.records[0].version + 1, self._run.scope.opening.spelled_variables())
+            entries[0] = replace(entries[0], debt=[debt.row()])
+        committer.write(entries, partial(check_still_untyped, self._session, plan))
+        self._outcome.debt = debt
+        journal.result = journal.settled(committer.settled())
+        self._run.warn([*retyping_warnings(plan.schema), *feed.repeats()])
+
+
+def _entry(plan: Plan, hashes: JobHashes, record: TargetRecord, receipt: Receipt) -> Entry:
+    job, inherited = plan.job, plan.schema.inherited
+    names = {column.name for column in inherited}
+    # Names that today's files lack are kept, so that no suffix is ever given to another column.
+    columns = [*inherited, *(column for column in record.columns if column.name not in names)]
+    load = Load(
+        job_hash=hashes.job,
+        rules_hash=hashes.rules,
+        watermark_column=watermark_column(job),
+        watermark=receipt.watermark,
+        boundary_columns=receipt.boundary_columns,
+        column_paths=encode_columns(columns),
+        total_files=receipt.total_files,
+        total_rows=0 if plan.full_refresh or job.target.write_mode.deletes_rows else record.load.total_rows,
+    )
+    is_damaged = record.damage is not None
+    return Entry(
+        record.version,
+        record.cleared_version,
+        is_damaged,
+        receipt.files_in_target,
+        receipt.files,
+        asdict(load),
+    )

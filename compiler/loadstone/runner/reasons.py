@@ -19,7 +19,7 @@ from loadstone.schema.targets import ExistingTable
 from loadstone.sources.context import JobContexts
 from loadstone.sql.preflight import user_expressions
 from loadstone.sql.rejects import BadRows, count_errors, count_errors_by_file, judged_rows, kept_rows
-from loadstone.state.records import read_records
+from loadstone.state.records import read_records, remembered_columns
 
 _VALUES_FOR_A_HINT = 1_000
 _FILES_WITH_EXAMPLES = 5
@@ -49,7 +49,7 @@ def read_reasons(
 def recorded_columns(session: Session, project: str, job: Job) -> Sequence[SavedColumn]:
     """As the ledger remembers them. Rejects can be explained without, should it be damaged."""
     try:
-        return next((record.columns for record in read_records(session, project, job) if record.columns), ())
+        return remembered_columns(read_records(session, project, job))
     except JobError:
         return ()
 
@@ -117,11 +117,12 @@ _NAME_AGAINST_NUMBER = re.compile(
 )
 
 
-def text_advice(job: Job, error: str) -> str | None:
+def text_advice(plan: Plan, error: str) -> str | None:
+    job = plan.job
     if "VARCHAR" not in error.upper():
         return None
     for path, rule in job.all_rules:
-        if job.source.files and (match := _NAME_AGAINST_NUMBER.search(str(rule.when))):
+        if plan.source.lands_as_text and (match := _NAME_AGAINST_NUMBER.search(str(rule.when))):
             return (
                 f"{job.place(*path, 'when')}: a rule sees text, before it is converted; "
                 f"to compare numbers, write try_cast({match[1]} as double)"

@@ -4,22 +4,20 @@ from collections.abc import Sequence
 
 from loadstone.core.errors import JobError, listing
 from loadstone.engines.session import Session
-from loadstone.model.job import Job
 from loadstone.plan.model import Write
 from loadstone.project.loader import Workspace
-from loadstone.sources.selection import Selection
+from loadstone.sources.base import Feed
 from loadstone.sql.ledger import Owner
 from loadstone.sql.refresh import RefreshSql
 from loadstone.sql.script import Script
 from loadstone.state.records import TargetRecord
 
 
-def check_records(
-    workspace: Workspace, job: Job, records: Sequence[TargetRecord], selection: Selection | None
-) -> None:
+def check_records(workspace: Workspace, feed: Feed) -> None:
     """By what the ledger says, before anything is read."""
+    job, records = feed.job, feed.records
     recorded = {name: file for record in records for name, file in record.files.items()}
-    if gone := sorted(recorded.keys() - set(selection.present if selection else ())):
+    if gone := sorted(recorded.keys() - set(feed.present)):
         raise _would_lose(f"the rows of files that are gone: {listing(gone, 5)}")
     tables = {target.table.key for target in job.targets}
     others = {
@@ -31,16 +29,16 @@ def check_records(
         others.add(owner.job if owner.project == workspace.name else f"{owner.project}.{owner.job}")
     if others:
         raise _would_lose(f"the rows of other jobs: {listing(sorted(others), 5)}")
-    if selection and job.target.write_mode.keeps_earlier_rows:
+    if job.target.write_mode.keeps_earlier_rows:
         # Under `on_change: fail`, a changed file is a correction, and a full refresh is the way to load it.
-        changed = [] if job.source.on_change == "fail" else selection.changed
+        changed = [] if job.source.on_change == "fail" else feed.changed
         if earlier := sorted(
             {*changed, *(name for name, file in recorded.items() if file.had_other_content)}
         ):
             raise _would_lose(f"the rows of earlier versions of {listing(earlier, 5)}")
 
 
-def check_rows(session: Session, script: Script, records: Sequence[TargetRecord], read: int) -> None:
+def check_rows(session: Session, script: Script, feed: Feed, read: int) -> None:
     """By what the tables hold, once the source is judged."""
     plan, target = script.plan, script.plan.job.target
     sql = RefreshSql(plan, script.dialect)
@@ -49,7 +47,7 @@ def check_rows(session: Session, script: Script, records: Sequence[TargetRecord]
         statement = sql.held(write) if names is None else sql.lacking(write, names)
         return int(session.execute(statement).rows[0]["rows"])
 
-    for write, record in zip(plan.writes, records, strict=True):
+    for write, record in zip(plan.writes, feed.records, strict=True):
         table = write.target.table
         if not write.layout.exists or target.write_mode.deletes_missing_keys:
             continue
@@ -61,7 +59,7 @@ def check_rows(session: Session, script: Script, records: Sequence[TargetRecord]
                 raise _would_lose(
                     f"the rows of {table} whose {listing(names)} the source lacks ({lacking:,})"
                 )
-        elif target.write_mode.doubles_rows and plan.reads_files and record.load.version:
+        elif target.write_mode.doubles_rows and not feed.is_in_warehouse and record.load.version:
             loaded = record.load.total_rows
             if loaded is None:  # Format 1 kept no total.
                 total = script.dialect.ledger.sum_loaded(

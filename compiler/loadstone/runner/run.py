@@ -4,20 +4,20 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 
 from loadstone.core.errors import Diagnostic, ProjectError
+from loadstone.core.names import new_run_id
 from loadstone.core.stopping import Stop
 from loadstone.engines.base import ConnectionOptions
 from loadstone.engines.registry import get_dialect, open_warehouse
 from loadstone.engines.session import Session
 from loadstone.model.results import RESULTS_FILE, RunResults
-from loadstone.planning.dry_run import DryRunCatalog
 from loadstone.project.loader import Workspace
 from loadstone.project.options import ProjectOptions
 from loadstone.runner.artifacts import MANIFEST_FILE, manifest
 from loadstone.runner.scheduler import Progress, Scheduler
 from loadstone.runner.scope import RunOptions, RunScope
-from loadstone.runner.scratch import new_run_id, scratch_folder, write_json
-from loadstone.runner.upkeep import open_ledger
+from loadstone.runner.scratch import scratch_folder, write_json
 from loadstone.sql.preflight import refusals
+from loadstone.state.upkeep import open_ledger
 
 
 def run_jobs(
@@ -37,8 +37,7 @@ def run_jobs(
     def schedule(access: ConnectionOptions) -> tuple[RunResults, list[Exception]]:
         with open_warehouse(access) as warehouse:
             ledger = open_ledger(Session(warehouse), mends=options.force)
-            foreseen, scratch = DryRunCatalog(workspace), access.scratch or target
-            scope = RunScope(workspace, options, scratch, foreseen, Stop(), ledger, opening, is_retry)
+            scope = RunScope(workspace, options, access.scratch or target, Stop(), ledger, opening, is_retry)
             scheduler = Scheduler(scope, warehouse, progress)
             return RunResults(run_id, scheduler.run(names)), scheduler.faults
 

@@ -14,9 +14,9 @@ from loadstone.engines.session import Session
 from loadstone.model.job import Job
 from loadstone.model.results import JobResult
 from loadstone.runner.hooks import changes_settings
-from loadstone.runner.job_run import JobRun
+from loadstone.runner.job import run_job
 from loadstone.runner.scope import RunScope
-from loadstone.runner.upkeep import record_results
+from loadstone.state.upkeep import record_results
 
 _SECONDS_BETWEEN_LOOKS = 0.1
 
@@ -139,9 +139,8 @@ class Scheduler:
             return JobResult(job.name, "failed", str(error))
         is_used = True
         try:
-            job_run = JobRun(self._scope, job, warehouse, lambda step: self._progress.step(job.name, step))
-            result = job_run.run()
-            is_used = job_run.is_session_used
+            job_run = run_job(self._scope, job, warehouse, lambda step: self._progress.step(job.name, step))
+            result, is_used = job_run.journal.result, job_run.is_session_used
             self._recorded.update([job.name] if job_run.is_recorded else [])
         except Exception as error:  # One job's fault must not stop the others.
             self.faults.append(error)

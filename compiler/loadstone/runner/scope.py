@@ -1,12 +1,17 @@
-"""What all the jobs of a run share."""
+"""What all the jobs of a run share, and what the steps of one job do."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from loadstone.core.stopping import Stop
-from loadstone.planning.dry_run import DryRunCatalog
+from loadstone.engines.session import Session
+from loadstone.model.job import Job
 from loadstone.project.loader import Workspace
 from loadstone.project.options import ProjectOptions
+from loadstone.schema.model import TableColumn
+from loadstone.sources.base import Feed
+from loadstone.state.journal import Journal
 from loadstone.state.ledger import LedgerState
 
 
@@ -25,8 +30,33 @@ class RunScope:
     workspace: Workspace
     options: RunOptions
     scratch: Path
-    foreseen: DryRunCatalog
     stop: Stop
     ledger: LedgerState
     opening: ProjectOptions
     is_retry: bool
+    # In a dry run, the tables as its earlier jobs would have left them.
+    foreseen: dict[str, list[TableColumn]] = field(default_factory=dict)
+
+
+@dataclass
+class JobRun:
+    scope: RunScope
+    job: Job
+    session: Session
+    journal: Journal
+    feed: Feed
+    report_step: Callable[[str], None]
+    is_recorded: bool = False  # in the ledger's list of runs
+    is_session_used: bool = False  # a hook or a failure may have left anything in it
+    has_paid: bool = False  # the post_sql of an earlier run
+
+    @property
+    def options(self) -> RunOptions:
+        return self.scope.options
+
+    @property
+    def project(self) -> str:
+        return self.scope.workspace.name
+
+    def warn(self, warnings: Iterable[str]) -> None:
+        self.journal.result.warnings += warnings

@@ -6,18 +6,12 @@ import shutil
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from datetime import UTC, datetime
 from pathlib import Path
 
 from loadstone.core.errors import StartError
 
 _LOCK = "lock"
 _RUN_IDS = f"{'[0-9]' * 8}_{'[0-9]' * 6}_*"
-
-
-def new_run_id() -> str:
-    """Sorts by time, and is valid inside any engine's names."""
-    return f"{datetime.now(UTC):%Y%m%d_%H%M%S}_{secrets.token_hex(4)}"
 
 
 @contextmanager

@@ -9,11 +9,11 @@ from typing import Any
 from loadstone.core.advice import setting
 from loadstone.core.errors import JobError, WarehouseError
 from loadstone.core.secrets import mask
-from loadstone.model.results import FileResult, Reason
+from loadstone.model.results import FileResult, Reason, spell_failures
 from loadstone.plan.model import Plan
-from loadstone.planning.resolve import spell_failures
+from loadstone.sources.base import Source
 
-TABLE = "the source"  # stands for the one "file" of a table or query
+_TABLE = "the source"  # stands for the one "file" of a table or query
 _LONGEST_EXAMPLE = 60
 
 
@@ -25,21 +25,21 @@ class Judged:
     failure: str | None  # why the whole job fails
     watermark: str | None
 
-    @property
-    def good_files(self) -> dict[int, FileResult]:
-        return {number: file for number, file in enumerate(self.files) if file.message is None}
-
 
 def judge_counts(
     plan: Plan,
     rows: Sequence[Mapping[str, Any]],
     records: int,
-    names: Sequence[str],
-    failures: Mapping[str, str],
+    source: Source,
     reasons: Callable[[Sequence[int]], Mapping[int, Reason]],
+    *,
+    is_resumed: bool,
 ) -> Judged:
     """`reasons` gives the commonest in each of some files, by their numbers."""
-    files = [FileResult(name, failures.get(name)) for name in names]
+    files = [FileResult(name, source.failures.get(name)) for name in source.names or [_TABLE]]
+    limit = plan.job.rejects.max_percent
+    if limit is None and is_resumed and plan.job.target.write_mode.matches_keys:
+        limit = 100  # A few changed keys may all be rejects, and failing would reject them in every run.
     fatal, all_rejected = {}, []
     for row in rows:
         file = files[number := int(row.get("file_number", 0))]
@@ -52,7 +52,7 @@ def judge_counts(
             fatal[file.file] = (f"line {row['fatal_line']}: " if row.get("fatal_line") else "") + row["fatal"]
         file.message = fatal.get(file.file) or file.message
         if file.message is None:
-            file.message = _over_threshold(plan, file)
+            file.message = _over_threshold(plan, file, limit)
             all_rejected += [number] if file.message and file.rejected == file.read else []
     if (judged := sum(int(row.get("records", row["read"])) for row in rows)) != records:
         raise JobError(f"{records:,} records were read, but {judged:,} were judged")
@@ -63,11 +63,10 @@ def judge_counts(
     return Judged(files, _failure(plan, files, fatal), watermark)
 
 
-def _over_threshold(plan: Plan, file: FileResult) -> str | None:
+def _over_threshold(plan: Plan, file: FileResult, limit: float | None) -> str | None:
     if not file.rejected:
         return None
     share = f"{file.rejected:,} of {file.read:,} rows were rejected"
-    limit = plan.job.rejects.max_percent
     if limit is not None:
         # Rounded, because 0.07 * 100 is a little more than 7.
         is_over = round(file.rejected * 100 - limit * file.read, 6) > 0

@@ -1,24 +1,70 @@
-"""A job's source, as planning sees it: its columns, and samples of their values."""
+"""A `Feed` chooses what a job reads, and opens it as a `Source`, which describes and lands it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import replace
-from itertools import zip_longest
-from typing import Self
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
 
 from loadstone.core.datatypes import TEXT, VARIANT, DataType
 from loadstone.core.errors import JobError
-from loadstone.core.names import TableName
+from loadstone.core.names import SourcePath, TableName
+from loadstone.core.stopping import Stop
 from loadstone.engines.session import Session
 from loadstone.model.job import Job
+from loadstone.model.results import FileResult
 from loadstone.model.saved import SavedColumn
+from loadstone.plan.model import Plan
+from loadstone.schema.effective import LackedColumnError
 from loadstone.schema.guess import Sample
-from loadstone.schema.matching import HeaderMatcher
-from loadstone.schema.model import SourceColumn, TableColumn
-from loadstone.sql.landing import Relation, sample_rows
+from loadstone.schema.model import Schema, SourceColumn, TableColumn
+from loadstone.sql.dialect import Dialect
+from loadstone.sql.landing import Relation
+from loadstone.sql.ledger import Owner
+from loadstone.sql.script import Script
+from loadstone.sql.steps import Role
+from loadstone.state.hashes import JobHashes
+from loadstone.state.records import TargetRecord
 
 
-class SourceFacts(ABC):
+@dataclass(frozen=True)
+class PriorSchema:
+    """What was learned of a job's columns before today."""
+
+    saved: Sequence[SavedColumn] = ()  # its schema file
+    remembered: Sequence[SavedColumn] = ()  # the ledger's record of its last load
+    takes_new_paths: bool = False  # as `infer` does; a run gives a column only to those of a schema file
+    # Where each column is read from that has values, although its sample had none.
+    late: Mapping[str, SourcePath] = field(default_factory=dict)
+    as_text: frozenset[str] = frozenset()  # untyped columns that the job's SQL or checks need as text
+
+    @property
+    def columns(self) -> list[SavedColumn]:
+        return [*self.saved, *self.remembered]
+
+    @property
+    def expected(self) -> list[SavedColumn]:
+        """Each column once, for a source that is not at hand. The schema file may have renamed one."""
+        names = {column.name for column in self.saved} & {column.name for column in self.remembered}
+        renamed = {_read_from(column) for column in self.saved if column.name not in names}
+        others = (column for column in self.remembered if column.name not in names)
+        return [*self.saved, *(column for column in others if _read_from(column) not in renamed)]
+
+
+def _read_from(column: SavedColumn) -> tuple[object, ...]:
+    return (*column.path, column.kind, column.is_index)
+
+
+@dataclass(frozen=True)
+class Landed:
+    records: int  # that the verdicts must account for
+    ties: Mapping[str, Any] | None = None  # the counts of the rows at a watermark
+
+
+class Source(ABC):
+    """What one run reads: its columns, samples of their values, and the way into the warehouse."""
+
     columns: Mapping[str, SourceColumn]
     relations: Sequence[Relation] = ()
     has_typed_dates = False
@@ -39,6 +85,136 @@ class SourceFacts(ABC):
     def all_documents(self, name: str) -> Iterator[str]:
         """Every value of a variant column, where the source can be read through."""
         return iter(())
+
+    def check_readable(self) -> None:
+        """Raises where no part is left to read."""
+        return
+
+    def drop_lacking(self, error: LackedColumnError) -> None:
+        """No part has a listed column. A source whose parts can fail alone fails each."""
+        raise error
+
+    def drop_incomplete(self, schema: Schema) -> bool:
+        """Fails the parts that lack a listed column. True if there were any."""
+        return False
+
+    def first(self, records: int, inherited: Sequence[SavedColumn]) -> "Source":
+        """The same source, cut to so many records."""
+        cut = copy(self)
+        cut.relations = [replace(relation, rows=records) for relation in self.relations]
+        return cut
+
+    def land(self, session: Session, script: Script, scratch: Path) -> Landed:
+        """Executes `script.landing`, and proves that no record was lost on the way."""
+        replies = {step.role: session.execute(step.statement).rows for step in script.landing}
+        ties = replies.get(Role.COUNT_TIES)
+        return Landed(int(replies[Role.COUNT_LANDED][0]["records"]), ties[0] if ties else None)
+
+
+class Catalog(ABC):
+    """What planning may learn of a warehouse's tables."""
+
+    dialect: Dialect
+    session: Session | None  # only with one can it look at their rows
+
+    @abstractmethod
+    def describe(self, table: TableName) -> Sequence[TableColumn] | None:
+        """None where the table does not exist."""
+
+    @abstractmethod
+    def source(self, job: Job, prior: PriorSchema) -> Source:
+        """The job's source tables, or its query."""
+
+    def check_inherited_target(self, job: Job) -> None:
+        if job.inherit.startswith("target") and self.describe(job.target.table) is None:
+            raise JobError(
+                f"`inherit: {job.inherit}` takes its columns from {job.target.table}, which does not exist. "
+                "Create it, or use `inherit: source`"
+            )
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """What the ledger is to record of a feed, for one target."""
+
+    files: Sequence[Mapping[str, str]] = ()
+    total_files: int = 0
+    files_in_target: frozenset[int] = frozenset()  # by number: read for another target, as this one has them
+    watermark: str | None = None
+    boundary_columns: str | None = None
+
+
+class Feed(ABC):
+    """What has arrived for a job, held against the ledger's record of it. It lasts for one run."""
+
+    activity = "planning"  # what a run shows while it chooses
+    is_in_warehouse = False  # only a connection can describe it
+    is_tracked = True  # the ledger can tell its new rows from those that were read before
+    is_resumed = False  # it is read from where the last run stopped, so it may turn out to have nothing
+    must_record = False  # even then, the ledger has something to learn
+
+    def __init__(self, job: Job, root: Path, saved: Sequence[SavedColumn], *, full_refresh: bool) -> None:
+        self.job = job
+        self.root = root
+        self.hashes = JobHashes(job, saved)
+        self.full_refresh = full_refresh
+        self.records: list[TargetRecord] = []  # one for each target
+        self.present: Sequence[str] = ()  # the files that are there today
+        self.changed: Sequence[str] = ()  # those of them that were loaded with other content
+        self.warnings: list[str] = []
+
+    @property
+    def is_read_whole(self) -> bool:
+        """Each run has work, as no record tells a repeat from new rows."""
+        return not (self.is_tracked or self.full_refresh)
+
+    def choose(self) -> bool:
+        """Chooses what a run reads. False if that is nothing."""
+        return True
+
+    def choose_present(self, *, prefers_new: bool = False) -> None:
+        """Chooses what to look at: all there is or, if there is any, what is new."""
+        return
+
+    def choose_at_hand(self, prior: PriorSchema) -> None:
+        """Chooses what to compile from. With nothing, the schema file must do."""
+        return
+
+    def prefetch(self, stop: Stop) -> None:
+        """Starts what the commit will need, while the job is planned."""
+        return
+
+    @abstractmethod
+    def open(self, prior: PriorSchema, catalog: Catalog) -> Source:
+        """What was chosen."""
+
+    def resume(self, plan: Plan) -> Plan:
+        """The plan that goes on from where the last run stopped."""
+        return plan
+
+    @abstractmethod
+    def land(
+        self, session: Session, script: Script, source: Source, land: Callable[[], Landed]
+    ) -> tuple[int, list[str]]:
+        """Calls `land`, for the rows that were not read before. Gives their number, and warnings."""
+
+    @abstractmethod
+    def receipts(
+        self, session: Session, plan: Plan, files: Sequence[FileResult], watermark: str | None
+    ) -> list[Receipt]:
+        """One for each target. `files` and `watermark` are what judging found."""
+
+    def repeats(self) -> list[str]:
+        """Warnings of what was loaded although it seems to have come before."""
+        return []
+
+    def record_unread(self, session: Session, owner: Owner) -> None:
+        """What a run that loaded nothing has learned all the same."""
+        return
+
+    @abstractmethod
+    def shared_with(self, other: Owner, theirs: TargetRecord, own: TargetRecord, project: str) -> str | None:
+        """What this run would read that another job has loaded."""
 
 
 def stack(parts: Sequence[tuple[str, Sequence[SourceColumn]]]) -> dict[str, SourceColumn]:
@@ -65,67 +241,6 @@ def _common_type(one: DataType | None, other: DataType | None) -> DataType | Non
     if one is None or other is None or VARIANT in (one, other):
         return VARIANT if VARIANT in (one, other) else one or other
     return one if one.holds(other) else other if other.holds(one) else TEXT
-
-
-class TableSource(SourceFacts):
-    """Tables, or a query. With no session there is nothing to sample, and the schema file must do."""
-
-    def __init__(
-        self,
-        job: Job,
-        described: Sequence[tuple[TableName | None, Sequence[TableColumn]]],
-        known: Sequence[SavedColumn],
-        session: Session | None,
-    ) -> None:
-        super().__init__()
-        self._job = job
-        self._session = session
-        self._has_known_paths = any(len(column.path) > 1 for column in known)
-        matcher = HeaderMatcher(known)
-        self.relations = self._sampled = [
-            Relation(
-                table, dict(zip(matcher.match([column.name for column in columns]), columns, strict=True))
-            )
-            for table, columns in described
-        ]
-        self.columns = stack(
-            [
-                (
-                    str(relation.table or "the query"),
-                    [
-                        SourceColumn(name, matcher.header_of(name), column.type)
-                        for name, column in relation.columns.items()
-                    ],
-                )
-                for relation in self.relations
-            ]
-        )
-
-    def moved_to(self, tables: Sequence[TableName]) -> Self:
-        """The same source, under these names on another engine. Samples still come from where it is."""
-        self.relations = [
-            Relation(table, {name: column.on_any_engine() for name, column in relation.columns.items()})
-            for table, relation in zip_longest(tables, self._sampled)
-        ]
-        return self
-
-    def documents(self, names: Sequence[str], records: int) -> dict[str, list[str]]:
-        found: dict[str, list[str]] = {name: [] for name in names}
-        if self._session is None:
-            if names and not self._has_known_paths:
-                raise unknown_source(self._job, "the paths inside its variant columns")
-            return found
-        expressions = self._session.dialect.expressions(self._job.place())
-        for relation in self._sampled:
-            if records > 0 and (present := [name for name in names if name in relation.columns]):
-                rows = self._session.read(
-                    sample_rows(relation, self._job, present, records, expressions)
-                ).rows
-                records -= len(rows)
-                for row in rows:
-                    for name, text in zip(present, row.values(), strict=True):
-                        found[name] += [] if text is None else [text]
-        return found
 
 
 def unknown_source(job: Job, what: str) -> JobError:

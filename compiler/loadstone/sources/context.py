@@ -9,6 +9,7 @@ from pathlib import Path
 
 from loadstone.core.errors import JobError, ReadError
 from loadstone.model.job import Job, ReadOptions
+from loadstone.readers.base import DataFile
 from loadstone.readers.formats import format_of
 from loadstone.readers.rows import null_texts
 from loadstone.schema.fields import find_source_column
@@ -17,7 +18,7 @@ from loadstone.schema.matching import find_name
 from loadstone.schema.model import SourceColumn
 from loadstone.schema.spellings import Marks
 from loadstone.sources.discover import find_files
-from loadstone.sources.files import DataFile, FileSource
+from loadstone.sources.files import FileSource
 
 _MOST_ROWS = 10_000
 _MOST_CELLS = 100_000  # of each file

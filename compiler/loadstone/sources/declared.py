@@ -9,10 +9,10 @@ from loadstone.model.saved import SavedColumn
 from loadstone.plan.pipeline import words_in
 from loadstone.schema.matching import HeaderMatcher, find_name, is_whole_column, listed_name
 from loadstone.schema.model import SourceColumn, TableColumn
-from loadstone.sources.base import SourceFacts, unknown_source
+from loadstone.sources.base import Source, unknown_source
 
 
-class DeclaredSource(SourceFacts):
+class DeclaredSource(Source):
     def __init__(self, job: Job, known: Sequence[SavedColumn]) -> None:
         super().__init__()
         self._job = job

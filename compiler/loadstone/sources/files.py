@@ -3,44 +3,47 @@
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from loadstone.core.datatypes import VARIANT, JsonKind
-from loadstone.core.errors import ReadError
+from loadstone.core.errors import JobError, ReadError
 from loadstone.core.names import EACH, SourcePath, normalize, parse_path
+from loadstone.engines.local import LocalFiles
+from loadstone.engines.session import Session
 from loadstone.model.job import Job, split_order
+from loadstone.model.results import spell_failures
 from loadstone.model.saved import SavedColumn
 from loadstone.plan.pipeline import words_in
-from loadstone.readers.base import ExpectedColumns, FileColumn, Reader
+from loadstone.readers.base import DataFile, ExpectedColumns, FileColumn
 from loadstone.readers.formats import format_of, open_reader
+from loadstone.schema.effective import LackedColumnError
 from loadstone.schema.fields import find_source_column
 from loadstone.schema.guess import SAMPLE_ROWS, Sample
 from loadstone.schema.matching import HeaderMatcher, is_whole_column
-from loadstone.schema.model import SourceColumn
-from loadstone.sources.base import SourceFacts, stack
+from loadstone.schema.model import Schema, SourceColumn
+from loadstone.sources.base import Landed, Source, stack
 from loadstone.sources.discover import find_files
+from loadstone.sql.script import Script
 
 _ROWS_AT_A_TIME = 200  # a wide file's whole sample would take gigabytes as separate cells
 
 
-@dataclass(frozen=True)
-class DataFile:
-    number: int
-    name: str
-    reader: Reader
-    columns: Mapping[str, FileColumn]  # by source column name, in the file's order
+class NoReadableFileError(JobError):
+    def __init__(self, failures: Mapping[str, str]) -> None:
+        self.failures = failures
+        super().__init__(spell_failures(failures))
 
 
-class FileSource(SourceFacts):
+class FileSource(Source):
     def __init__(self, job: Job, root: Path, names: Sequence[str], known: Sequence[SavedColumn]) -> None:
         super().__init__(names)
         self.files: list[DataFile] = []
         self._matcher = HeaderMatcher(known)
         self._headers: dict[tuple[FileColumn, ...], list[SourceColumn]] = {}
         self._flattened = _flattened_before(job, known)
-        self._job, self._known = job, known
+        self._job, self._root, self._known = job, root, known
         listed, arrays = _headerless_names(job), _expected_arrays(job, known)
         own = {
             name: job.source.model_copy(update=options)
@@ -71,10 +74,30 @@ class FileSource(SourceFacts):
         self.has_typed_dates = any(each and each.has_typed_dates for each in formats)
         self._stack()
 
-    def fail(self, failures: Mapping[str, str]) -> None:
-        """Leaves these files out, with their columns."""
-        self.failures |= failures
-        self.files = [file for file in self.files if file.name not in failures]
+    def check_readable(self) -> None:
+        if not self.files:
+            raise NoReadableFileError(self.failures)
+
+    def drop_lacking(self, error: LackedColumnError) -> None:
+        self._drop({file.name: error.column for file in self.files})
+
+    def drop_incomplete(self, schema: Schema) -> bool:
+        lacking = {
+            name: column.settings.source or column.listed_as
+            for column in schema.columns
+            # A missing array keeps its row, also where no record of a file has it.
+            if column.listed_as and column.field and not column.field.is_element
+            for name in self.columns[column.field.column].lacked_by
+        }
+        if lacking:
+            self._drop(lacking)
+        return bool(lacking)
+
+    def _drop(self, lacking: Mapping[str, str]) -> None:
+        """Fails each of these files for the column that it lacks, and leaves out its other columns."""
+        headers = {file.name: [column.name for column in file.columns.values()] for file in self.files}
+        self.failures |= {name: str(LackedColumnError(word, headers[name])) for name, word in lacking.items()}
+        self.files = [file for file in self.files if file.name not in lacking]
         self._stack()
 
     def _stack(self) -> None:
@@ -113,6 +136,10 @@ class FileSource(SourceFacts):
             rows_left -= _fill(first | later, file, SAMPLE_ROWS if first else rows_left)
             _search({name: sample for name, sample in first.items() if name in late and not sample}, file)
             samples |= first
+        for file in self.files:
+            for name, sample in samples.items():
+                if name in file.columns and (scale := file.columns[name].scale) is not None:
+                    sample.declared_scale = max(scale, sample.declared_scale or 0)
         return samples
 
     def documents(self, names: Sequence[str], records: int) -> dict[str, list[str]]:
@@ -129,6 +156,22 @@ class FileSource(SourceFacts):
         for file in (file for file in self.files if name in file.columns):
             position = [*file.columns].index(name)
             yield from filter(None, (row[position] for row in _rows(file, None)))
+
+    def first(self, records: int, inherited: Sequence[SavedColumn]) -> Source:
+        job, names, left = self._job, [], records
+        for file in self.files:
+            names.append(file.name)
+            with suppress(ReadError):  # Landing it gives the cause.
+                left -= sum(1 for _ in islice(file.reader.records(), left))
+            if not left:
+                break
+        limit = records if job.source.limit is None else min(records, job.source.limit)
+        bounded = job.model_copy(update={"source": job.source.model_copy(update={"limit": limit})})
+        return FileSource(bounded, self._root, names, inherited)
+
+    def land(self, session: Session, script: Script, scratch: Path) -> Landed:
+        with TemporaryDirectory(dir=scratch) as folder:
+            return Landed(LocalFiles(script.plan.landing, self, Path(folder)).land(session, script))
 
 
 def _later(sample: Sample) -> Sample:

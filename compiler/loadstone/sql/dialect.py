@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from loadstone.core.errors import Place
+from loadstone.sql.commit import CommitSql
 from loadstone.sql.conversions import Conversions
 from loadstone.sql.expressions import Expressions
 from loadstone.sql.functions import Functions
@@ -38,6 +39,7 @@ class Dialect:
     landing: type[LandingSql]
     writes: type[WriteSql] = WriteSql
     judge: type[JudgeSql] = JudgeSql
+    commit: type[CommitSql] = CommitSql
     with_format: Callable[[str], "Dialect"] | None = None  # the same, with another default table format
 
     @property

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from loadstone.core.datatypes import BIGINT, DOUBLE, INTEGER, TEXT, TIMESTAMP, DataType, varchar
 from loadstone.core.names import TableName
+from loadstone.model.results import COUNTS
 from loadstone.sql import trees
 from loadstone.sql.generator import Query
 from loadstone.sql.statement import Statement
@@ -14,7 +15,6 @@ from loadstone.sql.trees import STAR, Node, all_of, binary, call, number, select
 LEDGER_FORMAT = 2
 REJECTS_FORMAT = 1
 SCHEMA = "_loadstone"
-COUNTS = ("read", "loaded", "rejected", "filtered", "superseded", "withheld", "nulled", "flagged")
 
 Columns = dict[str, DataType]
 

@@ -9,8 +9,8 @@ from loadstone.plan.checks import constant_mistakes
 from loadstone.plan.operations import Convert, Matches, Rewrite, UserSql
 from loadstone.plan.rules import strftime_pattern
 from loadstone.sql.dialect import Dialect
+from loadstone.sql.hooks import compile_hooks
 from loadstone.sql.ledger import SCHEMA
-from loadstone.sql.script import hook_statements
 
 
 def refusals(job: Job, dialect: Dialect) -> list[Diagnostic]:
@@ -20,8 +20,7 @@ def refusals(job: Job, dialect: Dialect) -> list[Diagnostic]:
     if job.source.query is not None:
         with expressions.refusing_at(job.place("source", "query")):
             dialect.transpiler.query(job.source.query, job.sql_dialect)
-    for key in ("pre_sql", "post_sql"):
-        hook_statements(job, key, expressions)
+    compile_hooks(job, expressions, "pre_sql", "post_sql")
     mistakes: list[Diagnostic] = []
     for name, column in job.columns.items():
         if column.pattern is not None:

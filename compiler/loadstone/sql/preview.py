@@ -13,7 +13,7 @@ def first_judged(plan: Plan, dialect: Dialect, rows: int) -> Statement:
     expressions = dialect.expressions(plan.job.place())
     judge = dialect.judge(plan, expressions, dialect.row_steps)
     source, columns = dialect.landing(plan, expressions).judged, [*map(sql.column, names)]
-    if plan.reads_files:
+    if plan.source.has_lines:
         columns += [sql.column(FILE_NUMBER), sql.column(LINE), sql.alias(judge.kept(RAW), RAW)]
         source += f" ORDER BY {', '.join(map(sql.name, (FILE_NUMBER, LINE, *plan.positions)))}"
     for position, column in enumerate(plan.columns):

@@ -24,7 +24,7 @@ def count_errors(dialect: Dialect, table: TableName, job: str, run_id: str) -> S
 def count_errors_by_file(dialect: Dialect, plan: Plan) -> Statement:
     """The same from the judged rows, with `file_number` where they come from files."""
     sql, errors = dialect.sql, dialect.sql.column(ERRORS)
-    files = [sql.column(FILE_NUMBER)] if plan.reads_files else []
+    files = [sql.column(FILE_NUMBER)] if plan.source.has_deliveries else []
     columns = [sql.alias(errors, "errors"), sql.alias(dialect.functions.count(STAR), "rows")]
     columns += [sql.alias(file, "file_number") for file in files]
     judged = dialect.landing(plan, dialect.expressions(plan.job.place())).judged
@@ -63,10 +63,14 @@ def judged_rows(dialect: Dialect, plan: Plan, file_number: int) -> BadRows:
 
     def text(name: str) -> Node | None:
         if name in (FILE, RAW):
-            return judge.kept(name) if plan.reads_files else None
+            return judge.kept(name) if plan.source.has_lines else None
         return next((judge.shown(column) for column in plan.columns if column.name == name), None)
 
-    where = binary(dialect.sql.column(FILE_NUMBER), "=", number(file_number)) if plan.reads_files else None
+    where = (
+        binary(dialect.sql.column(FILE_NUMBER), "=", number(file_number))
+        if plan.source.has_deliveries
+        else None
+    )
     return BadRows(dialect, dialect.landing(plan, expressions).judged, where, text)
 
 

@@ -6,12 +6,12 @@ from datetime import UTC, datetime
 from typing import Any
 
 from loadstone.core.errors import WarehouseError
+from loadstone.engines.commit import ledger_format
 from loadstone.engines.session import Session
 from loadstone.model.job import Job
-from loadstone.model.results import Counts
+from loadstone.model.results import COUNTS, Counts
 from loadstone.project.loader import Workspace
-from loadstone.sql.ledger import COUNTS
-from loadstone.state.ledger import explained, inspect_ledger, ledger_format
+from loadstone.state.ledger import explained, inspect_ledger
 
 
 @dataclass

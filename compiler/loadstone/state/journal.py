@@ -1,23 +1,20 @@
-"""Keeps a job's result up to date, and writes it to the ledger's list of runs."""
+"""Keeps a job's result up to date, and gives its row for the ledger's list of runs."""
 
 import time
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from loadstone.engines.session import Session
-from loadstone.model.results import FileResult, JobResult
-from loadstone.planning.resolve import spell_failures
-from loadstone.sql.statement import Statement, Value
+from loadstone.model.results import FileResult, JobResult, spell_failures
+from loadstone.sql.statement import Value
 
 _LONGEST_MESSAGE = 2_000
 
 
 class Journal:
-    def __init__(self, session: Session, job: str) -> None:
+    def __init__(self, job: str) -> None:
         self.result = JobResult(job)
         self.makes_rejects = False  # this run creates the reject table, if it writes at all
-        self._session = session
         self.started_at = datetime.now(UTC)
         self._start = time.monotonic()
 
@@ -42,11 +39,8 @@ class Journal:
             result.status = "warning"
         return result
 
-    def record(self, statement: Statement, files: Sequence[FileResult] | None = None) -> None:
-        """Records the result as it stands or, given the files of an open transaction, as it will."""
-        self._session.insert(statement, [self.row(files)])
-
     def row(self, files: Sequence[FileResult] | None = None) -> dict[str, Value]:
+        """The result as it stands or, given the files of an open transaction, as it will."""
         result = self.result if files is None else self.settled(files)
         return run_row(
             replace(result, seconds=self.seconds), self.started_at, made_rejects=self.makes_rejects

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
-from loadstone.core.errors import JobError, StartError, WarehouseError, listing
+from loadstone.core.errors import JobError, WarehouseError, listing
 from loadstone.core.names import TableName
+from loadstone.engines.commit import ledger_format
 from loadstone.engines.session import Session
-from loadstone.sql.ledger import LEDGER_FORMAT, SCHEMA, TABLES, ledger_table, tables_of
+from loadstone.sql.ledger import SCHEMA, TABLES, ledger_table, tables_of
 
 
 class DamagedLedgerError(JobError):
@@ -24,19 +25,6 @@ class LedgerState:
     columns: dict[str, set[str]]  # of each table that exists
     damage: DamagedLedgerError | None = None
     warning: str | None = None  # of damage that no load depends on
-
-
-def ledger_format(session: Session) -> int:
-    """0 where there is no ledger."""
-    if session.warehouse.describe(ledger_table("format")) is None:
-        return 0
-    rows = session.read(session.dialect.ledger.read_format()).rows
-    if (version := max((int(row["version"]) for row in rows), default=0)) > LEDGER_FORMAT:
-        raise StartError(
-            f"the schema {SCHEMA} has format {version}, and this release reads up to {LEDGER_FORMAT}: "
-            "upgrade Loadstone"
-        )
-    return version
 
 
 def inspect_ledger(session: Session) -> LedgerState:

@@ -9,11 +9,12 @@ from typing import Any
 from loadstone.core.datatypes import JsonKind, parse_type
 from loadstone.core.errors import WarehouseError
 from loadstone.core.names import TableName
+from loadstone.engines.commit import ledger_format
 from loadstone.engines.session import Session
 from loadstone.model.job import Job
 from loadstone.model.saved import SavedColumn
 from loadstone.sql.ledger import OWNED, Owner, tables_of
-from loadstone.state.ledger import explained, ledger_format
+from loadstone.state.ledger import explained
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,10 @@ def read_records(session: Session, project: str, job: Job) -> list[TargetRecord]
         return [reader.read(project, job, target.table) for target in job.targets]
     except WarehouseError as error:
         raise explained(session, error) from error
+
+
+def remembered_columns(records: Sequence[TargetRecord]) -> Sequence[SavedColumn]:
+    return next((record.columns for record in records if record.columns), ())
 
 
 class RecordReader:

@@ -20,7 +20,27 @@ FROM read_json(
   ['${staged_part}'],
   columns = {cells: 'VARCHAR[]'}, format = 'newline_delimited', records = false,
   maximum_object_size = 1048576, hive_partitioning = false
-);
+)
+UNION ALL
+SELECT
+  CASE
+    WHEN COALESCE(CAST(c1 AS VARCHAR), CAST(c2 AS VARCHAR), CAST(c3 AS VARCHAR), CAST(c4 AS VARCHAR)) IS NOT NULL
+    THEN 0
+  END AS "_file_number",
+  '${file}' AS "_file",
+  CAST(1 AS BIGINT) AS "_line",
+  CAST(NULL AS VARCHAR) AS "_raw",
+  CAST(NULL AS VARCHAR) AS "_problem",
+  CAST(c1 AS VARCHAR) AS "shipment__text",
+  CAST(c2 AS VARCHAR) AS "order_id__text",
+  CAST(c3 AS VARCHAR) AS "updated__text",
+  CAST(c4 AS VARCHAR) AS "delivery__text"
+FROM read_json(
+  ['${file}'],
+  columns = {"shipment": 'VARCHAR', "order_id": 'VARCHAR', "updated": 'VARCHAR',
+    "delivery": 'JSON'},
+  format = 'newline_delimited', records = true, hive_partitioning = false, compression = 'uncompressed'
+) AS lines (c1, c2, c3, c4);
 
 -- ==== Judge =================================================================
 

@@ -6,7 +6,7 @@ import subprocess
 
 import yaml
 
-from loadstone.cli.main import cli
+from loadstone.cli.group import cli
 
 _SETTING = re.compile(r"`([\w.]+: [^`]+|\{action: [^`]+)`")
 _OPTIONS = [param for param in cli.get_command(None, "load").params if param.name not in ("files", "into")]

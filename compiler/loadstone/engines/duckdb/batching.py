@@ -6,14 +6,13 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from loadstone.core.errors import ReadError
 from loadstone.engines.duckdb.scans import Batch, BatchFile, Scan, ScannedFile, Staged
 from loadstone.plan.model import Landing
-from loadstone.readers.base import Record, Survey
+from loadstone.readers.base import DataFile, Record, Survey
 from loadstone.readers.native import literal_glob
-from loadstone.sources.files import DataFile, FileSource
 from loadstone.sql.landing import spell_lacks
 
 _RECORDS_BETWEEN_LOOKS = 2_000
@@ -29,10 +28,16 @@ def _encode_row(number: int, offset: int, cells: Sequence[Any]) -> str:
     return _encode([number, offset, None, None, *cells])
 
 
+class OpenFiles(Protocol):
+    names: tuple[str, ...]  # of all, by number
+    files: list[DataFile]  # those that could be opened
+    failures: dict[str, str]  # why a file cannot be loaded
+
+
 @dataclass
 class Batcher:
     landing: Landing
-    source: FileSource
+    source: OpenFiles
     scratch: Path
     check_not_stopped: Callable[[], None]
     rows: int = 0  # that the batch must yield, blank ones included

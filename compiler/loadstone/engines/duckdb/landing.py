@@ -4,12 +4,13 @@ Numbering rows inside a scan would hold it to one thread. So rows land in order,
 its position, and a view adds the `rowid` that the first work table gave it.
 """
 
-from pathlib import PurePath
+from pathlib import Path
 
-from loadstone.core.datatypes import TEXT
+from loadstone.core.datatypes import TEXT, VARIANT
 from loadstone.engines.duckdb.scans import Batch, BatchFile, Scan, ScannedFile, ScanSql, Staged
 from loadstone.plan.model import FILE_NUMBER, Landing, Plan
-from loadstone.readers.base import CsvScan, FileColumn
+from loadstone.readers.base import CsvScan, FileColumn, JsonLinesScan, ParquetScan
+from loadstone.readers.formats import FORMATS, extension, format_of
 from loadstone.sql.expressions import Expressions, not_true
 from loadstone.sql.functions import Functions
 from loadstone.sql.generator import Query
@@ -17,7 +18,6 @@ from loadstone.sql.landing import LandingSql
 from loadstone.sql.statement import Statement, placeholder
 from loadstone.sql.trees import STAR, Node, any_of, binary, call, number, raw, select
 
-_SCANNED_SUFFIXES = {"", ".csv", ".tsv", ".txt"}
 _LANDING_COMMENT = "The day's files as text: scanned where that is provably right, else read by Python."
 
 
@@ -81,7 +81,7 @@ class DuckDbLanding(LandingSql):
     @property
     def _is_one_scan(self) -> bool:
         # A column named rowid would hide DuckDB's own.
-        return self.plan.reads_files and self.plan.is_row_by_row and "rowid" not in self.plan.types
+        return self.plan.source.lands_as_text and self.plan.is_row_by_row and "rowid" not in self.plan.types
 
     @property
     def _is_extra_row(self) -> Node | None:
@@ -108,12 +108,12 @@ class DuckDbLanding(LandingSql):
         ]
 
     def count_landed(self) -> Statement:
-        if not self.plan.reads_files:
+        if not self.plan.source.lands_as_text:
             return super().count_landed()
         return self._text_landing.count_landed(self._is_extra_row)
 
     def clean(self) -> list[Statement]:
-        if not self.plan.reads_files:
+        if not self.plan.source.lands_as_text:
             return super().clean()
         views = [self.judged, self.landed] if self._is_one_scan else [self.landed]
         tables = [self.winners] if self.plan.picks_winners else []
@@ -121,17 +121,33 @@ class DuckDbLanding(LandingSql):
         return [*(self.sql.statement("drop_view", view=view) for view in views), *map(self.drop, tables)]
 
     def _typical_batch(self) -> Batch:
-        """One file that has every column, to show in compiled SQL."""
+        """One file that has every column, read as its format is where nothing is amiss."""
         source, file = self.plan.job.source, BatchFile(0, placeholder("file"), placeholder("lacks"))
-        suffix = PurePath(source.files[0].lower().removesuffix(".gz")).suffix
-        if source.format != "csv" and (source.format or suffix not in _SCANNED_SUFFIXES):
-            return Batch(Staged([placeholder("staged_part")], 0, [file]), [])
         columns = {name: FileColumn(column.header, TEXT) for name, column in self.plan.schema.source.items()}
-        skip = source.header_offset + source.header + source.offset
-        null_values = ("",) if source.null_values is None else source.null_values
-        separator = source.separator or placeholder("separator")
-        options = CsvScan(len(columns), separator, source.quotechar or "", skip, source.trim, null_values)
-        return Batch(
-            None,
-            [Scan(options, columns, [ScannedFile(file, placeholder("file"), skip + 1)], range(len(columns)))],
-        )
+        nested = tuple(column.type == VARIANT for column in self.plan.schema.source.values())
+        pattern, first_line = Path(source.files[0]), 1
+        staged = Staged([placeholder("staged_part")], 0, [file])
+        options: CsvScan | JsonLinesScan | ParquetScan
+        named = (name for name, each in FORMATS.items() if each is format_of(pattern, source))
+        match next(named, None if extension(pattern) else "csv"):
+            case "csv":
+                skip = source.header_offset + source.header + source.offset
+                null_values = ("",) if source.null_values is None else source.null_values
+                separator, first_line = source.separator or placeholder("separator"), skip + 1
+                options = CsvScan(
+                    len(columns), separator, source.quotechar or "", skip, source.trim, null_values
+                )
+            case "json" | "jsonl":
+                options = JsonLinesScan(
+                    tuple(column.name for column in columns.values()), nested, guarded=False
+                )
+            case "parquet" if source.limit is None:
+                values = (f"TO_JSON(#{at})" if each else f"#{at}" for at, each in enumerate(nested, 1))
+                texts = tuple(f"CAST({value} AS VARCHAR)" for value in values)
+                options = ParquetScan(source.null_values or (), (), texts)
+            case _:
+                return Batch(staged, [])
+        scanned = ScannedFile(file, placeholder("file"), first_line)
+        # Python reads small JSON files and DuckDB large ones, so a job's SQL shows both ways.
+        is_by_size = isinstance(options, JsonLinesScan)
+        return Batch(staged if is_by_size else None, [Scan(options, columns, [scanned], range(len(columns)))])

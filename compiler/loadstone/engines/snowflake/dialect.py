@@ -54,7 +54,7 @@ class SnowflakeLanding(LandingSql):
 
     def clean(self) -> list[Statement]:
         stage = self.sql.statement("drop_stage", stage=self.work_table("stage"))
-        return [*super().clean(), *([stage] if self.plan.reads_files else [])]
+        return [*super().clean(), *([stage] if self.plan.source.lands_as_text else [])]
 
     def _create_schema(self) -> Statement:
         return SnowflakeTables(self.sql).create_schema(ledger_table(self.work_name("landed")))

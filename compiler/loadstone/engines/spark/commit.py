@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import takewhile
 
 from loadstone.core.errors import JobError, WarehouseError
+from loadstone.engines.commit import Committer, Recovered, ledger_format, lost_race
 from loadstone.engines.session import Session
 from loadstone.engines.spark.intents import (
+    IntendedWrite,
     Intent,
-    Step,
     count_rows,
     drop_intent,
     finish_unfinished,
@@ -15,28 +17,20 @@ from loadstone.engines.spark.intents import (
     remove_leftovers,
     unfinished,
 )
+from loadstone.engines.spark.stepwise import audit_of, count_where
 from loadstone.engines.spark.write_lock import WriteLock, stepwise_warehouse
 from loadstone.model.job import Job
-from loadstone.runner.commit import Committer, lost_race, spell_numbers
-from loadstone.runner.entries import Entry
-from loadstone.runner.verdicts import Judged
-from loadstone.sql.dialect import Dialect
 from loadstone.sql.ledger import SCHEMA, ledger_table
-from loadstone.sql.script import Script
-from loadstone.sql.statement import Statement, Value
-from loadstone.state.journal import Journal
-from loadstone.state.ledger import ledger_format
+from loadstone.sql.statement import RUN_ID, Statement
+from loadstone.sql.steps import Phase, Role, Step
 
 
 class StepwiseCommitter(Committer):
-    def __init__(self, session: Session, script: Script, judged: Judged, journal: Journal) -> None:
-        super().__init__(session, script, judged, journal)
-        assert script.intent is not None
-        self._intent = script.intent
-        self._job = script.plan.job
-        self._rejects = sum(file.rejected + file.flagged for file in judged.files)
-        self._held: list[int] = []  # for each target: what its audit must count after the write
-        self._has_written = False
+    _lock: WriteLock
+    _counts: dict[Statement, int]  # from before the writes
+    _mismatches: list[str]  # it goes on past a count that is not as it must be, or a rerun would double rows
+    _refreshed: tuple[int, ...] = ()  # the targets of which this session has seen others' writes
+    _has_written = False
 
     @staticmethod
     @contextmanager
@@ -46,154 +40,144 @@ class StepwiseCommitter(Committer):
             yield lock
 
     @classmethod
-    def recover(cls, session: Session, job: Job, *, full_refresh: bool) -> list[Intent]:
+    def recover(cls, session: Session, job: Job, *, full_refresh: bool) -> list[Recovered]:
         finished = []
         if unfinished(session, job):
             with cls.writing(session) as lock:
                 finished = finish_unfinished(session, lock, job, replaces=full_refresh)
         remove_leftovers(session)
         refresh_ledger(session)
-        return finished
+        return [Recovered(intent.run_id, intent.project, intent.job) for intent in finished]
 
-    def write_rejects_only(self) -> None:
-        with self.writing(self.session):
-            self._create_ledger()
-            self.session.execute_all([*self.script.create_rejects, *self.script.alter_rejects])
-            if mismatch := self._write_rejects():
-                raise JobError(mismatch)
-            self.journal.record(self.script.record_run)
-
-    def write(self, entries: Sequence[Entry]) -> None:
+    def commit(self, steps: Sequence[Step]) -> None:
         session, plan = self.session, self.script.plan
-        self.pick_winners()
-        with self.writing(session) as lock:
-            finish_unfinished(session, lock, self._job, replaces=plan.full_refresh)
-            self._create_ledger()
-            for statement, entry, write in zip(self._intent.read_versions, entries, plan.writes, strict=True):
-                if any(row["version"] > entry.record.version for row in session.execute(statement).rows):
-                    raise lost_race(write.target.table)
-            self.prepare(entries)
-            steps = [self._target_step(position, entry) for position, entry in enumerate(entries)]
-            intent = self._intend(steps, entries)
-            stuck = unfinished(session, self._job) if plan.full_refresh else {}
-            lock.check()
-            session.check_not_stopped()
-            self.is_unfinished = True
-            try:
-                session.execute(self._intent.record, intent=intent.encode())
-                # Only now: had the refresh failed sooner, a plain run would load their rows again.
-                for name, replaced in stuck.items():
-                    drop_intent(session, name, replaced)
-                mismatches = self._carry_out(entries, lock)
-            except JobError as error:
-                raise self._after_failure(error, steps[0], lock) from error
-        if mismatches:
+        self._counts, self._mismatches = {}, []
+        with self.writing(session) as self._lock:
+            if self.entries:
+                finish_unfinished(session, self._lock, plan.job, replaces=plan.full_refresh)
+            if ledger_format(session):
+                steps = [step for step in steps if step.phase is not Phase.LEDGER]
+            before = list(takewhile(lambda step: step.role is not Role.RECORD_INTENT, steps))
+            self.execute(before)
+            if self.entries:
+                record, *intended = steps[len(before) :]
+                self._carry_out(record.statement, intended)
+        if self._mismatches:
             raise JobError(
-                f"{'; '.join(mismatches)}. The write cannot be rolled back, and is recorded as loaded: "
+                f"{'; '.join(self._mismatches)}. The write cannot be rolled back, and is recorded as loaded: "
                 "if nothing else wrote there meanwhile, reload with --full-refresh"
             )
 
-    def _create_ledger(self) -> None:
-        if not ledger_format(self.session):
-            self.session.execute_all(self.script.dialect.ledger.create())
+    def _carry_out(self, record: Statement, steps: Sequence[Step]) -> None:
+        session, plan, intent = self.session, self.script.plan, self._intend(steps)
+        stuck = unfinished(session, plan.job) if plan.full_refresh else {}
+        self._lock.check()
+        session.check_not_stopped()
+        self.is_unfinished = True
+        try:
+            session.execute(record, intent=intent.encode())
+            # Only now: had the refresh failed sooner, a plain run would load their rows again.
+            for name, replaced in stuck.items():
+                drop_intent(session, name, replaced)
+            for step in steps:
+                self._lock.check()
+                self.execute([step])
+        except JobError as error:
+            raise self._after_failure(error) from error
 
-    def _target_step(self, position: int, entry: Entry) -> Step:
-        session, changes = self.session, self.script.targets[position].changes
-        table, audit = self.script.plan.writes[position].target.table, changes.audit
-        assert audit is not None
-        stepwise_warehouse(session).refresh(table)
-        session.values["files_in_target"] = spell_numbers(entry.files_in_target)
-        loaded = self.count_loaded(position, entry)
-        counts = {
-            query: count_rows(session, query) for query in dict.fromkeys([audit.size, audit.kept]) if query
-        }
-        self._held.append(loaded + (counts[audit.kept] if audit.kept else 0))
-        statements = [session.bind(statement) for statement in (*changes.clear, *changes.write)]
-        size, count = counts[audit.size], None if audit.is_repeatable else session.bind(audit.size)
-        return Step(str(table), statements, count, size, size + loaded)
+    def execute_for_job(self, role: Role, statements: Sequence[Statement]) -> None:
+        match role:
+            case Role.LOCK:
+                pass  # `writing` sends these, and waits its turn.
+            case Role.WRITE_REJECTS | Role.COUNT_REJECTS if not self.rejects:
+                pass
+            case Role.WRITE_REJECTS:
+                self.session.execute_all(statements)
+            case Role.COUNT_REJECTS:
+                if (written := count_rows(self.session, statements[0])) != self.rejects:
+                    self._mismatches.append(self.rejects_mismatch(written))
+                    if not self.entries:
+                        raise JobError(self._mismatches[0])
+            case Role.RECORD_RUN if self._mismatches:
+                pass
+            case _:
+                super().execute_for_job(role, statements)
 
-    def _intend(self, writes: list[Step], entries: Sequence[Entry]) -> Intent:
-        session, script, bind = self.session, self.script, self.session.bind
-        rejects = [bind(script.write_rejects)], bind(self._intent.count_rejects), 0, self._rejects
+    def execute_for_target(self, role: Role, statements: Sequence[Statement], position: int) -> None:
+        session, values = self.session, self.values(position)
+        table, audit = self.script.plan.writes[position].target.table, audit_of(self.script.targets[position])
+        if role in (Role.COUNT_LOADED, Role.COUNT_BEFORE) and position not in self._refreshed:
+            self._refreshed += (position,)
+            stepwise_warehouse(session).refresh(table)
+        match role:
+            case Role.READ_VERSION:
+                version = self.entries[position].version
+                if any(row["version"] > version for row in session.execute(statements[0]).rows):
+                    raise lost_race(table)
+            case Role.COUNT_BEFORE:
+                self._counts |= {query: count_rows(session, query, **values) for query in statements}
+            case Role.WRITE | Role.CLAIM:  # The engine does not say how many rows these change.
+                session.execute_all(statements, **values)
+                self._has_written = True
+            case Role.COUNT_AFTER:
+                held = self.loaded(position) + (self._counts[audit.kept] if audit.kept else 0)
+                if (rows := count_rows(session, statements[0], **values)) != held:
+                    self._mismatches.append(f"{held:,} rows were to be in {table}, but {rows:,} are")
+            case Role.DROP_INTENT:
+                session.execute_all(statements)
+                self.is_unfinished = False
+            case _:
+                super().execute_for_target(role, statements, position)
+
+    def _intend(self, steps: Sequence[Step]) -> Intent:
+        """The writes among these steps, with their placeholders filled."""
+        session, plan, bind = self.session, self.script.plan, self.session.bind
+        job, statements = plan.job, self.script.statements
+        writes = [self._intend_target(steps, position) for position in range(len(plan.writes))]
+        if self.rejects:
+            (write,), (count,) = statements(Role.WRITE_REJECTS), statements(Role.COUNT_REJECTS)
+            writes.append(IntendedWrite(str(job.reject_table), [bind(write)], bind(count), 0, self.rejects))
         records = [
             sql
-            for position, entry in enumerate(entries)
-            for statement, rows in self.records(position, entry)
-            for sql in session.bind_rows(statement, rows)
+            for step in steps
+            if step.phase is Phase.RECORD and step.target is not None and step.role is not Role.DROP_INTENT
+            for sql in session.bind_rows(step.statement, self.rows(step.role, step.target))
         ]
-        run = session.bind_rows(script.record_run, [self.journal.row(self.settled())])
-        steps = [
-            *writes,
-            *([Step(str(self._job.reject_table), *rejects)] if self._rejects else []),
-            Step(SCHEMA, records),
-            Step(str(ledger_table("runs")), run, bind(self._intent.count_runs), 0, 1),
-        ]
-        run_id, tables = (
-            str(session.values["run_id"]),
-            [str(target.table.shortest) for target in self._job.targets],
+        run_id, runs = str(session.values["run_id"]), ledger_table("runs")
+        run = session.bind_rows(statements(Role.RECORD_RUN)[0], [self.run_row()])
+        listed = count_where(
+            session.dialect.sql, runs, {"run_id": RUN_ID, "project": plan.project, "job": job.name}
         )
-        return Intent(run_id, script.plan.project, self._job.name, tables, steps, [*map(bind, script.clean)])
+        writes += [IntendedWrite(SCHEMA, records), IntendedWrite(str(runs), run, bind(listed), 0, 1)]
+        tables = [str(target.table.shortest) for target in job.targets]
+        return Intent(run_id, plan.project, job.name, tables, writes, [*map(bind, self.script.clean)])
 
-    def records(self, position: int, entry: Entry) -> list[tuple[Statement, list[dict[str, Value]]]]:
-        """The version comes last, so a run that reads the new version also reads all that goes with it."""
-        target, version = self.script.targets[position], entry.record.version
-        versions: list[dict[str, Value]] = [{"version": version, "new_version": version + 1}]
-        first = [(target.forget, versions)] if self.script.plan.full_refresh else []
-        return [*first, *super().records(position, entry), (target.claim, versions)]
+    def _intend_target(self, steps: Sequence[Step], position: int) -> IntendedWrite:
+        bind, values, audit = (
+            self.session.bind,
+            self.values(position),
+            audit_of(self.script.targets[position]),
+        )
+        own = (step for step in steps if step.phase is Phase.WRITE_APART and step.target == position)
+        statements = [bind(step.statement, **values) for step in own if step.role is not Role.COUNT_AFTER]
+        size, count = self._counts[audit.size], None if audit.is_repeatable else bind(audit.size, **values)
+        table = self.script.plan.writes[position].target.table
+        return IntendedWrite(str(table), statements, count, size, size + self.loaded(position))
 
-    def _carry_out(self, entries: Sequence[Entry], lock: WriteLock) -> list[str]:
-        """The counts that are not as they must be. It goes on past them, or a rerun would double rows."""
-        session, script, mismatches = self.session, self.script, []
-        for target, entry, write, held in zip(
-            script.targets, entries, script.plan.writes, self._held, strict=True
-        ):
-            lock.check()
-            session.values["files_in_target"] = spell_numbers(entry.files_in_target)
-            session.execute_all([*target.changes.clear, *target.changes.write])
-            self._has_written = True
-            assert target.changes.audit is not None
-            if (rows := count_rows(session, target.changes.audit.held)) != held:
-                mismatches.append(f"{held:,} rows were to be in {write.target.table}, but {rows:,} are")
-        lock.check()
-        mismatches += filter(None, [self._write_rejects()])
-        for position, entry in enumerate(entries):
-            for statement, values in self.records(position, entry):
-                lock.check()
-                session.insert(statement, values)
-        if not mismatches:
-            self.journal.record(script.record_run, self.settled())
-        session.execute(self._intent.drop)
-        self.is_unfinished = False
-        return mismatches
-
-    def _write_rejects(self) -> str | None:
-        if not self._rejects:
-            return None
-        self.session.execute(self.script.write_rejects)
-        written = count_rows(self.session, self._intent.count_rejects)
-        took = f"{self._rejects:,} rows were rejected or flagged, but the reject table took {written:,}"
-        return None if written == self._rejects else took
-
-    def _after_failure(self, error: JobError, first: Step, lock: WriteLock) -> JobError:
+    def _after_failure(self, error: JobError) -> JobError:
         """Withdraws the intent if the engine refused the first write, as it would refuse every rerun."""
-        session, audit = self.session, self.script.targets[0].changes.audit
-        assert audit is not None
+        session, plan, size = self.session, self.script.plan, audit_of(self.script.targets[0]).size
         # An unchanged count proves nothing of a full refresh, whose ledger would no longer fit its rows.
-        if isinstance(error, WarehouseError) and not self._has_written and not self.script.plan.full_refresh:
+        if isinstance(error, WarehouseError) and not self._has_written and not plan.full_refresh:
             with suppress(JobError):
                 session.warehouse.interrupt()
-                lock.check()
-                stepwise_warehouse(session).refresh(self._job.target.table)
-                if count_rows(session, audit.size) == first.before:
-                    session.execute(self._intent.drop)
-                    self.is_unfinished = False
+                self._lock.check()
+                stepwise_warehouse(session).refresh(plan.job.target.table)
+                if count_rows(session, size) == self._counts[size]:
+                    self.execute(step for step in self.script.steps if step.role is Role.DROP_INTENT)
                     return error
         cause = "interrupted" if session.stop.is_set() else error
         return JobError(
             f"{cause}. Some tables may be written already. Run it again: that finishes this run's writes, "
             "and nothing loads twice"
         )
-
-
-def committer_of(dialect: Dialect) -> type[Committer]:
-    return Committer if dialect.capabilities.transactions else StepwiseCommitter

@@ -15,6 +15,7 @@ from loadstone.core.datatypes import DataType
 from loadstone.core.errors import JobError, LoadstoneError, StartError, WarehouseError, suggest
 from loadstone.core.names import Exact, TableName
 from loadstone.engines.base import ConnectionOptions, Reply
+from loadstone.engines.spark.commit import StepwiseCommitter
 from loadstone.engines.spark.generator import TIME_COMMENT
 from loadstone.engines.spark.profile import connect, disconnect, new_session
 from loadstone.engines.spark.stepwise import StepwiseConnection
@@ -79,6 +80,8 @@ _NO_DELTA = re.compile(r"DATA_SOURCE_NOT_FOUND.*delta", re.IGNORECASE)
 
 
 class SparkConnection(StepwiseConnection):
+    committer = StepwiseCommitter
+
     def __init__(self, access: ConnectionOptions, dialect: Dialect) -> None:
         super().__init__(access, dialect)
         self._settings = access.output.settings()

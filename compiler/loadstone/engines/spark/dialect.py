@@ -8,6 +8,7 @@ from loadstone.core.names import TableName
 from loadstone.engines.spark.conversions import SparkConversions
 from loadstone.engines.spark.generator import DELTA, SparkFunctions, SparkGenerator
 from loadstone.engines.spark.row_steps import SparkRowSteps
+from loadstone.engines.spark.stepwise import StepwiseSql
 from loadstone.engines.spark.tables import SparkTables
 from loadstone.engines.spark.writes import writes_for
 from loadstone.sql.dialect import Capabilities, Dialect
@@ -47,7 +48,7 @@ class SparkLanding(LandingSql):
         return [self._create_schema(), *super().land_tables(relations)]
 
     def clean(self) -> list[Statement]:
-        views = [self.sql.statement("drop_view", view=self._staged)] if self.plan.reads_files else []
+        views = [self.sql.statement("drop_view", view=self._staged)] if self.plan.source.lands_as_text else []
         return [*super().clean(), *views]
 
     @property
@@ -118,6 +119,7 @@ def _dialect(table_format: str) -> Dialect:
         transpiler=Transpiler("spark", _sql),
         ledger=SparkLedger(SparkTables(_sql, table_format)),
         landing=SparkLanding,
+        commit=StepwiseSql,
         writes=writes_for(table_format),
         with_format=_dialect,
     )

@@ -12,7 +12,7 @@ from loadstone.engines.spark.stepwise import INTENT, drop_work_table, read_inten
 from loadstone.engines.spark.write_lock import WriteLock, stepwise_warehouse
 from loadstone.model.job import Job
 from loadstone.sql.ledger import SCHEMA, TABLES, ledger_table
-from loadstone.sql.statement import Statement
+from loadstone.sql.statement import Statement, Value
 
 _WORK_TABLE = re.compile(
     r".+_(arrived|landed|judged|winners|intent)_(([0-9]{8}_[0-9]{6})_[0-9a-f]{8})(_[0-9a-f]{8})?"
@@ -21,7 +21,7 @@ _KEPT_FOR = timedelta(days=7)  # by when the run that made a work table is surel
 
 
 @dataclass(frozen=True)
-class Step:
+class IntendedWrite:
     """A write, with its placeholders filled. One that has no `count` may be done twice."""
 
     table: str
@@ -37,7 +37,7 @@ class Intent:
     project: str
     job: str
     targets: list[str]
-    steps: list[Step]
+    steps: list[IntendedWrite]
     clean: list[str]
 
     def encode(self) -> str:
@@ -46,11 +46,11 @@ class Intent:
     @classmethod
     def decode(cls, text: str) -> "Intent":
         fields = json.loads(text)
-        return cls(**fields | {"steps": [Step(**step) for step in fields["steps"]]})
+        return cls(**fields | {"steps": [IntendedWrite(**step) for step in fields["steps"]]})
 
 
-def count_rows(session: Session, statement: Statement) -> int:
-    return int(session.execute(statement).rows[0]["rows"])
+def count_rows(session: Session, statement: Statement, **values: Value) -> int:
+    return int(session.execute(statement, **values).rows[0]["rows"])
 
 
 def unfinished(session: Session, job: Job) -> dict[str, Intent]:
@@ -94,7 +94,7 @@ def drop_intent(session: Session, name: str, intent: Intent) -> None:
     session.tidy(map(Statement, intent.clean))
 
 
-def _finish_step(session: Session, step: Step) -> None:
+def _finish_step(session: Session, step: IntendedWrite) -> None:
     if step.count is not None:
         stepwise_warehouse(session).refresh(TableName.parse(step.table))
         rows = count_rows(session, Statement(step.count, "Whether the stopped run made this write."))

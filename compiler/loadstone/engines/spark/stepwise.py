@@ -1,16 +1,20 @@
 """What stands in for a transaction on an engine that has none: a lock, and a record of intent."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 from loadstone.core.names import TableName
 from loadstone.engines.base import Connection
+from loadstone.sql.commit import CommitSql
 from loadstone.sql.generator import Query, SqlGenerator
-from loadstone.sql.landing import LandingSql
-from loadstone.sql.ledger import LedgerSql, ledger_table
+from loadstone.sql.ledger import ledger_table
 from loadstone.sql.statement import RUN_ID, Statement, placeholder
+from loadstone.sql.steps import Phase, Role, Step, steps_of
 from loadstone.sql.trees import STAR, all_of, binary, call, select
+from loadstone.sql.writes import Audit, TargetWrites
 
 INTENT = "intent"  # the role of the work table that holds it
 
@@ -47,45 +51,73 @@ class LockSql:
         return self.sql.table(ledger_table(placeholder("lock")))
 
 
-@dataclass(frozen=True)
-class IntentScript:
-    read_versions: list[Statement]  # for each target
-    record: Statement
-    count_rejects: Statement
-    count_runs: Statement
-    drop: Statement
+class StepwiseSql(CommitSql):
+    """Under a lock, the intent first, then one table at a time."""
 
-
-def intent_script(landing: LandingSql, ledger: LedgerSql) -> IntentScript:
-    sql, plan, table = landing.sql, landing.plan, landing.work_table(INTENT)
-
-    def rows(source: str, wanted: dict[str, str], comment: str = "") -> Statement:
-        where = all_of(*(binary(sql.column(name), "=", sql.text(text)) for name, text in wanted.items()))
-        return sql.selection(select([sql.alias(call("COUNT", STAR), "rows")], source, where), comment)
-
-    intent = select([sql.alias(sql.placeholder(INTENT), INTENT)])
-    this_run = {"run_id": RUN_ID, "project": plan.project, "job": plan.job.name}
-    return IntentScript(
-        read_versions=[
-            replace(
-                ledger.read_target(write.target.table),
-                comment="If another run has committed since this one began, this one stops here.",
-            )
-            for write in plan.writes
-        ],
-        record=landing.create(
+    def steps(self, *, transactional_ddl: bool) -> list[Step]:
+        lock, positions = LockSql(self.sql), range(len(self.targets))
+        table = self.landing.work_table(INTENT)
+        intent = self.landing.create(
             table,
-            Query("", sql.print(intent)),
+            Query("", self.sql.print(select([self.sql.alias(self.sql.placeholder(INTENT), INTENT)]))),
             "Record the writes below and the counts above. After a crash, the next run finishes from these.",
-        ),
-        count_rejects=rows(
-            sql.table(plan.job.reject_table),
-            {"_run_id": RUN_ID, "_job": plan.job.name},
-            "The reject table must have taken each of those rows.",
-        ),
-        count_runs=rows(sql.table(ledger_table("runs")), this_run),
-        drop=replace(landing.drop(table), comment="Nothing is left to finish."),
-    )
+        )
+        drop = replace(self.landing.drop(table), comment="Nothing is left to finish.")
+        return [
+            Step(Phase.LOCK, lock.take(), Role.LOCK),
+            *self.create_ledger(),
+            *map(self._read_version, positions),
+            *self.prepare(),
+            *chain.from_iterable(map(self._count_before, positions)),
+            # No target's own, but only a write to one needs an intent.
+            Step(Phase.INTEND, intent, Role.RECORD_INTENT, target=0),
+            *chain.from_iterable(map(self._write_and_count, positions)),
+            self.write_rejects(Phase.WRITE_APART),
+            self._count_rejects(),
+            *chain.from_iterable(map(self._record_and_claim, positions)),
+            self.record_run(Phase.RECORD),
+            Step(Phase.RECORD, drop, Role.DROP_INTENT, target=0),
+            Step(Phase.RECORD, lock.release(), Role.LOCK),
+        ]
+
+    def _read_version(self, position: int) -> Step:
+        read = self.ledger.read_target(self.plan.writes[position].target.table)
+        comment = "If another run has committed since this one began, this one stops here."
+        return Step(Phase.PREPARE, replace(read, comment=comment), Role.READ_VERSION, position)
+
+    def _count_before(self, position: int) -> list[Step]:
+        target = self.targets[position]
+        audit = audit_of(target)
+        return [
+            *steps_of(Phase.INTEND, [target.count], Role.COUNT_LOADED, position),
+            *steps_of(Phase.INTEND, dict.fromkeys([audit.size, audit.kept]), Role.COUNT_BEFORE, position),
+        ]
+
+    def _write_and_count(self, position: int) -> list[Step]:
+        held = Step(Phase.WRITE_APART, audit_of(self.targets[position]).held, Role.COUNT_AFTER, position)
+        return [*self.write(Phase.WRITE_APART, position), held]
+
+    def _count_rejects(self) -> Step:
+        job, comment = self.plan.job, "The reject table must have taken each of those rows."
+        count = count_where(self.sql, job.reject_table, {"_run_id": RUN_ID, "_job": job.name}, comment)
+        return Step(Phase.WRITE_APART, count, Role.COUNT_REJECTS)
+
+    def _record_and_claim(self, position: int) -> list[Step]:
+        """The version comes last, so a run that reads the new version also reads all that goes with it."""
+        phase = Phase.RECORD
+        return [*self.refresh(phase, position), *self.record(phase, position), self.claim(phase, position)]
+
+
+def audit_of(target: TargetWrites) -> Audit:
+    assert target.audit is not None
+    return target.audit
+
+
+def count_where(
+    sql: SqlGenerator, table: TableName, wanted: Mapping[str, str], comment: str = ""
+) -> Statement:
+    where = all_of(*(binary(sql.column(name), "=", sql.text(text)) for name, text in wanted.items()))
+    return sql.selection(select([sql.alias(call("COUNT", STAR), "rows")], sql.table(table), where), comment)
 
 
 def read_intent(sql: SqlGenerator, name: str) -> Statement:

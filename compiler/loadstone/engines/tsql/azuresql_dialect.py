@@ -22,7 +22,7 @@ class AzureSqlGenerator(TsqlGenerator):
 class AzureSqlLanding(TsqlLanding):
     def work_table(self, role: str) -> str:
         # The bulk insert opens a connection of its own, which cannot see a temporary table.
-        if role == "landed" and self.plan.reads_files:
+        if role == "landed" and self.plan.source.lands_as_text:
             return self.sql.table(ledger_table(self.work_name(role)))
         return super().work_table(role)
 

@@ -18,7 +18,25 @@ FROM read_json(
   ['${staged_part}'],
   columns = {cells: 'VARCHAR[]'}, format = 'newline_delimited', records = false,
   maximum_object_size = 1048576, hive_partitioning = false
-);
+)
+UNION ALL
+SELECT
+  CASE
+    WHEN COALESCE(CAST(c1 AS VARCHAR), CAST(c2 AS VARCHAR), CAST(c3 AS VARCHAR)) IS NOT NULL
+    THEN 0
+  END AS "_file_number",
+  '${file}' AS "_file",
+  CAST(1 AS BIGINT) AS "_line",
+  CAST(NULL AS VARCHAR) AS "_raw",
+  CAST(NULL AS VARCHAR) AS "_problem",
+  CAST(c1 AS VARCHAR) AS "id__text",
+  CAST(c2 AS VARCHAR) AS "who__text",
+  CAST(c3 AS VARCHAR) AS "lines__text"
+FROM read_json(
+  ['${file}'],
+  columns = {"id": 'VARCHAR', "who": 'JSON', "lines": 'JSON'},
+  format = 'newline_delimited', records = true, hive_partitioning = false, compression = 'uncompressed'
+) AS lines (c1, c2, c3);
 
 -- ==== Judge =================================================================
 

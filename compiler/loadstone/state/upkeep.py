@@ -1,19 +1,17 @@
 """Writes to the ledger that go with no rows: migrations, renames, and runs that loaded nothing."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
 from datetime import datetime
 
-from loadstone.core.errors import JobError, StartError, WarehouseError
+from loadstone.core.errors import StartError, WarehouseError
+from loadstone.engines.commit import committer_of, ledger_format, transaction
 from loadstone.engines.session import Session
-from loadstone.engines.spark.commit import committer_of
 from loadstone.model.job import Job
 from loadstone.model.results import JobResult
-from loadstone.sources.selection import Selection
 from loadstone.sql.ledger import LEDGER_FORMAT, TABLES, Owner, ledger_table
 from loadstone.state.journal import run_row
-from loadstone.state.ledger import LedgerState, inspect_ledger, ledger_format
+from loadstone.state.ledger import LedgerState, inspect_ledger
 from loadstone.state.records import Load, TargetRecord
 
 
@@ -44,14 +42,14 @@ def _migrate(session: Session, state: LedgerState) -> None:
         for name, datatype in TABLES[table].items()
         if name not in present
     ]
-    with _together(session, has_ddl=True):
+    with transaction(session, has_ddl=True):
         session.execute_all([*alters, *ledger.create(), ledger.raise_format()])
 
 
 def carry_over(session: Session, project: str, job: Job, records: Sequence[TargetRecord]) -> None:
     """Copies the records of a job's previous names."""
     ledger = session.dialect.ledger
-    with _together(session):
+    with transaction(session):
         for former in (owner for record in records for owner in record.former):
             session.execute_all(ledger.inherit(Owner(project, job.name, former.table), former))
 
@@ -61,17 +59,10 @@ def restate(session: Session, owner: Owner, load: Load) -> None:
     session.insert(session.dialect.ledger.record_load(owner), [asdict(load)], new_version=load.version)
 
 
-def record_touched(session: Session, owner: Owner, selection: Selection) -> None:
-    """So that the next run need not hash these files again."""
-    files, rows = selection.records[0].files, selection.fingerprints.rows(selection.touched)
-    versioned = [row | {"new_version": files[row["path"]].version} for row in rows]
-    session.insert(session.dialect.ledger.record_files(owner), versioned)
-
-
 def ensure_ledger(session: Session, records: Sequence[TargetRecord] = ()) -> None:
     """Makes it if there is none. A damaged one is left as it is, for the next run to find."""
     if not any(record.is_registered for record in records) and not ledger_format(session):
-        with committer_of(session.dialect).writing(session):
+        with committer_of(session).writing(session):
             if damage := inspect_ledger(session).damage:
                 raise damage
             session.execute_all(session.dialect.ledger.create())
@@ -83,27 +74,10 @@ def record_results(
     """Lists the results that the ledger lacks. A commit whose reply was lost has listed its own."""
     ledger = session.dialect.ledger
     ensure_ledger(session)
-    with committer_of(session.dialect).writing(session):
+    with committer_of(session).writing(session):
         listed = session.read(ledger.read_runs(project, run_id=str(session.values["run_id"]))).rows
         names = {row["job"] for row in listed}
         for result, started_at in results:
             if result.job not in names:
                 statement = ledger.record_run(project, result.job, jobs[result.job].reject_table)
                 session.insert(statement, [run_row(result, started_at)])
-
-
-@contextmanager
-def _together(session: Session, *, has_ddl: bool = False) -> Iterator[None]:
-    """In one transaction, where the engine can."""
-    capabilities, statement = session.dialect.capabilities, session.dialect.sql.statement
-    with committer_of(session.dialect).writing(session):
-        if not (capabilities.transactional_ddl if has_ddl else capabilities.transactions):
-            yield
-            return
-        try:
-            session.execute(statement("begin"))
-            yield
-            session.execute(statement("commit"))
-        except (JobError, KeyboardInterrupt):
-            session.tidy([statement("rollback")])
-            raise

@@ -1,4 +1,4 @@
-"""Tables as earlier jobs will leave them, so that later jobs can be planned before any has run."""
+"""A warehouse's tables: as they are, or as the earlier jobs of a dry run will leave them."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -6,55 +6,77 @@ from contextlib import suppress
 from sqlglot import exp
 
 from loadstone.core.datatypes import TEXT
-from loadstone.core.errors import WarehouseError
+from loadstone.core.errors import JobError, WarehouseError
 from loadstone.core.names import TableName
 from loadstone.engines.local import local_engine
 from loadstone.engines.registry import get_dialect
 from loadstone.engines.session import Session
 from loadstone.model.job import Job
 from loadstone.plan.pipeline import parsed
-from loadstone.planning.online import table_source
-from loadstone.planning.resolve import PriorSchema
 from loadstone.project.loader import Workspace
 from loadstone.schema.model import Schema, TableColumn, TargetLayout
-from loadstone.sources.base import TableSource
+from loadstone.sources.base import Catalog, PriorSchema
+from loadstone.sources.tables import TableSource
 from loadstone.sql.dialect import Dialect
 from loadstone.sql.generator import UnsupportedError, finish
+from loadstone.sql.statement import Statement
 
 
-class DryRunCatalog:
-    """The tables that a dry run would have created or widened so far. A real run notes none."""
+class LiveCatalog(Catalog):
+    session: Session
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self.dialect = session.dialect
+
+    def describe(self, table: TableName) -> Sequence[TableColumn] | None:
+        return self.session.warehouse.describe(table)
+
+    def source(self, job: Job, prior: PriorSchema) -> TableSource:
+        session, warehouse = self.session, self.session.warehouse
+        if job.source.query is not None:
+            query = session.bind(
+                Statement(finish(session.dialect.transpiler.query(job.source.query, job.sql_dialect)))
+            )
+            return TableSource(job, [(None, warehouse.describe_query(query))], prior.columns, session)
+        described = []
+        for table in job.source.table:
+            if (columns := warehouse.describe(table)) is None:
+                raise JobError(f"the source table {table} does not exist")
+            described.append((table, columns))
+        return TableSource(job, described, prior.columns, session)
+
+    def note(self, schema: Schema) -> None:
+        """Only a dry run, whose jobs make no table, has to remember what each would have made."""
+
+
+class DryRunCatalog(LiveCatalog):
+    def __init__(
+        self, session: Session, workspace: Workspace, foreseen: dict[str, list[TableColumn]]
+    ) -> None:
+        """`foreseen` are the tables that the run would have created or widened so far, by their keys."""
+        super().__init__(session)
         self._workspace = workspace
-        self._tables: dict[str, list[TableColumn]] = {}
+        self._foreseen = foreseen
 
-    def note(self, schema: Schema, dialect: Dialect) -> None:
+    def note(self, schema: Schema) -> None:
         for layout in schema.targets:
             if layout.added or layout.retyped or not layout.exists:
-                self._tables[layout.table.key] = columns_after(layout, dialect)
+                self._foreseen[layout.table.key] = columns_after(layout, self.dialect)
 
-    def describe(self, session: Session, table: TableName) -> list[TableColumn] | None:
-        return self._tables.get(table.key) or session.warehouse.describe(table)
+    def describe(self, table: TableName) -> Sequence[TableColumn] | None:
+        return self._foreseen.get(table.key) or super().describe(table)
 
-    def source(self, job: Job, known: PriorSchema, session: Session) -> TableSource:
+    def source(self, job: Job, prior: PriorSchema) -> TableSource:
+        workspace, described = self._workspace, list[tuple[TableName | None, Sequence[TableColumn]]]()
         if job.source.query is not None:
-            columns = self._query_columns(job, session) if self._tables else None
-            if columns is None:
-                return table_source(job, known, session)
-            return TableSource(job, [(None, columns)], known.columns, None)
-        if self._tables.keys().isdisjoint(table.key for table in job.source.table):
-            return table_source(job, known, session)
-        described = [(table, self.describe(session, table) or ()) for table in job.source.table]
-        if not all(columns for _, columns in described):
-            return table_source(job, known, session)
-        return TableSource(job, described, known.columns, None)
-
-    def _query_columns(self, job: Job, session: Session) -> list[TableColumn] | None:
-        workspace = self._workspace
-        if self._tables.keys().isdisjoint(workspace.output.qualify(table).key for table in _tables_in(job)):
-            return None
-        return query_columns(job, workspace, session.dialect, lambda table: self.describe(session, table))
+            if any(workspace.output.qualify(table).key in self._foreseen for table in _tables_in(job)):
+                described = [(None, query_columns(job, workspace, self.dialect, self.describe) or ())]
+        elif any(table.key in self._foreseen for table in job.source.table):
+            described = [(table, self.describe(table) or ()) for table in job.source.table]
+        if described and all(columns for _, columns in described):
+            return TableSource(job, described, prior.columns, None)
+        return super().source(job, prior)
 
 
 def columns_after(layout: TargetLayout, dialect: Dialect) -> list[TableColumn]:

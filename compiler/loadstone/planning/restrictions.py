@@ -1,21 +1,22 @@
-"""`--frozen`: the source must be as its schema file says or, with none, as its table does."""
+"""What a user may forbid a run: a source that differs from its schema file or table, and creating tables."""
 
 from collections.abc import Iterator
 
 from loadstone.core.errors import JobError, listing
 from loadstone.model.job import Job
-from loadstone.planning.resolve import PriorSchema, Resolved
+from loadstone.planning.resolve import Resolved
 from loadstone.schema.matching import is_whole_column, listed_name
 from loadstone.schema.model import Schema, TargetLayout
+from loadstone.sources.base import PriorSchema
 
 
-def check_frozen(job: Job, resolved: Resolved, known: PriorSchema) -> list[str]:
+def check_frozen(job: Job, resolved: Resolved, prior: PriorSchema) -> list[str]:
     """Raises where the source differs. Gives a warning where there is nothing to hold it against."""
     infer, layout = f"Run `loadstone infer {job.name}`", resolved.schema.targets[0]
-    if known.saved:
+    if prior.saved:
         differences, what = list(resolved.differences), f"schemas/{job.name}.yml"
     elif layout.exists:
-        differences, what = list(_differences(job, resolved.schema, layout, known)), str(layout.table)
+        differences, what = list(_differences(job, resolved.schema, layout, prior)), str(layout.table)
         infer += " to accept the source as it is"
     else:
         return [f"--frozen checked nothing, as there is no schema file and no table yet. {infer}"]
@@ -24,8 +25,8 @@ def check_frozen(job: Job, resolved: Resolved, known: PriorSchema) -> list[str]:
     return []
 
 
-def _differences(job: Job, schema: Schema, layout: TargetLayout, known: PriorSchema) -> Iterator[str]:
-    remembered = {column.name: column for column in known.remembered}
+def _differences(job: Job, schema: Schema, layout: TargetLayout, prior: PriorSchema) -> Iterator[str]:
+    remembered = {column.name: column for column in prior.remembered}
     in_table = {name for name in layout.columns if name not in layout.added}
     used = [column for column in schema.columns if column.listed_as or column.name in in_table]
     # What an earlier run saw and left out is not new. Before any, `inherit: none` leaves out all.
@@ -45,3 +46,11 @@ def _differences(job: Job, schema: Schema, layout: TargetLayout, known: PriorSch
         gone += [name for name, column in schema.source.items() if column.lacked_by and name in accounted]
         if gone:
             yield f"the source lacks the columns {listing(dict.fromkeys(gone))}"
+
+
+def check_tables_may_be_created(job: Job, schema: Schema) -> None:
+    absent = [target for target, layout in zip(job.targets, schema.targets, strict=True) if not layout.exists]
+    forbidden = [target.table for target in absent if not target.create]
+    forbidden += [job.reject_table] if schema.rejects is None and not job.rejects.create else []
+    if forbidden:
+        raise JobError(f"{forbidden[0]} does not exist, and `create: false` forbids creating it")

@@ -1,0 +1,269 @@
+"""Executes a script's commit: prepares the tables, then writes rejects, targets and ledger together."""
+
+from collections import ChainMap
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+from loadstone.core.errors import JobError, LoadstoneError, StartError
+from loadstone.core.names import TableName
+from loadstone.engines.session import Session
+from loadstone.model.job import Job
+from loadstone.model.results import FileResult
+from loadstone.sql.ledger import LEDGER_FORMAT, SCHEMA, ledger_table
+from loadstone.sql.script import Script
+from loadstone.sql.statement import Statement, Value
+from loadstone.sql.steps import Phase, Role, Step
+
+Row = Mapping[str, Value]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """What a commit is to record in the ledger for one target."""
+
+    version: int  # as it was when the run began
+    cleared_version: int
+    is_damaged: bool
+    files_in_target: frozenset[int]  # read for another target; this one has them already
+    files: Sequence[Row]
+    load: Row  # its `total_rows` are those before this commit
+    debt: Sequence[Row] = ()  # the post_sql that this commit will owe
+
+
+@dataclass(frozen=True)
+class Recovered:
+    """A run that had stopped halfway, and whose writes are now finished."""
+
+    run_id: str
+    project: str
+    job: str
+
+
+class Committer:
+    """In one transaction. An engine that has none names its own kind as its connection's `committer`."""
+
+    def __init__(
+        self,
+        session: Session,
+        script: Script,
+        files: Sequence[FileResult],
+        run_row: Callable[[Sequence[FileResult] | None], Row],
+    ) -> None:
+        """`run_row` gives the job's row in `runs`: as it stands or, given the settled files, as it will."""
+        self.session = session
+        self.script = script
+        self.files = files
+        self.entries: Sequence[Entry] = ()  # none where only rejects are written
+        self.rejects = sum(file.rejected + file.flagged for file in files)
+        self.is_unfinished = False  # a later run will finish the writes, from this one's work tables
+        self._run_row = run_row
+        self._loading: list[dict[int, int]] = []  # for each target: its rows from each file, by number
+        self._check_tables: Callable[[], None] | None = None
+
+    @staticmethod
+    def writing(session: Session) -> AbstractContextManager[object]:
+        """Held while any table is written, the ledger's too."""
+        return session.warehouse.writing()
+
+    @classmethod
+    def recover(cls, session: Session, job: Job, *, full_refresh: bool) -> list[Recovered]:
+        """Finishes the runs that stopped halfway through writing this job's targets. No transaction does."""
+        return []
+
+    def write_rejects_only(self) -> None:
+        """For a job that has failed: its targets stay as they are."""
+        self.commit([step for step in self.script.commit if step.target is None])
+
+    def write(self, entries: Sequence[Entry], check_tables: Callable[[], None]) -> None:
+        """`check_tables` is called just before the first table is prepared."""
+        good = {number: file.withheld for number, file in enumerate(self.files) if file.message is None}
+        self.entries, self._check_tables = entries, check_tables
+        self._loading = [
+            {number: rows for number, rows in good.items() if number not in entry.files_in_target}
+            for entry in entries
+        ]
+        self.session.values["failed_files"] = _spell_numbers(set(range(len(self.files))) - good.keys())
+        winners = self.script.statements(Role.PICK_WINNERS)
+        self.session.execute_all(winners)
+        self.commit(self.script.commit[len(winners) :])
+
+    def commit(self, steps: Sequence[Step]) -> None:
+        try:
+            with self.writing(self.session):
+                self._transact(steps)
+        except JobError:
+            if not self.script.dialect.capabilities.transactional_ddl:
+                self._restore_records()
+            raise
+
+    def _transact(self, steps: Sequence[Step]) -> None:
+        session, rollback = self.session, self.script.dialect.sql.statement("rollback")
+        try:
+            self.execute(steps[:-1])
+            session.check_not_stopped()
+        except BaseException:
+            session.tidy([rollback])
+            raise
+        try:
+            self.execute(steps[-1:])
+        except JobError as error:
+            session.tidy([rollback])
+            self._ask_the_ledger(error)
+
+    def execute(self, steps: Iterable[Step]) -> None:
+        for (phase, role, target), group in groupby(steps, lambda step: (step.phase, step.role, step.target)):
+            if self._check_tables and phase is Phase.PREPARE and role not in (Role.BEGIN, Role.READ_VERSION):
+                check, self._check_tables = self._check_tables, None
+                check()
+            statements = [step.statement for step in group]
+            if target is None:
+                self.execute_for_job(role, statements)
+            else:
+                self.execute_for_target(role, statements, target)
+
+    def execute_for_job(self, role: Role, statements: Sequence[Statement]) -> None:
+        if role is Role.RECORD_RUN:
+            self.session.insert(statements[0], [self.run_row()])
+            return
+        written = self.session.execute_all(statements)
+        if role is Role.WRITE_REJECTS and written != self.rejects:
+            raise JobError(self.rejects_mismatch(written))
+
+    def execute_for_target(self, role: Role, statements: Sequence[Statement], position: int) -> None:
+        session, values = self.session, self.values(position)
+        write, entry = self.script.plan.writes[position], self.entries[position]
+        table = write.target.table
+        match role:
+            case Role.FORGET if write.layout.exists:
+                pass
+            case Role.REFRESH:
+                mend = self.script.dialect.ledger.mend(table) if entry.is_damaged else None
+                session.execute_all(filter(None, [mend, *statements]), **values)
+            case Role.CLAIM:
+                if not session.execute_all(statements, **values):
+                    raise lost_race(table)
+            case Role.COUNT_LOADED:
+                rows = session.execute(statements[0], **values).rows
+                self._loading[position] = {int(row.get("file_number", 0)): int(row["loaded"]) for row in rows}
+            case Role.WRITE:
+                written, total = session.execute_all(statements, **values), self.loaded(position)
+                # A merge updates every copy of a key that the target already held twice.
+                if written < total or (written > total and not write.target.write_mode.updates_rows):
+                    raise JobError(f"{total:,} rows were to be loaded, but {table} took {written:,}")
+            case Role.RECORD_FILES | Role.RECORD_DEBT | Role.RECORD_LOAD:
+                session.insert(statements[0], self.rows(role, position))
+            case _:
+                session.execute_all(statements, **values)
+
+    def values(self, position: int) -> dict[str, Value]:
+        """For the placeholders of one target's statements."""
+        entry = self.entries[position]
+        return {
+            "run_id": self.session.values["run_id"],
+            "version": entry.version,
+            "new_version": entry.version + 1,
+            "files_in_target": _spell_numbers(entry.files_in_target),
+        }
+
+    def rows(self, role: Role, position: int) -> list[Row]:
+        """What a step of this role inserts in the ledger. Any other step is bound once."""
+        entry, values = self.entries[position], self.values(position)
+        before = entry.load["total_rows"]
+        load = {**entry.load, "total_rows": None if before is None else int(before) + self.loaded(position)}
+        rows = {Role.RECORD_FILES: entry.files, Role.RECORD_DEBT: entry.debt, Role.RECORD_LOAD: [load]}
+        return [{**row, **values} for row in rows.get(role, [{}])]
+
+    def loaded(self, position: int) -> int:
+        return sum(self._loading[position].values())
+
+    def run_row(self) -> Row:
+        return self._run_row(self.settled() if self.entries else None)
+
+    def settled(self) -> list[FileResult]:
+        """The files' counts as they stand once the commit is through."""
+        # Where rows would double, a file may be read only for a later target, which has yet to get it.
+        counted = self._loading if self.script.plan.job.target.write_mode.doubles_rows else self._loading[:1]
+        loaded, files = ChainMap(*counted), [replace(file) for file in self.files]
+        for number, file in enumerate(files):
+            if file.message is None:
+                file.loaded = loaded.get(number, 0)
+                file.superseded, file.withheld = file.withheld - file.loaded, 0
+        return files
+
+    def rejects_mismatch(self, written: int) -> str:
+        return f"{self.rejects:,} rows were rejected or flagged, but the reject table took {written:,}"
+
+    def _restore_records(self) -> None:
+        """A table that the user may not see looks absent. Its files must not load again later."""
+        session = self.session
+        for layout, entry in zip(self.script.plan.schema.targets, self.entries, strict=False):
+            with suppress(JobError):
+                if entry.version and not layout.exists and session.warehouse.describe(layout.table) is None:
+                    restore = self.script.dialect.ledger.restore(layout.table)
+                    session.execute(restore, version=entry.version, cleared_version=entry.cleared_version)
+
+    def _ask_the_ledger(self, error: JobError) -> None:
+        """The COMMIT may have gone through with only its reply lost. A new session can tell."""
+        job, ledger = self.script.plan.job, self.script.dialect.ledger
+        runs = ledger.read_runs(
+            self.script.plan.project, job=job.name, run_id=str(self.session.values["run_id"])
+        )
+        try:
+            with self.session.warehouse.another_session() as warehouse:
+                session = Session(warehouse)
+                session.execute_all(ledger.wait_for_writers(job.target.table))
+                is_committed = bool(session.read(runs).rows)
+        except LoadstoneError:
+            raise JobError(
+                f"the reply to COMMIT was lost ({error}), so the job either committed whole or not at all. "
+                "Run it again: the ledger knows which, and nothing loads twice"
+            ) from error
+        if not is_committed:
+            raise error
+
+
+def committer_of(session: Session) -> type[Committer]:
+    return session.warehouse.committer or Committer
+
+
+@contextmanager
+def transaction(session: Session, *, has_ddl: bool = False) -> Iterator[None]:
+    """For writes that are no part of a script: together, where the engine can."""
+    capabilities, statement = session.dialect.capabilities, session.dialect.sql.statement
+    with committer_of(session).writing(session):
+        if not (capabilities.transactional_ddl if has_ddl else capabilities.transactions):
+            yield
+            return
+        try:
+            session.execute(statement("begin"))
+            yield
+            session.execute(statement("commit"))
+        except (JobError, KeyboardInterrupt):
+            session.tidy([statement("rollback")])
+            raise
+
+
+def lost_race(table: TableName) -> JobError:
+    return JobError(
+        f"a concurrent run committed to {table} first, so this one rolled back. "
+        "Run it again to load whatever is still new"
+    )
+
+
+def _spell_numbers(numbers: Iterable[int]) -> str:
+    return "|" + "".join(f"{number}|" for number in sorted(numbers))
+
+
+def ledger_format(session: Session) -> int:
+    """0 where there is no ledger."""
+    if session.warehouse.describe(ledger_table("format")) is None:
+        return 0
+    rows = session.read(session.dialect.ledger.read_format()).rows
+    if (version := max((int(row["version"]) for row in rows), default=0)) > LEDGER_FORMAT:
+        raise StartError(
+            f"the schema {SCHEMA} has format {version}, and this release reads up to {LEDGER_FORMAT}: "
+            "upgrade Loadstone"
+        )
+    return version

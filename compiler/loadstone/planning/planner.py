@@ -1,0 +1,57 @@
+"""The one way from a job to its script. Every command comes here, each with its own catalog."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from loadstone.model.job import Job
+from loadstone.plan.model import Plan
+from loadstone.plan.planner import make_plan
+from loadstone.planning.resolve import Resolved, resolve
+from loadstone.project.loader import Workspace
+from loadstone.schema.model import Schema
+from loadstone.sources.base import Catalog, Feed, PriorSchema, Source
+from loadstone.sources.file_feed import FileFeed
+from loadstone.sources.tables import TableFeed
+from loadstone.sql.dialect import Dialect
+from loadstone.sql.script import Script, compile_script
+from loadstone.state.records import TargetRecord, remembered_columns
+
+
+@dataclass(frozen=True)
+class PlannedJob:
+    """The plan and the script are made when they are asked for: `infer` needs neither."""
+
+    project: str
+    feed: Feed
+    source: Source
+    resolved: Resolved
+    dialect: Dialect
+
+    @property
+    def schema(self) -> Schema:
+        return self.resolved.schema
+
+    @cached_property
+    def plan(self) -> Plan:
+        return make_plan(self.project, self.feed.job, self.schema, full_refresh=self.feed.full_refresh)
+
+    def script(self, plan: Plan | None = None) -> Script:
+        """A run gives the plan as it has since narrowed it."""
+        return compile_script(plan or self.plan, self.dialect, self.source.relations)
+
+
+def open_feed(workspace: Workspace, job: Job, *, full_refresh: bool = False) -> Feed:
+    feed = FileFeed if job.source.files else TableFeed
+    return feed(job, workspace.root, workspace.saved.get(job.name, ()), full_refresh=full_refresh)
+
+
+def prior_schema(workspace: Workspace, job: Job, records: Sequence[TargetRecord]) -> PriorSchema:
+    return PriorSchema(workspace.saved.get(job.name, ()), remembered_columns(records))
+
+
+def plan_job(project: str, feed: Feed, catalog: Catalog, prior: PriorSchema) -> PlannedJob:
+    """For what the feed has chosen."""
+    catalog.check_inherited_target(feed.job)
+    source = feed.open(prior, catalog)
+    return PlannedJob(project, feed, source, resolve(feed.job, source, catalog, prior), catalog.dialect)
