@@ -16,9 +16,9 @@ from loadstone.plan.operations import Constant
 from loadstone.sql.statement import Statement, placeholder, repeated
 from loadstone.sql.trees import NULL, Node, cast, number, raw
 
-# Where `sqlglotc` is installed, sqlglot's generator and nodes cannot be subclassed. So its indenting is kept
-# out of literals by its own stand-in for a line break, and what it has no node for is a `phrase`.
-_PROTECTED_BREAK = Generator.SENTINEL_LINE_BREAK
+# Where `sqlglotc` is installed, sqlglot's generator and nodes cannot be subclassed. So a marker keeps its
+# indenting out of literals, and what it lacks is a `phrase`, or in `trees` another node that prints alike.
+_PROTECTED_BREAK = Generator().SENTINEL_LINE_BREAK  # only an instance has it, when compiled
 _WIDTH = 100
 _ANY_VALUE = placeholder("column_value")  # as wide as a typical name, so that lines wrap as with one
 
