@@ -59,10 +59,10 @@ def test_show_reads_the_start_of_an_endless_query(site, loadstone):
 
 
 def test_ctrl_c_stops_a_long_preview(site, loadstone, monkeypatch):
-    def execute(warehouse, sql, real=DuckDbConnection.execute):
+    def execute(warehouse, sql, *about, real=DuckDbConnection.execute):
         if sql.startswith("CREATE") and "1000000000000" in sql:
             signal.pthread_kill(threading.main_thread().ident, signal.SIGTERM)
-        return real(warehouse, sql)
+        return real(warehouse, sql, *about)
 
     monkeypatch.setattr(DuckDbConnection, "execute", execute)
     site.job("source: {query: select max(i % 7) as n from range(1000000000000) t(i)}\ntarget: {table: t}")

@@ -13,16 +13,16 @@ def failing_statement(number, *, after_it_ran=False, stays_dead=False, has_no_se
     """
     execute, sent = DuckDbConnection.execute, []
 
-    def flaky(warehouse, sql):
+    def flaky(warehouse, sql, *about):
         if has_no_server and len(sent) > number:
             raise WarehouseError("there is no server")
         if sql.startswith("SET "):
-            return execute(warehouse, sql)
+            return execute(warehouse, sql, *about)
         sent.append(sql)
         if len(sent) - 1 != number:
-            return execute(warehouse, sql)
+            return execute(warehouse, sql, *about)
         if after_it_ran:
-            execute(warehouse, sql)
+            execute(warehouse, sql, *about)
         if stays_dead or has_no_server:
             warehouse._connection.close()
         raise WarehouseError("the connection broke")
@@ -36,8 +36,8 @@ def altered_reply(words, alter):
     """Passes the reply of each statement that holds these words through `alter`."""
     execute = DuckDbConnection.execute
 
-    def altered(warehouse, sql):
-        reply = execute(warehouse, sql)
+    def altered(warehouse, sql, *about):
+        reply = execute(warehouse, sql, *about)
         return alter(reply) if words in sql else reply
 
     with patch.object(DuckDbConnection, "execute", altered):

@@ -94,10 +94,10 @@ def test_of_two_concurrent_runs_one_commits(second_day, monkeypatch):
 def test_a_target_that_is_out_of_sight_for_one_run_keeps_its_record(second_day, monkeypatch):
     describe, execute = DuckDbConnection.describe, DuckDbConnection.execute
 
-    def refuse_to_create(warehouse, sql):
+    def refuse_to_create(warehouse, sql, *about):
         if sql.startswith('CREATE TABLE IF NOT EXISTS "main"."t" '):
             raise WarehouseError("it exists, but this role has no privileges on it")
-        return execute(warehouse, sql)
+        return execute(warehouse, sql, *about)
 
     with monkeypatch.context() as patch:
         capabilities = replace(dialect.DIALECT.capabilities, transactional_ddl=False)

@@ -89,10 +89,10 @@ def test_bad_rows_and_files_are_reported_and_stop_nothing(site):
 def test_a_file_that_the_engine_refuses_stops_no_other_of_its_batch(site, monkeypatch):
     execute = DuckDbConnection.execute
 
-    def refusing(warehouse, sql):
+    def refusing(warehouse, sql, *about):
         if "data/b.csv" in sql:
             raise WarehouseError("out of memory")
-        return execute(warehouse, sql)
+        return execute(warehouse, sql, *about)
 
     monkeypatch.setattr(DuckDbConnection, "execute", refusing)
     site.write({f"data/{name}.csv": "x\n1\n" for name in "abc"})

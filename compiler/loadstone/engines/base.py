@@ -15,7 +15,7 @@ from loadstone.core.names import TableName
 from loadstone.model.output import Output
 from loadstone.schema.model import TableColumn
 from loadstone.sql.dialect import Dialect
-from loadstone.sql.statement import Value
+from loadstone.sql.statement import StatementKind, Value
 
 if TYPE_CHECKING:
     from loadstone.engines.commit import Committer
@@ -50,8 +50,8 @@ class Connection(ABC):
         self.dialect = dialect
 
     @abstractmethod
-    def execute(self, sql: str) -> Reply:
-        """Runs one statement, once: a write is never retried."""
+    def execute(self, sql: str, kind: StatementKind = StatementKind.OTHER, subject: str = "") -> Reply:
+        """Runs one statement, once: a write is never retried. `kind` and `subject` are the Statement's."""
 
     @abstractmethod
     def describe(self, table: TableName) -> list[TableColumn] | None:

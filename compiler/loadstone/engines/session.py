@@ -47,7 +47,7 @@ class Session:
         self.check_not_stopped()
         if statement.schema_of and self.warehouse.has_schema(statement.schema_of):
             return Reply()
-        return self._send(statement, self.bind(statement, **values))
+        return self._send(statement, self.bind(statement, **values), values)
 
     def execute_all(self, statements: Iterable[Statement], **values: Value) -> int:
         """The rows that they changed."""
@@ -56,7 +56,7 @@ class Session:
     def insert(self, statement: Statement, rows: Sequence[Mapping[str, Value]], **values: Value) -> None:
         for sql in self.bind_rows(statement, rows, **values):
             self.check_not_stopped()
-            self._send(statement, sql)
+            self._send(statement, sql, values)
 
     def bind_rows(
         self, statement: Statement, rows: Sequence[Mapping[str, Value]], **values: Value
@@ -67,18 +67,19 @@ class Session:
     def read(self, statement: Statement) -> Reply:
         """A look at the warehouse that is no part of the job's script."""
         self.check_not_stopped()
-        return self.warehouse.execute(self.bind(statement))
+        return self.warehouse.execute(self.bind(statement), statement.kind, statement.subject)
 
     def tidy(self, statements: Iterable[Statement], **values: Value) -> None:
         """Runs each one even after a failure or an interrupt, whose own error is the one to report."""
         for statement in statements:
             with suppress(WarehouseError):
-                self._send(statement, self.bind(statement, **values))
+                self._send(statement, self.bind(statement, **values), values)
 
     def bind(self, statement: Statement, **values: Value) -> str:
         return statement.bind(self.dialect.sql.quote, self.values | values)
 
-    def _send(self, statement: Statement, sql: str) -> Reply:
+    def _send(self, statement: Statement, sql: str, values: dict[str, Value]) -> Reply:
         if self._log:
             self._log(mask(as_text(sql, statement.comment)))
-        return self.warehouse.execute(sql)
+        subject = self.bind(Statement(statement.subject), **values)
+        return self.warehouse.execute(sql, statement.kind, subject)

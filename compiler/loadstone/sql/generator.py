@@ -13,7 +13,7 @@ from sqlglot.generator import Generator
 from loadstone.core.datatypes import DataType, Kind
 from loadstone.core.names import Exact, TableName
 from loadstone.plan.operations import Constant
-from loadstone.sql.statement import Statement, placeholder, repeated
+from loadstone.sql.statement import Statement, StatementKind, placeholder, repeated
 from loadstone.sql.trees import NULL, Node, cast, number, raw
 
 # Where `sqlglotc` is installed, sqlglot's generator and nodes cannot be subclassed. So a marker keeps its
@@ -151,10 +151,15 @@ class SqlGenerator:
         return _templates(self.template_folders).get_template(f"{template}.sql.j2").render(context).strip()
 
     def statement(self, template: str, comment: str = "", /, **context: Any) -> Statement:
-        return Statement(finish(self.render(template, **context)), comment)
+        """The template sets its `kind`, and its `subject` where that is not `table`."""
+        made = _templates(self.template_folders).get_template(f"{template}.sql.j2").make_module(context)
+        kind = StatementKind(getattr(made, "kind", StatementKind.OTHER))
+        subject = getattr(made, "subject", context.get("table", ""))
+        return Statement(finish(str(made).strip()), comment, kind, subject)
 
     def selection(self, query: Node | Query, comment: str = "") -> Statement:
-        return Statement(finish(str(query) if isinstance(query, Query) else self.print(query)), comment)
+        sql = str(query) if isinstance(query, Query) else self.print(query)
+        return Statement(finish(sql), comment, StatementKind.QUERY)
 
 
 def protect(sql: str) -> str:

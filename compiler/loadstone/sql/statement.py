@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from enum import StrEnum, auto
 
 from loadstone.core.names import TableName
 
@@ -26,10 +27,36 @@ def repeated(row: str, separator: str) -> str:
 RUN_ID = placeholder("run_id")
 
 
+class StatementKind(StrEnum):
+    """What a statement does, as far as a connection or the runner must know."""
+
+    QUERY = auto()
+    WRITE = auto()  # inserts, updates or deletes rows, and reports how many
+    BEGIN = auto()
+    COMMIT = auto()
+    ROLLBACK = auto()
+    CREATE_SCHEMA = auto()
+    ENSURE_SCHEMA = auto()  # creates it unless it exists
+    CREATE_TABLE = auto()
+    ENSURE_TABLE = auto()
+    CREATE_WORK_TABLE = auto()
+    CREATE_STAGE = auto()
+    CREATE_FUNCTION = auto()
+    ALTER_TABLE = auto()
+    DROP = auto()
+    UPLOAD = auto()  # sends local files to a stage
+    LOAD_PARTS = auto()  # copies a job's staged parts into a table
+    BULK_INSERT = auto()  # stands for the driver's own way to send the parts
+    COPY = auto()  # a user's, which never gets the credential of the job's stage
+    OTHER = auto()
+
+
 @dataclass(frozen=True)
 class Statement:
     sql: str
     comment: str = ""
+    kind: StatementKind = StatementKind.OTHER
+    subject: str = ""  # the name of what it creates or changes, as SQL
     schema_of: TableName | None = None  # it creates this table's schema, so it is skipped where that exists
 
     def shown(self) -> str:

@@ -12,6 +12,7 @@ from loadstone.core.errors import StartError, WarehouseError
 from loadstone.core.names import TableName
 from loadstone.engines import base as connecting
 from loadstone.engines.snowflake import profile as snowflake_login
+from loadstone.sql.hooks import user_statement
 from tests.harness import Site
 
 PROBE = "SNOWFLAKE_DISABLE_PLATFORM_DETECTION"
@@ -189,9 +190,9 @@ def test_a_refused_password_is_tried_once_and_masked(connector, session):
 def test_an_upload_is_repeated_but_never_a_write(connector, session, verb):
     connector.failures = {"PUT": [OperationalError("reset")], verb: [OperationalError("reset")]}
     with session() as opened:
-        opened.warehouse.execute("PUT 'file:///a' @s")
+        opened.execute(user_statement("PUT 'file:///a' @s", "snowflake"))
         with pytest.raises(WarehouseError, match="reset"):
-            opened.warehouse.execute(verb)
+            opened.execute(user_statement(verb, "snowflake"))
     assert [sql.split()[0] for sql in connector.sent] == ["USE", "PUT", "PUT", verb, "close"]
 
 
@@ -204,11 +205,19 @@ DENIED = "SQL access control error:\nInsufficient privileges to operate on it"
         ('CREATE SCHEMA IF NOT EXISTS "S"', DENIED, "CREATE SCHEMA ON DATABASE db"),
         ('CREATE TABLE IF NOT EXISTS "S"."a.b" (c DATE)', DENIED, 'USAGE, CREATE TABLE ON SCHEMA "S"'),
         ('CREATE TEMPORARY STAGE "_L"."X"', DENIED, 'USAGE ON SCHEMA "_L"'),
-        ('CREATE OR REPLACE TEMPORARY FUNCTION "_L"."F"(', DENIED, 'USAGE, CREATE FUNCTION ON SCHEMA "_L"'),
+        (
+            'CREATE OR REPLACE TEMPORARY FUNCTION "_L"."F"() RETURNS INT AS $$ 1 $$',
+            DENIED,
+            'USAGE, CREATE FUNCTION ON SCHEMA "_L"',
+        ),
         ('CREATE SCHEMA IF NOT EXISTS "D"."S"', DENIED, 'CREATE SCHEMA ON DATABASE "D"'),
-        ('CREATE TEMPORARY TABLE "_L"."X" AS', f"{DENIED[:-2]}view 'V'", "SELECT ON VIEW V"),
+        ('CREATE TEMPORARY TABLE "_L"."X" AS SELECT 1', f"{DENIED[:-2]}view 'V'", "SELECT ON VIEW V"),
         ('ALTER TABLE "S"."T" ADD COLUMN c DATE', DENIED, 'OWNERSHIP ON TABLE "S"."T"'),
-        ('INSERT OVERWRITE INTO "S"."T" (c)', DENIED, 'SELECT, INSERT, UPDATE, DELETE ON TABLE "S"."T"'),
+        (
+            'INSERT OVERWRITE INTO "S"."T" (c) SELECT 1',
+            DENIED,
+            'SELECT, INSERT, UPDATE, DELETE ON TABLE "S"."T"',
+        ),
         ("SELECT 1", "Object 'DB.S.T' does not exist or not authorized.", "SELECT ON TABLE DB.S.T"),
         ("SELECT 1", "Schema 'DB.S' does not exist or not authorized.", "USAGE ON SCHEMA DB.S"),
         ("SELECT 1", "No active warehouse selected.", "USAGE ON WAREHOUSE <warehouse>"),
@@ -218,7 +227,7 @@ DENIED = "SQL access control error:\nInsufficient privileges to operate on it"
 def test_a_missing_privilege_names_its_grant(connector, session, sql, text, grant):
     connector.failures[sql], connector.rows = [Error(text)], [("DB",)]
     with session() as opened, pytest.raises(WarehouseError) as refusal:
-        opened.warehouse.execute(sql)
+        opened.execute(user_statement(sql, "snowflake"))
     assert str(refusal.value).endswith(f"GRANT {grant} TO ROLE loader")
 
 
@@ -251,5 +260,5 @@ def test_an_interrupt_cancels_work_but_not_a_commit_or_clean_up(connector, sessi
     with session() as opened:
         opened.warehouse.interrupt()
         connector.meanwhile = opened.warehouse.interrupt
-        opened.warehouse.execute(sql)
+        opened.execute(user_statement(sql, "snowflake"))
     assert connector.sent.count("SELECT SYSTEM$CANCEL_ALL_QUERIES(42)") == is_cancelled

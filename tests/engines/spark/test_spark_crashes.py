@@ -36,7 +36,7 @@ def job(target):
 def intercepted(handle):
     """`handle(sql, send)` stands between each statement and the server."""
     send = SparkConnection.execute
-    with patch.object(SparkConnection, "execute", lambda self, sql: handle(sql, lambda: send(self, sql))):
+    with patch.object(SparkConnection, "execute", lambda self, sql, *_: handle(sql, lambda: send(self, sql))):
         yield
 
 

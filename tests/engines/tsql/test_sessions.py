@@ -8,6 +8,8 @@ import pytest
 from loadstone.core.errors import StartError, WarehouseError
 from loadstone.engines.tsql.errors import explain
 from loadstone.engines.tsql.profile import Login
+from loadstone.sql.hooks import user_statement
+from loadstone.sql.statement import StatementKind
 from tests.engines.tsql.conftest import OUTPUT, STAGE, TOKEN
 from tests.engines.tsql.server import Fault
 from tests.harness import Site
@@ -131,15 +133,15 @@ def test_a_table_that_another_run_has_just_created_will_do(synapse):
     synapse.server.faults.append(Fault("IF OBJECT_ID(N'[_loadstone].[targets]')", raced, after_running=True))
     assert small_job(synapse).load().loaded == 2
     synapse.server.faults.append(Fault("CREATE", raced))
-    with pytest.raises(WarehouseError, match="already an object"):
-        synapse.sql("CREATE TABLE [targets] ([a] INT)")
+    with synapse.session() as session, pytest.raises(WarehouseError, match="already an object"):
+        session.execute(user_statement("CREATE TABLE [targets] ([a] INT)", "tsql"))
 
 
 def test_an_interrupt_cancels_the_running_statement_and_stops_an_upload(synapse, tmp_path):
     with synapse.session() as session:
         session.warehouse.interrupt()
         assert synapse.server.cancels == 0
-        with session.warehouse.cursor("SELECT 1"):
+        with session.warehouse.cursor(StatementKind.QUERY):
             session.warehouse.interrupt()
         assert synapse.server.cancels == 1
         with pytest.raises(WarehouseError, match="interrupted"), session.warehouse.staged([tmp_path], "j"):
@@ -147,29 +149,33 @@ def test_an_interrupt_cancels_the_running_statement_and_stops_an_upload(synapse,
 
 
 @pytest.mark.parametrize(
-    ("sql", "error", "grant"),
+    ("kind", "error", "grant"),
     [
         (
-            "COPY INTO [t]",
+            StatementKind.LOAD_PARTS,
             "User does not have permission to perform this action.",
             "ADMINISTER DATABASE BULK OPERATIONS",
         ),
-        ("IF SCHEMA_ID(", "User does not have permission to perform this action.", "CREATE SCHEMA"),
-        ("", "CREATE TABLE permission denied in database 'dw'.", "CREATE TABLE"),
         (
-            "",
+            StatementKind.ENSURE_SCHEMA,
+            "User does not have permission to perform this action.",
+            "CREATE SCHEMA",
+        ),
+        (StatementKind.OTHER, "CREATE TABLE permission denied in database 'dw'.", "CREATE TABLE"),
+        (
+            StatementKind.OTHER,
             "The INSERT permission was denied on the object 't', database 'dw', schema 's'.",
             "INSERT ON [s].[t]",
         ),
         (
-            "",
+            StatementKind.OTHER,
             'The specified schema name "s" either does not exist or you do not have permission to use it.',
             "ALTER ON SCHEMA::[s]",
         ),
     ],
 )
-def test_a_missing_privilege_says_what_to_grant(sql, error, grant):
-    assert f"GRANT {grant} TO" in explain(sql, Exception(error))
+def test_a_missing_privilege_says_what_to_grant(kind, error, grant):
+    assert f"GRANT {grant} TO" in explain(kind, Exception(error))
 
 
 def test_a_missing_driver_says_what_to_install(tmp_path, monkeypatch):

@@ -15,6 +15,7 @@ from loadstone.engines.duckdb.database import ORDER_KEEPING, DuckDbFile, cause
 from loadstone.readers.native import logical_type
 from loadstone.schema.model import TableColumn
 from loadstone.sql.dialect import Dialect
+from loadstone.sql.statement import StatementKind
 
 # The search for common subexpressions takes time in the square of the columns: minutes for thousands.
 _FOR_LONG_STATEMENTS = "SET disabled_optimizers = 'in_clause,common_subexpressions'"
@@ -60,7 +61,7 @@ class DuckDbConnection(Connection):
         with suppress(WarehouseError):  # The schema does not exist before the first load.
             self.execute(f"SET search_path = {sql.quote(sql.name(self.access.output.schema) + ',main')}")
 
-    def execute(self, sql: str) -> Reply:
+    def execute(self, sql: str, kind: StatementKind = StatementKind.OTHER, subject: str = "") -> Reply:
         try:
             self._choose_optimizers(sql)
             cursor = self._connection.execute(sql)

@@ -1,7 +1,6 @@
 """A session on Snowflake, through its connector."""
 
 import glob
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
@@ -11,16 +10,14 @@ from loadstone.core.errors import StartError, WarehouseError
 from loadstone.core.names import Exact, TableName
 from loadstone.engines.base import Connection, ConnectionOptions, Reply, import_driver, with_backoff
 from loadstone.engines.snowflake.dialect import PARTS
-from loadstone.engines.snowflake.errors import cause, explain, is_not_found, is_transient
+from loadstone.engines.snowflake.errors import cause, explain, is_not_found, is_transient, parent_of
 from loadstone.engines.snowflake.profile import login_arguments, stop_metadata_probe
 from loadstone.engines.snowflake.types import result_column, table_column
 from loadstone.schema.model import TableColumn
 from loadstone.sql.dialect import Dialect
-from loadstone.sql.statement import Value
+from loadstone.sql.statement import StatementKind, Value
 
-_CHANGING_ROWS = ("INSERT", "UPDATE", "DELETE", "MERGE")
-_NEVER_CANCELLED = ("COMMIT", "ROLLBACK", "DROP")
-_SCHEMA_CREATION = re.compile(r'CREATE SCHEMA IF NOT EXISTS "(?:[^"]|"")+"(?P<in_database>[.])?')
+_NEVER_CANCELLED = (StatementKind.COMMIT, StatementKind.ROLLBACK, StatementKind.DROP)
 
 
 class SnowflakeConnection(Connection):
@@ -29,7 +26,7 @@ class SnowflakeConnection(Connection):
         self._settings = access.output.settings()
         stop_metadata_probe(self._settings)
         self._driver = import_driver("snowflake.connector", "snowflake")
-        self._running: str | None = None
+        self._running: StatementKind | None = None
         self._connect()
 
     def _connect(self) -> None:
@@ -42,33 +39,35 @@ class SnowflakeConnection(Connection):
             raise StartError(f"cannot sign in to Snowflake ({where}): {cause(error)}") from error
         self._use_own_schema()
 
-    def execute(self, sql: str) -> Reply:
-        creation = _SCHEMA_CREATION.match(sql)
-        if not creation:
-            return self._execute(sql)
+    def execute(self, sql: str, kind: StatementKind = StatementKind.OTHER, subject: str = "") -> Reply:
+        # Our names are always quoted. A hook that names its schema plainly is left to move into it.
+        if kind is not StatementKind.ENSURE_SCHEMA or not subject.startswith('"'):
+            return self._execute(sql, kind, subject)
         # Creating a schema moves the session into it, and so perhaps away from the ledger's database.
-        home = creation["in_database"] and self._execute("SELECT CURRENT_DATABASE() AS name").rows[0]["name"]
-        reply = self._execute(sql)
+        home = parent_of(subject) and self.execute("SELECT CURRENT_DATABASE() AS name").rows[0]["name"]
+        reply = self._execute(sql, kind, subject)
         if home:
-            self._execute(f"USE DATABASE {self.dialect.sql.name(Exact(home))}")
+            self.execute(f"USE DATABASE {self.dialect.sql.name(Exact(home))}")
         self._use_own_schema()
         return reply
 
-    def _execute(self, sql: str) -> Reply:
-        self._running = sql
+    def _execute(self, sql: str, kind: StatementKind, subject: str) -> Reply:
+        self._running = kind
         try:
             # An upload overwrites its own earlier attempt, so it alone is safe to repeat.
-            is_upload = sql.startswith("PUT ")
-            return with_backoff(lambda: self._send(sql), lambda error: is_upload and is_transient(error))
+            is_upload = kind is StatementKind.UPLOAD
+            return with_backoff(
+                lambda: self._send(sql, kind), lambda error: is_upload and is_transient(error)
+            )
         except (self._driver.Error, OSError) as error:
-            raise self._refusal(error, sql) from error
+            raise self._refusal(error, kind, subject) from error
         finally:
             self._running = None
 
-    def _send(self, sql: str) -> Reply:
+    def _send(self, sql: str, kind: StatementKind) -> Reply:
         with self._connection.cursor() as cursor:
             cursor.execute(sql)
-            if sql.startswith(_CHANGING_ROWS):
+            if kind is StatementKind.WRITE:
                 return Reply(changed=cursor.rowcount or 0)
             names = [field.name.lower() for field in cursor.description or ()]
             return Reply([dict(zip(names, row, strict=True)) for row in cursor.fetchall()])
@@ -79,11 +78,11 @@ class SnowflakeConnection(Connection):
                 cursor.execute(query)
                 yield from cursor
         except (self._driver.Error, OSError) as error:
-            raise self._refusal(error, query) from error
+            raise self._refusal(error, StatementKind.QUERY) from error
 
-    def _refusal(self, error: Exception, sql: str) -> WarehouseError:
+    def _refusal(self, error: Exception, kind: StatementKind, subject: str = "") -> WarehouseError:
         role, database = self._settings.get("role"), self._settings.get("database")
-        return WarehouseError(explain(error, sql, role, database))
+        return WarehouseError(explain(error, kind, subject, role, database))
 
     def _use_own_schema(self) -> None:
         """In users' SQL, a bare table is in the output's schema."""
@@ -100,7 +99,7 @@ class SnowflakeConnection(Connection):
             with self._connection.cursor() as cursor:
                 fields = cursor.describe(f"SELECT * FROM (\n{query}\n)")
         except (self._driver.Error, OSError) as error:
-            raise self._refusal(error, query) from error
+            raise self._refusal(error, StatementKind.QUERY) from error
         type_names = self._driver.constants.FIELD_ID_TO_NAME
         return [result_column(field, type_names[field.type_code]) for field in fields]
 
@@ -132,9 +131,12 @@ class SnowflakeConnection(Connection):
 
     def interrupt(self) -> None:
         running = self._running
-        if running and not running.startswith(_NEVER_CANCELLED):
+        if running and running not in _NEVER_CANCELLED:
             with suppress(self._driver.Error, OSError):
-                self._send(f"SELECT SYSTEM$CANCEL_ALL_QUERIES({int(self._connection.session_id)})")
+                self._send(
+                    f"SELECT SYSTEM$CANCEL_ALL_QUERIES({int(self._connection.session_id)})",
+                    StatementKind.OTHER,
+                )
 
     def reconnect(self, *, wholly: bool = False) -> None:
         self.close()

@@ -2,6 +2,8 @@
 
 import re
 
+from loadstone.sql.statement import StatementKind
+
 # By name, because the connector is imported only when it is needed.
 _TRANSIENT = {
     *("OperationalError", "ConnectionError", "TimeoutError", "RequestTimeoutError", "TooManyRequests"),
@@ -11,18 +13,15 @@ _TRANSIENT = {
 _NOT_FOUND = (2003, 2043)  # from DESCRIBE and from SHOW. Or not authorized: Snowflake does not say which
 
 _NAME = r'(?:"(?:[^"]|"")+"|[\w$]+)'
-_PATH = rf"{_NAME}(?:\.{_NAME})*"
-_CREATION = rf"CREATE .*?(TABLE|FUNCTION) (?:IF NOT EXISTS )?({_PATH})\.{_NAME}"
-# What a statement needs, by how it starts.
+# What each kind of statement needs, on its subject or on the schema that holds that.
 _GRANTS = {
-    rf"CREATE SCHEMA IF NOT EXISTS ({_NAME})\.": "CREATE SCHEMA ON DATABASE {0}",
-    r"CREATE SCHEMA": "CREATE SCHEMA ON DATABASE {database}",
-    rf"CREATE TEMPORARY (?:TABLE|STAGE) ({_PATH})\.{_NAME}": "USAGE ON SCHEMA {0}",
-    _CREATION: "USAGE, CREATE {0} ON SCHEMA {1}",
-    rf"ALTER TABLE ({_PATH})": "OWNERSHIP ON TABLE {0}",
-    rf"(?:INSERT (?:OVERWRITE )?INTO|MERGE INTO|UPDATE|DELETE FROM) ({_PATH})": (
-        "SELECT, INSERT, UPDATE, DELETE ON TABLE {0}"
-    ),
+    StatementKind.CREATE_WORK_TABLE: "USAGE ON SCHEMA {parent}",
+    StatementKind.CREATE_STAGE: "USAGE ON SCHEMA {parent}",
+    StatementKind.CREATE_TABLE: "USAGE, CREATE TABLE ON SCHEMA {parent}",
+    StatementKind.ENSURE_TABLE: "USAGE, CREATE TABLE ON SCHEMA {parent}",
+    StatementKind.CREATE_FUNCTION: "USAGE, CREATE FUNCTION ON SCHEMA {parent}",
+    StatementKind.ALTER_TABLE: "OWNERSHIP ON TABLE {subject}",
+    StatementKind.WRITE: "SELECT, INSERT, UPDATE, DELETE ON TABLE {subject}",
 }
 _UNSEEN = {"Database": "USAGE ON DATABASE", "Schema": "USAGE ON SCHEMA"}
 
@@ -42,17 +41,24 @@ def cause(error: Exception) -> str:
     return " ".join(str(getattr(error, "raw_msg", None) or error).split())
 
 
-def explain(error: Exception, sql: str, role: str | None, database: str | None) -> str:
+def parent_of(name: str) -> str:
+    """A qualified name less its last part; nothing for a bare one."""
+    return ".".join(re.findall(_NAME, name)[:-1])
+
+
+def explain(
+    error: Exception, kind: StatementKind, subject: str, role: str | None, database: str | None
+) -> str:
     """The cause and, where the role lacks something, the grant that would mend it."""
     text = cause(error)
-    needed = _needed(text, sql, database or "<database>")
+    needed = _needed(text, kind, subject, database or "<database>")
     if needed is None:
         return text
     advice, grant = needed
     return f"{text.rstrip('.')}. {advice}: GRANT {grant} TO ROLE {role or '<role>'}"
 
 
-def _needed(text: str, sql: str, database: str) -> tuple[str, str] | None:
+def _needed(text: str, kind: StatementKind, subject: str, database: str) -> tuple[str, str] | None:
     if "No active warehouse" in text:
         return (
             "Set `warehouse` in the profile, and have an administrator run",
@@ -64,10 +70,13 @@ def _needed(text: str, sql: str, database: str) -> tuple[str, str] | None:
         grant = f"{_UNSEEN.get(unseen[1], 'SELECT ON TABLE')} {unseen[2]}"
         return "If it exists, have an administrator run", grant
     denied = re.search(r"Insufficient privileges to operate on (table|view) '(.+?)'", text)
-    if denied and sql.startswith(("CREATE TEMPORARY TABLE", "SELECT", "WITH")):
+    if denied and kind in (StatementKind.CREATE_WORK_TABLE, StatementKind.QUERY):
         return "Have an administrator run", f"SELECT ON {denied[1].upper()} {denied[2]}"
-    if "Insufficient privileges" in text or "has no privileges on it" in text:
-        for start, grant in _GRANTS.items():
-            if match := re.match(start, sql):
-                return "Have an administrator run", grant.format(*match.groups(), database=database)
-    return None
+    if "Insufficient privileges" not in text and "has no privileges on it" not in text:
+        return None
+    parent = parent_of(subject)
+    if kind in (StatementKind.CREATE_SCHEMA, StatementKind.ENSURE_SCHEMA):
+        return "Have an administrator run", f"CREATE SCHEMA ON DATABASE {parent or database}"
+    grant = _GRANTS.get(kind, "")
+    is_known = parent if "{parent}" in grant else grant and subject
+    return ("Have an administrator run", grant.format(subject=subject, parent=parent)) if is_known else None

@@ -21,7 +21,7 @@ from loadstone.engines.spark.profile import connect, disconnect, new_session
 from loadstone.engines.spark.stepwise import StepwiseConnection
 from loadstone.schema.model import TableColumn
 from loadstone.sql.dialect import Dialect
-from loadstone.sql.statement import Value
+from loadstone.sql.statement import StatementKind, Value
 
 _OWN = {
     "string": datatypes.TEXT,
@@ -118,7 +118,7 @@ class SparkConnection(StepwiseConnection):
         """In users' SQL, a bare table is in the output's schema, which exists only after the first load."""
         self.read_if_present(f"USE SCHEMA {self.dialect.sql.name(self.access.output.schema)}")
 
-    def execute(self, sql: str) -> Reply:
+    def execute(self, sql: str, kind: StatementKind = StatementKind.OTHER, subject: str = "") -> Reply:
         with _translated():
             if not self._is_remote:
                 self._spark.sparkContext.addJobTag(self._tag)

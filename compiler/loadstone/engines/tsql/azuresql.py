@@ -9,9 +9,8 @@ from loadstone.engines.base import Reply
 from loadstone.engines.tsql.connection import TsqlConnection
 from loadstone.engines.tsql.writes import CHANGED
 from loadstone.readers.native import connect, literal_glob
-from loadstone.sql.statement import Value
+from loadstone.sql.statement import StatementKind, Value
 
-_BULK = "INSERT BULK "
 _ROWS_A_FETCH = 2048
 _ROWS_A_BATCH = 50_000  # each is committed alone, which keeps the log small
 
@@ -29,18 +28,17 @@ class AzureSqlConnection(TsqlConnection):
         finally:
             self._parts = ()
 
-    def execute(self, sql: str) -> Reply:
-        if self._parts and sql.startswith(_BULK):
-            return self._insert_bulk(sql)
-        if sql.startswith(("INSERT ", "UPDATE ", "DELETE ", "MERGE ")):
+    def execute(self, sql: str, kind: StatementKind = StatementKind.OTHER, subject: str = "") -> Reply:
+        if kind is StatementKind.BULK_INSERT:
+            return self._insert_bulk(subject)
+        if kind is StatementKind.WRITE:
             # The driver's own count would be a trigger's, or under NOCOUNT none.
             sql = f"{sql}\n;\nSELECT ROWCOUNT_BIG() AS {CHANGED}"
-        return super().execute(sql)
+        return super().execute(sql, kind)
 
-    def _insert_bulk(self, sql: str) -> Reply:
+    def _insert_bulk(self, table: str) -> Reply:
         """The driver writes this statement itself, and follows it with the rows."""
-        table = sql.removeprefix(_BULK).partition(" (")[0]
-        with self.cursor(sql) as cursor:
+        with self.cursor(StatementKind.BULK_INSERT) as cursor:
             copied = cursor.bulkcopy(
                 table, self._rows(), batch_size=_ROWS_A_BATCH, timeout=0, keep_nulls=True, table_lock=True
             )

@@ -15,6 +15,7 @@ from loadstone.engines.tsql.types import HASHED, IDENTITY, IN_COLUMNSTORE, base_
 from loadstone.engines.tsql.writes import CHANGED
 from loadstone.schema.model import TableColumn
 from loadstone.sql.dialect import Dialect
+from loadstone.sql.statement import StatementKind
 
 _TRAITS = {"distribution_ordinal": HASHED, "is_identity": IDENTITY, "columnstore_id": IN_COLUMNSTORE}
 _ROWS_A_FETCH = 10_000
@@ -50,24 +51,24 @@ class TsqlConnection(Connection):
             raise StartError(f"cannot connect to {self.login.server}: {cause(error)}") from None
 
     @contextmanager
-    def cursor(self, sql: str) -> Iterator[Any]:
-        """For running `sql`. The driver's error is not chained, as it may quote a secret."""
+    def cursor(self, kind: StatementKind) -> Iterator[Any]:
+        """For running one statement. The driver's error is not chained, as it may quote a secret."""
         try:
             self._running = self._connection.cursor()
             yield self._running
         except (self._driver.Error, RuntimeError, ValueError, OSError) as error:
-            if not lost_a_race_to_create(sql, error):
-                raise WarehouseError(explain(sql, error)) from None
+            if not lost_a_race_to_create(kind, error):
+                raise WarehouseError(explain(kind, error)) from None
         finally:
             running, self._running = self._running, None
             if running is not None:
                 with suppress(self._driver.Error, RuntimeError):
                     running.close()
 
-    def execute(self, sql: str) -> Reply:
+    def execute(self, sql: str, kind: StatementKind = StatementKind.OTHER, subject: str = "") -> Reply:
         rows: list[dict[str, Any]] = []
         changed = 0
-        with self.cursor(sql) as cursor:
+        with self.cursor(kind) as cursor:
             # With no parameters it runs directly, so temporary tables outlive it. MERGE needs the `;`.
             cursor.execute(f"{sql}\n;")
             changed = max(cursor.rowcount, 0)
@@ -82,7 +83,7 @@ class TsqlConnection(Connection):
         )
 
     def stream(self, query: str) -> Iterator[Sequence[Any]]:
-        with self.cursor(query) as cursor:
+        with self.cursor(StatementKind.QUERY) as cursor:
             cursor.execute(query)
             while rows := cursor.fetchmany(_ROWS_A_FETCH):
                 yield from map(tuple, rows)

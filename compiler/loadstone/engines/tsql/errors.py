@@ -2,6 +2,8 @@
 
 import re
 
+from loadstone.sql.statement import StatementKind
+
 _TRANSIENT = re.compile(
     "not currently available|currently busy|timeout expired|TCP Provider|communication link|"
     "error processing your request|not enough resources|too many operations",
@@ -15,12 +17,13 @@ _GRANTS = {
     r'Cannot find the object "(.*?)" because it does not exist or you do not have permission': r"ALTER ON \1",
 }
 # Synapse often says only that a permission is missing. Then the statement tells which.
-_GRANTS_BY_START = {
-    "COPY INTO": "ADMINISTER DATABASE BULK OPERATIONS",
-    "IF SCHEMA_ID": "CREATE SCHEMA",
-    "IF OBJECT_ID": "CREATE TABLE, and ALTER on the table's schema,",
+_GRANTS_BY_KIND = {
+    StatementKind.LOAD_PARTS: "ADMINISTER DATABASE BULK OPERATIONS",
+    StatementKind.COPY: "ADMINISTER DATABASE BULK OPERATIONS",
+    StatementKind.ENSURE_SCHEMA: "CREATE SCHEMA",
+    StatementKind.ENSURE_TABLE: "CREATE TABLE, and ALTER on the table's schema,",
 }
-_CREATES_IF_ABSENT = re.compile(r"IF (SCHEMA|OBJECT)_ID\(N'.*'\) IS NULL\s+(EXEC\(N')?CREATE ")
+_CREATES_IF_ABSENT = (StatementKind.ENSURE_SCHEMA, StatementKind.ENSURE_TABLE)
 
 
 def cause(error: Exception) -> str:
@@ -32,14 +35,14 @@ def is_transient(error: Exception) -> bool:
     return bool(_TRANSIENT.search(str(error))) and "certificate" not in str(error)
 
 
-def lost_a_race_to_create(sql: str, error: Exception) -> bool:
+def lost_a_race_to_create(kind: StatementKind, error: Exception) -> bool:
     """Another run created the schema or table between the test and the CREATE, which is as good."""
-    return bool(_CREATES_IF_ABSENT.match(sql)) and "already an object named" in str(error)
+    return kind in _CREATES_IF_ABSENT and "already an object named" in str(error)
 
 
-def explain(sql: str, error: Exception) -> str:
+def explain(kind: StatementKind, error: Exception) -> str:
     text = cause(error)
     grants = [match.expand(grant) for words, grant in _GRANTS.items() if (match := re.search(words, text))]
-    if "not have permission" in text:
-        grants += [grant for start, grant in _GRANTS_BY_START.items() if sql.startswith(start)]
+    if "not have permission" in text and kind in _GRANTS_BY_KIND:
+        grants.append(_GRANTS_BY_KIND[kind])
     return f"{text.rstrip('.')}. Ask an administrator to GRANT {grants[0]} TO this user" if grants else text

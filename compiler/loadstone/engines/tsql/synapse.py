@@ -7,7 +7,7 @@ from pathlib import Path
 from loadstone.engines.base import Reply
 from loadstone.engines.tsql.blob_stage import BlobStage
 from loadstone.engines.tsql.connection import TsqlConnection
-from loadstone.sql.statement import Value
+from loadstone.sql.statement import StatementKind, Value
 
 
 class SynapseConnection(TsqlConnection):
@@ -24,15 +24,15 @@ class SynapseConnection(TsqlConnection):
             finally:
                 self._stage = None
 
-    def execute(self, sql: str) -> Reply:
+    def execute(self, sql: str, kind: StatementKind = StatementKind.OTHER, subject: str = "") -> Reply:
         # The secret joins the statement here, past everything that is shown or saved.
-        if self._stage and sql.startswith("COPY INTO [#") and (credential := self._stage.copy_credential):
+        if self._stage and kind is StatementKind.LOAD_PARTS and (credential := self._stage.copy_credential):
             quote = self.dialect.sql.quote
             listed = ", ".join(
                 f"{key} = {quote(value).removeprefix('N')}" for key, value in credential.items()
             )
             sql = f"{sql.removesuffix(')')}, CREDENTIAL = ({listed}))"
-        return super().execute(sql)
+        return super().execute(sql, kind)
 
 
 WAREHOUSE = SynapseConnection
