@@ -6,14 +6,14 @@ from pathlib import Path
 import pytest
 
 from loadstone.model.fields import keys_of
-from loadstone.model.job import Column, Flatten, ForEach, JobSettings, Rejects, Rule, Source, Target
+from loadstone.model.job import Column, Flatten, ForEach, JobSettings, Rejects, Rule, SourceConfig, Target
 from loadstone.project.json_schema import job_json_schema
 from loadstone.project.project_file import ProjectKeys
 
 DOCS = Path(__file__).parents[2] / "docs"
 SECTIONS = {
     JobSettings: "Top level",
-    Source: "source",
+    SourceConfig: "source",
     Column: "columns",
     Target: "target",
     Rejects: "rejects",

@@ -17,8 +17,7 @@ from loadstone.core.errors import LoadstoneError, StartError
 from loadstone.model.job import DialectName
 from loadstone.planning.offline import compile_jobs
 from loadstone.project.loader import Workspace
-from loadstone.runner.artifacts import MANIFEST_FILE, manifest
-from loadstone.runner.scratch import write_json, write_whole
+from loadstone.runner.artifacts import MANIFEST_FILE, manifest, write_json, write_whole
 from loadstone.sql.script import Script, first_words
 
 

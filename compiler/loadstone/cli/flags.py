@@ -7,7 +7,7 @@ from typing import get_args
 import yaml
 
 from loadstone.model.fields import keys_of
-from loadstone.model.job import Column, FileFormat, JobSettings, ReadOptions, Rejects, Source, Target
+from loadstone.model.job import Column, FileFormat, JobSettings, ReadOptions, Rejects, SourceConfig, Target
 
 SOURCE_KEYS = (*ReadOptions.model_fields, "infer", "on_change")
 FLAGS = {f"source.{key}": f"--{key.replace('_', '-')}" for key in SOURCE_KEYS} | {
@@ -17,8 +17,10 @@ FLAGS = {f"source.{key}": f"--{key.replace('_', '-')}" for key in SOURCE_KEYS} |
     "rejects.max_percent": "--max-percent",
 }
 _BY_ANY_NAME = FLAGS | {key.partition(".")[2]: flag for key, flag in FLAGS.items()}
-_SWITCHES = {FLAGS[f"source.{key}"] for key in SOURCE_KEYS if Source.model_fields[key].annotation is bool}
-_JOB_KEYS = {key for model in (JobSettings, Source, Column, Target, Rejects) for key in keys_of(model)}
+_SWITCHES = {
+    FLAGS[f"source.{key}"] for key in SOURCE_KEYS if SourceConfig.model_fields[key].annotation is bool
+}
+_JOB_KEYS = {key for model in (JobSettings, SourceConfig, Column, Target, Rejects) for key in keys_of(model)}
 
 _SECTION = r"(?:source|target|rejects)\."
 # A key in backticks with or without its value, a rule, or a key with its section in no quotes.

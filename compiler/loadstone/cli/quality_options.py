@@ -17,7 +17,7 @@ from loadstone.model.job import ReadOptions
 from loadstone.model.output import Output
 from loadstone.quality.intake import Intake
 from loadstone.quality.saving import Saved
-from loadstone.runner.scratch import write_whole
+from loadstone.runner.artifacts import write_whole
 
 PAGE = click.Path(dir_okay=False, path_type=Path)
 MOST_FILES = 15  # in a summary

@@ -10,7 +10,7 @@ from loadstone.cli import terminal
 from loadstone.cli.flags import FLAGS, naming_flags, shell_word, texts_of
 from loadstone.core.errors import Diagnostic, Place, ProjectError
 from loadstone.model.fields import bare_type
-from loadstone.model.job import Job, KeyPath, Origin, Source
+from loadstone.model.job import Job, KeyPath, Origin, SourceConfig
 from loadstone.model.output import Output
 from loadstone.project.build import build_job
 
@@ -19,7 +19,7 @@ _PERHAPS_A_LIST = re.compile(r"\[.+\]|(?=.*[A-Za-z]).*,.*")  # and yet pgAdmin w
 
 
 def source_option(key: str) -> click.Option:
-    flag, field = FLAGS[f"source.{key}"], Source.model_fields[key]
+    flag, field = FLAGS[f"source.{key}"], SourceConfig.model_fields[key]
     annotation, text = bare_type(field.annotation), str(field.description).replace("or null", "or ''")
     if annotation is bool:
         return click.Option([f"{flag}/--no-{flag[2:]}"], default=None, help=text)

@@ -165,7 +165,7 @@ class ReadOptions(Model):
     extract_chunk_size: Positive | None = option(None, "The most records held at once. It changes no result.")
 
 
-class Source(ReadOptions):
+class SourceConfig(ReadOptions):
     files: Many[Annotated[Text, AfterValidator(_without_credentials)]] = option(
         (), "A path or glob from the project's folder, or a list of them."
     )
@@ -293,7 +293,7 @@ class JobSettings(Model):
     previous_names: Many[Text] = option(
         (), "The job's earlier names, whose record of loaded files it carries on."
     )
-    source: Source = option(..., "What to read: files, a table or a query.")
+    source: SourceConfig = option(..., "What to read: files, a table or a query.")
     inherit: Choice[Inherit] = option(
         "source", "Where the columns that are not listed come from, and whether they are validated."
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from loadstone.core.datatypes import DataType
 from loadstone.core.names import SourcePath
-from loadstone.model.job import Job, Source, Target
+from loadstone.model.job import Job, SourceConfig, Target
 from loadstone.model.modes import Overwrite, WriteMode
 from loadstone.plan.operations import Convert, Operation, UserSql
 from loadstone.schema.model import Schema, TargetLayout
@@ -144,7 +144,7 @@ class SourceTraits:
     lands_as_text: bool = False  # a reader lands it, so no value arrives in its own type
 
     @staticmethod
-    def of(source: Source) -> "SourceTraits":
+    def of(source: SourceConfig) -> "SourceTraits":
         if source.files:
             return SourceTraits(
                 has_deliveries=True, has_lines=True, may_be_malformed=True, lands_as_text=True

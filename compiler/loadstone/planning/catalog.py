@@ -9,7 +9,6 @@ from loadstone.core.datatypes import TEXT
 from loadstone.core.errors import JobError, WarehouseError
 from loadstone.core.names import TableName
 from loadstone.engines.local import local_engine
-from loadstone.engines.registry import get_dialect
 from loadstone.engines.session import Session
 from loadstone.model.job import Job
 from loadstone.plan.pipeline import parsed
@@ -96,20 +95,20 @@ def query_columns(
     dialect: Dialect,
     describe: Callable[[TableName], Sequence[TableColumn] | None],
 ) -> list[TableColumn] | None:
-    """Asks an empty DuckDB, given empty copies of the tables that the query reads."""
-    duckdb = get_dialect("duckdb")
+    """Asks an empty local engine, given empty copies of the tables that the query reads."""
     with local_engine(root=workspace.root) as engine, suppress(WarehouseError, UnsupportedError):
-        session, tables = Session(engine), duckdb.ledger.tables
+        session, local = Session(engine), engine.dialect
+        tables = local.ledger.tables
         for written in _tables_in(job):
             if columns := describe(workspace.output.qualify(written)):
                 if written.database:
-                    engine.execute(f"ATTACH IF NOT EXISTS ':memory:' AS {duckdb.sql.name(written.database)}")
+                    engine.execute(f"ATTACH IF NOT EXISTS ':memory:' AS {local.sql.name(written.database)}")
                 session.execute_all([tables.create_schema(written)] if written.schema else [])
                 session.execute(
                     tables.create_table(written, {column.name: column.type for column in columns})
                 )
         described = engine.describe_query(
-            finish(duckdb.transpiler.query(job.source.query or "", job.sql_dialect))
+            finish(local.transpiler.query(job.source.query or "", job.sql_dialect))
         )
         is_own = dialect.capabilities.scans_local_files
         return described if is_own else [column.on_any_engine() for column in described]

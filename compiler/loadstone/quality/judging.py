@@ -9,7 +9,7 @@ from itertools import groupby
 from loadstone.core.errors import closest
 from loadstone.core.names import normalize
 from loadstone.engines.local import TypedColumn
-from loadstone.model.job import Column, Source
+from loadstone.model.job import Column, SourceConfig
 from loadstone.plan.values import misfit, misfit_rule
 from loadstone.project.metadata import ColumnMetadata, TableMetadata
 from loadstone.quality.batches import Landed, Row
@@ -28,7 +28,9 @@ _KEY_MESSAGES = {
 }
 
 
-def judge(batch: Landed, tables: Mapping[str, TableMetadata], options: Source) -> dict[int, FileFindings]:
+def judge(
+    batch: Landed, tables: Mapping[str, TableMetadata], options: SourceConfig
+) -> dict[int, FileFindings]:
     """`tables` gives each file's, by the file's name."""
     results: dict[int, FileFindings] = {}
     described: dict[int, tuple[int, ColumnMetadata, str]] = {}

@@ -1,8 +1,15 @@
-"""What a run leaves in `target/`: `manifest.json`, and each job's SQL, written as it is sent."""
+"""What a run leaves in `target/`: its scratch folder, `manifest.json` and each job's SQL."""
 
+import json
+import secrets
+import shutil
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from loadstone.core.errors import StartError
 from loadstone.model.job import Job
 from loadstone.project.loader import Workspace
 
@@ -58,3 +65,50 @@ class Transcript:
 
     def __str__(self) -> str:
         return "".join(self._statements)
+
+
+_LOCK = "lock"
+_RUN_IDS = f"{'[0-9]' * 8}_{'[0-9]' * 6}_*"
+
+
+@contextmanager
+def scratch_folder(parent: Path, run_id: str) -> Iterator[Path]:
+    """Also removes what killed runs left in `parent`."""
+    folder = parent / run_id
+    try:
+        for other in parent.glob(_RUN_IDS):
+            with suppress(sqlite3.OperationalError), _lock(other):
+                shutil.rmtree(other, ignore_errors=True)
+        folder.mkdir(parents=True)
+        lock = _lock(folder)
+    except (OSError, sqlite3.OperationalError) as error:
+        raise StartError(f"cannot write in {parent}: {error}") from error
+    try:
+        with lock:
+            yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+        with suppress(OSError):
+            parent.rmdir()
+
+
+def _lock(folder: Path) -> closing[sqlite3.Connection]:
+    # The standard library's one file lock for every system. It ends with the process, however that dies.
+    connection = sqlite3.connect(folder / _LOCK, timeout=0, isolation_level=None)
+    connection.execute("BEGIN EXCLUSIVE")
+    return closing(connection)
+
+
+def write_whole(path: Path, text: str, scratch: Path) -> None:
+    """`scratch` must be on the same disk."""
+    draft = scratch / f"draft_{secrets.token_hex(4)}"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        draft.write_bytes(text.encode(errors="backslashreplace"))
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_json(path: Path, document: object, scratch: Path) -> None:
+    write_whole(path, json.dumps(document, indent=2, ensure_ascii=False, default=str) + "\n", scratch)

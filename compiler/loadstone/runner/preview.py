@@ -14,7 +14,7 @@ from loadstone.planning.read_only import source_warnings
 from loadstone.project.loader import Workspace
 from loadstone.schema.model import Schema
 from loadstone.sources.base import Source
-from loadstone.sql.preview import first_judged
+from loadstone.sql.rejects import first_judged
 from loadstone.sql.script import compile_script
 from loadstone.state.records import read_records
 

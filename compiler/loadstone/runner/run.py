@@ -12,10 +12,9 @@ from loadstone.engines.session import Session
 from loadstone.model.results import RESULTS_FILE, RunResults
 from loadstone.project.loader import Workspace
 from loadstone.project.options import ProjectOptions
-from loadstone.runner.artifacts import MANIFEST_FILE, manifest
+from loadstone.runner.artifacts import MANIFEST_FILE, manifest, scratch_folder, write_json
 from loadstone.runner.scheduler import Progress, Scheduler
 from loadstone.runner.scope import RunOptions, RunScope
-from loadstone.runner.scratch import scratch_folder, write_json
 from loadstone.sql.preflight import refusals
 from loadstone.state.upkeep import open_ledger
 

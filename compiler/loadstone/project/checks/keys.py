@@ -11,7 +11,7 @@ from loadstone.model.job import (
     KeyPath,
     Mistake,
     ReadOptions,
-    Source,
+    SourceConfig,
     Target,
     split_order,
 )
@@ -36,7 +36,7 @@ _SHARED_KEYS = ("mode", "key", "order_by", "on_duplicate", "on_missing")
 _REJECT_COLUMNS = ("_run_id", "_job", "_file", "_line", "_errors", "_raw")
 
 
-def _is_set(model: Source | Target, key: str) -> bool:
+def _is_set(model: SourceConfig | Target, key: str) -> bool:
     return key in model.model_fields_set and getattr(model, key) != type(model).model_fields[key].default
 
 

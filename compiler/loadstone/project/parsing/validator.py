@@ -19,7 +19,7 @@ from loadstone.model.job import (
     Mistake,
     Origin,
     Rejects,
-    Source,
+    SourceConfig,
     Target,
     spell_key,
 )
@@ -59,7 +59,7 @@ _EXAMPLES = {
     "metadata": "metadata: meta/*.json",
 }
 _SECTIONS: dict[str, type[Model]] = {
-    "under `source`": Source,
+    "under `source`": SourceConfig,
     "under `target`": Target,
     "under `rejects`": Rejects,
     "under `flatten`": Flatten,
