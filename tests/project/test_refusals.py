@@ -201,3 +201,9 @@ def test_mistakes_on_one_line_come_as_written_and_the_rest_is_still_checked(mist
     expected = ["cannot be `Many`", "unknown key `nope`", "cannot be `Excel`", "unknown encoding"]
     for text, says in zip(found, expected, strict=True):
         assert says in text
+
+
+def test_a_wrong_dialect_is_reported_beside_its_broken_jinja(mistakes):
+    found = mistakes(job(rest="filter: {duck: '{{ nope }}'}"))
+    assert len(found) == 2
+    assert "`duck` in `filter` is no dialect" in found[1]

@@ -100,7 +100,10 @@ class ConfigValidator:
         """Notes the errors in the file's order, and gives the rest of the value: BROKEN if there is none."""
         by_entry: dict[str | int, list[ErrorDetails]] = defaultdict(list)
         for error in errors:
-            if len(error["loc"]) == depth or _is_of_key(error, depth):
+            if _is_of_key(error, depth):
+                self._note(path, _dialect_advice(error["input"], path))
+                return BROKEN
+            if len(error["loc"]) == depth:
                 self._note(path, None if value is BROKEN else _translated(error, annotation, value, path))
                 return BROKEN
             by_entry[error["loc"][depth]].append(error)
@@ -186,10 +189,12 @@ def _translated(error: ErrorDetails, annotation: Any, value: Any, path: KeyPath)
     if annotation in _WANTED:
         bound = error["msg"].removeprefix("Input should be") if "ctx" in error else ""
         return f"{key} cannot be `{value}`", f"write {_WANTED[annotation]}{bound}"
-    word = error["input"]
-    if choices := get_args(annotation):
-        likely = f"did you mean `{match}`? " if (match := likely_word(word, choices)) else ""
-        return f"{key} cannot be `{value}`", f"{likely}use one of: {listing(choices)}"
+    choices = get_args(annotation)
+    likely = f"did you mean `{match}`? " if (match := likely_word(error["input"], choices)) else ""
+    return f"{key} cannot be `{value}`", f"{likely}use one of: {listing(choices)}"
+
+
+def _dialect_advice(word: str, path: KeyPath) -> tuple[str, str]:
     fix = "quote SQL that holds `: `" if " " in word else suggest(word, [*GRAMMARS, DEFAULT])
     return f"`{path[-1]}` in {spell_key(path[:-1])} is no dialect", fix
 
