@@ -65,7 +65,7 @@ def test_a_column_that_the_target_lacks_is_added_but_compile_leaves_that_out(pla
 
 
 def test_a_target_to_inherit_from_must_exist(plan):
-    with pytest.raises(JobError, match="takes its columns from main.t, which does not exist"):
+    with pytest.raises(JobError, match=r"takes its columns from main\.t, which does not exist"):
         plan({"inherit": "target"})
 
 
