@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from loadstone.engines.duckdb import dialect
+from loadstone.engines.duckdb.engine import DIALECT, DuckDbEngine
 from loadstone.engines.local import LocalFiles
 from loadstone.sql.statement import Statement
 from tests.faults.injection import altered_reply
@@ -53,13 +53,11 @@ def test_a_wrong_count_commits_nothing(delivered, mode, words, alter, says):
 
 def test_a_record_that_an_upload_loses_commits_nothing(delivered, monkeypatch):
     delivered.job(job(""))
-    capabilities = replace(dialect.DIALECT.capabilities, scans_local_files=False)
-    monkeypatch.setattr(dialect, "DIALECT", replace(dialect.DIALECT, capabilities=capabilities))
+    capabilities = replace(DIALECT.capabilities, scans_local_files=False)
+    monkeypatch.setattr(DuckDbEngine, "dialect", replace(DIALECT, capabilities=capabilities))
     monkeypatch.setattr(LocalFiles, "_export", lambda files, session, size: (3, []))
-    monkeypatch.setattr(dialect.DIALECT.landing, "land_files", lambda landing: [Statement("SELECT 1")])
-    monkeypatch.setattr(dialect.DIALECT.landing, "judge", lambda landing, query: [])
-    monkeypatch.setattr(
-        dialect.DIALECT.landing, "count_landed", lambda landing: Statement("SELECT 2 AS records")
-    )
+    monkeypatch.setattr(DIALECT.landing, "land_files", lambda landing: [Statement("SELECT 1")])
+    monkeypatch.setattr(DIALECT.landing, "judge", lambda landing, query: [])
+    monkeypatch.setattr(DIALECT.landing, "count_landed", lambda landing: Statement("SELECT 2 AS records"))
     assert "the reader found 3 records, but the warehouse landed 2" in delivered.run().message
     assert delivered.rows("t") == []

@@ -6,8 +6,8 @@ import pytest
 
 from loadstone import LoadstoneError, Project
 from loadstone.core.errors import WarehouseError
-from loadstone.engines.duckdb import dialect
 from loadstone.engines.duckdb.connection import DuckDbConnection
+from loadstone.engines.duckdb.engine import DIALECT, DuckDbEngine
 from loadstone.sources.files import FileSource
 from tests.faults.injection import failing_statement
 from tests.harness import Site
@@ -100,8 +100,8 @@ def test_a_target_that_is_out_of_sight_for_one_run_keeps_its_record(second_day, 
         return execute(warehouse, sql, *about)
 
     with monkeypatch.context() as patch:
-        capabilities = replace(dialect.DIALECT.capabilities, transactional_ddl=False)
-        patch.setattr(dialect, "DIALECT", replace(dialect.DIALECT, capabilities=capabilities))
+        capabilities = replace(DIALECT.capabilities, transactional_ddl=False)
+        patch.setattr(DuckDbEngine, "dialect", replace(DIALECT, capabilities=capabilities))
         patch.setattr(
             DuckDbConnection,
             "describe",

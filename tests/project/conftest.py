@@ -20,8 +20,7 @@ def load(tmp_path):
             path = tmp_path / name
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content.encode() if isinstance(content, str) else content)
-        schemas = {"duckdb": "main", "snowflake": "public"}
-        return load_project(tmp_path, default_schema=lambda kind: schemas.get(kind, "dbo"), **options)
+        return load_project(tmp_path, **options)
 
     return load
 

@@ -127,4 +127,4 @@ def test_mistakes(mistake, files, options, says):
 
 def test_a_folder_that_is_no_project(tmp_path):
     with pytest.raises(ProjectError, match="loadstone init"):
-        load_project(tmp_path, default_schema=str)
+        load_project(tmp_path)

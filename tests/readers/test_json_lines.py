@@ -6,7 +6,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from loadstone.core.errors import ReadError
-from loadstone.engines.duckdb.dialect import DIALECT
+from loadstone.engines.duckdb.engine import DIALECT
 from loadstone.engines.duckdb.landing import TextLanding
 from loadstone.engines.duckdb.scans import Batch, BatchFile, Scan, ScannedFile
 from loadstone.model.job import ReadOptions

@@ -16,9 +16,9 @@ from loadstone.cli.terminal import Coloured, plural
 from loadstone.core.errors import LoadstoneError, ProjectError, StartError
 from loadstone.core.secrets import mask_all
 from loadstone.engines.registry import dialect_of
+from loadstone.model.output import IN_MEMORY
 from loadstone.planning.read_only import read_only_session
 from loadstone.project.loader import Workspace
-from loadstone.project.profiles import IN_MEMORY
 from loadstone.selftest.run import Check, SelfTest
 from loadstone.sql.preflight import refusals
 from loadstone.state.ledger import inspect_ledger
@@ -50,7 +50,7 @@ def command(shared: Shared, selftest: bool) -> None:
     output = workspace.output
     settings = {"type": output.type, "schema": output.schema, **output.settings()}
     _print_facts(shared, facts, settings)
-    checks = [_connect(workspace, settings)]
+    checks = [_connect(workspace)]
     if selftest and checks[0].status == "passed":
         checks += _selftest(shared, workspace)
     if shared.as_json:
@@ -72,7 +72,7 @@ def _print_facts(shared: Shared, facts: dict[str, Any], settings: dict[str, Any]
     shared.tell()
 
 
-def _connect(workspace: Workspace, settings: dict[str, Any]) -> Check:
+def _connect(workspace: Workspace) -> Check:
     try:
         with read_only_session(workspace) as session:
             ledger = inspect_ledger(session)
@@ -80,15 +80,16 @@ def _connect(workspace: Workspace, settings: dict[str, Any]) -> Check:
         return Check("connection", "failed", str(error))
     if ledger.damage:
         return Check("connection", "failed", str(ledger.damage))
-    if settings.get("path") == IN_MEMORY:
+    path = workspace.output.path
+    if path == IN_MEMORY:
         return Check("connection", "passed", "the database is in memory, so a run keeps nothing")
-    if "path" in settings and not Path(settings["path"]).exists():
+    if path and not Path(path).exists():
         return Check("connection", "passed", "the first run will create the file")
     return Check("connection", "passed", None if ledger.format else "nothing has been loaded there yet")
 
 
 def _selftest(shared: Shared, workspace: Workspace) -> list[Check]:
-    if workspace.output.settings().get("path") == IN_MEMORY:
+    if workspace.output.path == IN_MEMORY:
         raise StartError(
             "a self-test checks what lasts between runs\n  fix: set the output's `path` to a file"
         )

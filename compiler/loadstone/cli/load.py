@@ -17,18 +17,18 @@ from loadstone.cli.reading import job_from_flags, with_source_options
 from loadstone.cli.run import force_option, full_refresh_option
 from loadstone.cli.summary import conclude
 from loadstone.core.errors import Diagnostic, JobError, Place, ProjectError, StartError, listing
-from loadstone.engines.registry import get_dialect
+from loadstone.engines.registry import DEFAULT_ENGINE, get_engine
 from loadstone.model.modes import Mode
-from loadstone.model.output import Output
 from loadstone.model.results import JobResult
-from loadstone.planning.table_names import file_name_mistakes
 from loadstone.project.destinations import WAREHOUSE, is_database
 from loadstone.project.options import ProjectOptions
-from loadstone.project.profiles import DEFAULT_DATABASE_FILE, duckdb_name
+from loadstone.project.table_names import file_name_mistakes
 from loadstone.runner.one_off import ONE_OFF_PROJECT, one_off_workspace
 from loadstone.runner.run import run_jobs
 from loadstone.runner.scope import RunOptions
 from loadstone.sources.discover import find_files
+
+_ENGINE = get_engine(DEFAULT_ENGINE)
 
 
 @with_source_options(SOURCE_KEYS)
@@ -38,9 +38,9 @@ from loadstone.sources.discover import find_files
 @click.option(
     "--db",
     type=click.Path(dir_okay=False, path_type=Path),
-    default=DEFAULT_DATABASE_FILE,
+    default=_ENGINE.default_file,
     metavar="FILE",
-    help=f"The DuckDB file. Default: {DEFAULT_DATABASE_FILE}.",
+    help=f"The DuckDB file. Default: {_ENGINE.default_file}.",
 )
 @click.option("--mode", metavar="MODE", help=f"One of {', '.join(get_args(Mode))}. Default: append.")
 @click.option(
@@ -69,8 +69,7 @@ def command(
     database = db.expanduser().resolve()
     # Paths are recorded from the database's folder, so that the working directory does not matter.
     root = database.parent
-    output = Output("load", "duckdb", get_dialect("duckdb").capabilities.default_schema)
-    output = replace(output, database=duckdb_name(str(database)), settings=lambda: {"path": str(database)})
+    output = _ENGINE.in_file(_ENGINE.output("load"), str(database))
     keys = [column.strip() for columns in key for column in columns.split(",")]
     sections: dict[str, dict[str, Any]] = {
         "source": source | {"files": _find(files, root)},

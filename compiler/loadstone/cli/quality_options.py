@@ -13,8 +13,8 @@ from loadstone.cli import terminal
 from loadstone.cli.options import Shared
 from loadstone.cli.reading import job_from_flags, with_source_options
 from loadstone.core.errors import StartError
+from loadstone.engines.registry import DEFAULT_ENGINE, get_engine
 from loadstone.model.job import ReadOptions
-from loadstone.model.output import Output
 from loadstone.quality.intake import Intake
 from loadstone.quality.saving import Saved
 from loadstone.runner.artifacts import write_whole
@@ -31,7 +31,7 @@ with_reading_options = with_source_options(ReadOptions.model_fields)
 def intake_of(paths: Sequence[str], reading: Mapping[str, Any]) -> Intake:
     source = {**reading, "files": list(paths)}
     sections = {"source": source, "target": {"table": "files"}}
-    return Intake(Path.cwd(), job_from_flags(sections, Output("files", "duckdb", "main")))
+    return Intake(Path.cwd(), job_from_flags(sections, get_engine(DEFAULT_ENGINE).output("files")))
 
 
 @contextmanager

@@ -1,14 +1,18 @@
-"""What the runner needs of an engine. A `Connection` is one session, for one thread at a time."""
+"""What an engine consists of: a profile, a dialect and connections, each for one thread at a time."""
 
+import copy
+import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from loadstone.core.errors import StartError, WarehouseError
 from loadstone.core.names import TableName
@@ -39,15 +43,83 @@ class ConnectionOptions:
     replaces_stub: bool = False  # a database file that was never made whole
 
 
+# YAML may have read a text as a number or a flag.
+Text = Annotated[str, BeforeValidator(lambda value: str(value) if isinstance(value, int | float) else value)]
+Flag = Annotated[bool, BeforeValidator(bool)]
+
+
+class Profile(BaseModel):
+    """The keys of an output in profiles.yml. Any value may be a secret, so no error or repr shows one."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True, hide_input_in_errors=True)
+
+    @classmethod
+    def read(cls, settings: Mapping[str, Any]) -> Self:
+        """Raises StartError."""
+        try:
+            return cls.model_validate(cls.given(settings))
+        except ValidationError as error:
+            first = error.errors()[0]
+            key = ".".join(part for part in first["loc"] if isinstance(part, str))
+            raise StartError(f"`{key}` in profiles.yml cannot be used: {first['msg'].lower()}") from None
+
+    @classmethod
+    def given(cls, settings: Mapping[str, Any]) -> dict[str, Any]:
+        """The keys that count as set, under the names of the fields."""
+        return {key: value for key, value in settings.items() if value not in (None, "")}
+
+    def __repr_args__(self) -> tuple[()]:
+        return ()
+
+
+class Engine(ABC):
+    """Using one imports no driver, until it connects."""
+
+    profile: ClassVar[type[Profile]]
+    dialect: ClassVar[Dialect]
+    default_file: ClassVar[str | None] = None  # where a database is a local file, which `path` names
+    reads_files_as_tables: ClassVar[bool] = False  # as in SELECT * FROM orders.csv
+
+    @abstractmethod
+    def connect(self, options: ConnectionOptions) -> "Connection":
+        """Raises StartError."""
+
+    def dialect_for(self, output: Output) -> Dialect:
+        return self.dialect
+
+    def output(self, name: str) -> Output:
+        """An output with every default."""
+        return Output(name, self.dialect.name, self.dialect.capabilities.default_schema)
+
+    def in_file(self, output: Output, path: str) -> Output:
+        """The output, with its database in this file. Only for an engine that has a `default_file`."""
+        return replace(output, path=path, settings=lambda: {**output.settings(), "path": path})
+
+    def database_files(self, output: Output) -> list[str]:
+        """The local files that hold the output's data, which may not exist yet."""
+        return []
+
+
 class Connection(ABC):
     """Making one connects, or raises StartError. Methods raise WarehouseError, never the driver's errors."""
 
     committer: ClassVar["type[Committer] | None"] = None  # where a load cannot be one transaction
     shares_settings: ClassVar[bool] = False  # what a hook sets, the other sessions may get too
 
-    def __init__(self, access: ConnectionOptions, dialect: Dialect) -> None:
-        self.access = access
+    def __init__(self, options: ConnectionOptions, dialect: Dialect, profile: Profile) -> None:
+        self.access = options
         self.dialect = dialect
+        self.profile = profile
+        self._write_lock = threading.Lock()
+        self._prepare()
+        self._connect()
+
+    def _prepare(self) -> None:  # noqa: B027
+        """Sets up what all of a command's sessions share, such as the driver."""
+
+    @abstractmethod
+    def _connect(self) -> None:
+        """Starts a session, and sets all that belongs to that session alone."""
 
     @abstractmethod
     def execute(self, sql: str, kind: StatementKind = StatementKind.OTHER, subject: str = "") -> Reply:
@@ -67,12 +139,13 @@ class Connection(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
-    @abstractmethod
     def reconnect(self, *, wholly: bool = False) -> None:
         """Starts a new session with Loadstone's settings, whatever became of this one. Raises StartError.
 
         Databases that a hook attached stay for later jobs, unless it starts `wholly` anew.
         """
+        self.close()
+        self._connect()
 
     def revive(self) -> None:
         """Reconnects if the session has died."""
@@ -97,15 +170,17 @@ class Connection(ABC):
         return nullcontext({})
 
     def writing(self) -> AbstractContextManager[object]:
-        """Held while tables are prepared and written, on an engine whose sessions would conflict."""
-        return nullcontext()
+        """Held while tables are prepared and written, as a run's sessions would conflict or deadlock."""
+        return self._write_lock
 
     def sparing_memory(self) -> AbstractContextManager[object]:
         """Held around a load that only streams rows, on an engine that would keep them all in our memory."""
         return nullcontext()
 
     def another_session(self) -> Self:
-        return type(self)(self.access, self.dialect)
+        session = copy.copy(self)
+        session._connect()
+        return session
 
     def __enter__(self) -> Self:
         return self

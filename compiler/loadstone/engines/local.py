@@ -16,13 +16,11 @@ from loadstone.core.stopping import on_break
 from loadstone.engines.base import Connection, ConnectionOptions
 from loadstone.engines.duckdb.batching import Batcher, OpenFiles
 from loadstone.engines.duckdb.cells import BINS, CellSql, TypedColumn
-from loadstone.engines.duckdb.dialect import DIALECT
+from loadstone.engines.duckdb.engine import DuckDbEngine
 from loadstone.engines.duckdb.landing import DuckDbLanding, TextLanding
 from loadstone.engines.duckdb.scans import Batch
 from loadstone.engines.duckdb.type_counts import type_counts_query
-from loadstone.engines.registry import open_warehouse
 from loadstone.engines.session import Session
-from loadstone.model.output import Output
 from loadstone.plan.model import Landing
 from loadstone.readers.native import connect
 from loadstone.schema.guess import TypeCounts
@@ -41,8 +39,8 @@ _ROWS_A_PART = 1_000_000
 
 def local_engine(scratch: Path | None = None, run_id: str = "local", root: Path | None = None) -> Connection:
     """An empty database in memory."""
-    output = Output("local", DIALECT.name, DIALECT.capabilities.default_schema)
-    engine = open_warehouse(ConnectionOptions(output, root or Path.cwd(), run_id, scratch))
+    duckdb = DuckDbEngine()
+    engine = duckdb.connect(ConnectionOptions(duckdb.output("local"), root or Path.cwd(), run_id, scratch))
     on_break(engine.interrupt)
     return engine
 

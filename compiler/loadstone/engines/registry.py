@@ -1,31 +1,36 @@
 """Finds an engine by name, importing only that one."""
 
-from importlib import import_module
+from functools import cache
+from pkgutil import resolve_name
 
-from loadstone.engines.base import Connection, ConnectionOptions
+from loadstone.engines.base import Connection, ConnectionOptions, Engine
 from loadstone.model.output import Output
 from loadstone.sql.dialect import Dialect
 
-_MODULES = {
-    "duckdb": ("duckdb.dialect", "duckdb.connection"),
-    "snowflake": ("snowflake.dialect", "snowflake.connection"),
-    "synapse": ("tsql.dialect", "tsql.synapse"),
-    "azuresql": ("tsql.azuresql_dialect", "tsql.azuresql"),
-    "spark": ("spark.dialect", "spark.connection"),
+ENGINES = {
+    "duckdb": "loadstone.engines.duckdb.engine:DuckDbEngine",
+    "snowflake": "loadstone.engines.snowflake.engine:SnowflakeEngine",
+    "synapse": "loadstone.engines.tsql.engine:SynapseEngine",
+    "azuresql": "loadstone.engines.tsql.engine:AzureSqlEngine",
+    "spark": "loadstone.engines.spark.engine:SparkEngine",
 }
+ALIASES = {"sqlserver": "azuresql"}  # dbt's names for an output's `type`
+DEFAULT_ENGINE = "duckdb"  # where no profile names one
+
+
+@cache
+def get_engine(name: str) -> Engine:
+    engine: Engine = resolve_name(ENGINES[name])()
+    return engine
 
 
 def get_dialect(name: str) -> Dialect:
-    dialect: Dialect = import_module(f"loadstone.engines.{_MODULES[name][0]}").DIALECT
-    return dialect
+    return get_engine(name).dialect
 
 
 def dialect_of(output: Output) -> Dialect:
-    dialect = get_dialect(output.type)
-    return dialect.with_format(output.format) if dialect.with_format and output.format else dialect
+    return get_engine(output.type).dialect_for(output)
 
 
-def open_warehouse(access: ConnectionOptions) -> Connection:
-    module = import_module(f"loadstone.engines.{_MODULES[access.output.type][1]}")
-    warehouse: type[Connection] = module.WAREHOUSE
-    return warehouse(access, dialect_of(access.output))
+def open_warehouse(options: ConnectionOptions) -> Connection:
+    return get_engine(options.output.type).connect(options)

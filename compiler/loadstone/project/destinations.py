@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from loadstone.core.errors import Diagnostic, ProjectError
+from loadstone.core.errors import Diagnostic
 from loadstone.core.globbing import Search
+from loadstone.engines.registry import get_engine
 from loadstone.model.job import Job
 from loadstone.project.job_files import JOB_SUFFIXES
 from loadstone.project.loader import Workspace
@@ -114,9 +115,4 @@ def _read_by(job: Job) -> list[str]:
 
 def _database_files(workspace: Workspace) -> list[str]:
     """They may not exist yet. Those of other outputs are known by their content."""
-    with suppress(ProjectError):
-        if workspace.output.type == "duckdb":
-            settings = workspace.output.settings()
-            entries = [settings, *(settings.get("attach") or ())]
-            return [str(entry["path"]) for entry in entries if isinstance(entry, dict) and "path" in entry]
-    return []
+    return get_engine(workspace.output.type).database_files(workspace.output)

@@ -1,6 +1,6 @@
 """Loads a project's files into a `Workspace`."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -32,7 +32,6 @@ class Workspace:
 def load_project(
     root: Path,
     *,
-    default_schema: Callable[[str], str],
     profiles_dir: Path | None = None,
     target: str | None = None,
     variables: Mapping[str, Any] | None = None,
@@ -41,7 +40,7 @@ def load_project(
     """Raises ProjectError with every mistake of every file."""
     root = root.expanduser().resolve()
     diagnostics: list[Diagnostic] = []
-    choice = OutputChoice(root, default_schema, profiles_dir, target, dialect)
+    choice = OutputChoice(root, profiles_dir, target, dialect)
     project = read_project_file(root, dict(variables or {}), diagnostics)
     output = choice.bare_output()
     with collecting(diagnostics):

@@ -4,15 +4,14 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 from loadstone.core.errors import ProjectError, StartError, in_file_order, suggest
 from loadstone.core.secrets import MASK, mask, mask_all
-from loadstone.engines.registry import get_dialect
-from loadstone.model.job import DialectName
-from loadstone.planning.table_names import file_name_mistakes
+from loadstone.engines.registry import ENGINES
 from loadstone.project.destinations import target_path_mistakes
 from loadstone.project.loader import Workspace, load_project
+from loadstone.project.table_names import file_name_mistakes
 
 
 @dataclass(frozen=True)
@@ -24,11 +23,10 @@ class ProjectOptions:
     typed_variables: str | None = None  # as --vars spelled them, where `1.50` is not `1.5`
 
     def load(self, dialect: str | None = None) -> Workspace:
-        if dialect is not None and dialect not in get_args(DialectName):
-            raise StartError(f"unknown dialect `{dialect}`: {suggest(dialect, get_args(DialectName))}")
+        if dialect is not None and dialect not in ENGINES:
+            raise StartError(f"unknown dialect `{dialect}`: {suggest(dialect, ENGINES)}")
         workspace = load_project(
             self.root,
-            default_schema=lambda engine: get_dialect(engine).capabilities.default_schema,
             profiles_dir=self.profiles_dir,
             target=self.target,
             variables=self.variables,

@@ -1,7 +1,7 @@
 """Picks the output from a `profiles.yml` in dbt's shape. Credentials are rendered only on connecting."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, get_args
@@ -9,10 +9,10 @@ from typing import Any, get_args
 from loadstone.core.advice import FLAGS
 from loadstone.core.errors import Diagnostic, ProjectError, suggest
 from loadstone.core.secrets import remember_secret
+from loadstone.engines.registry import ALIASES, DEFAULT_ENGINE, ENGINES, get_engine
 from loadstone.model.fields import BROKEN
 from loadstone.model.job import KeyPath, Mistake, TableFormat
-from loadstone.model.output import Output
-from loadstone.model.user_sql import GRAMMARS
+from loadstone.model.output import IN_MEMORY, Output
 from loadstone.project.parsing.templating import Renderer
 from loadstone.project.parsing.variables import typed
 from loadstone.project.parsing.yaml_file import (
@@ -27,10 +27,7 @@ from loadstone.project.parsing.yaml_file import (
 from loadstone.project.project_file import ProjectFile
 
 DEFAULT_TARGET = "dev"
-DEFAULT_DATABASE_FILE = "warehouse.duckdb"
-IN_MEMORY = ":memory:"
 
-_TYPE_ALIASES = {"sqlserver": "azuresql"}
 _SECRET_KEY = re.compile(r"(pass(word|phrase|code|wd)?|pwd|token|secret|key|sas|connection_?string)($|_)")
 _NOT_SECRET_KEY = re.compile(r"_(path|file|url|uri|name|type|expiry|timeout|seconds|cache|enabled)$")
 _SECRET_IN_TEXT = re.compile(
@@ -55,18 +52,15 @@ class OutputChoice:
     """What a command asks for."""
 
     root: Path
-    default_schema: Callable[[str], str]
     profiles_dir: Path | None
     target: str | None
     dialect: str | None
 
     def bare_output(self) -> Output:
         """The output where no profile gives one."""
-        name, kind = self.target or DEFAULT_TARGET, self.dialect or "duckdb"
-        if kind != "duckdb":
-            return Output(name, kind, self.default_schema(kind))
-        path = self.root / DEFAULT_DATABASE_FILE
-        return Output(name, kind, self.default_schema(kind), path.stem, settings=lambda: {"path": str(path)})
+        engine = get_engine(self.dialect or DEFAULT_ENGINE)
+        output = engine.output(self.target or DEFAULT_TARGET)
+        return engine.in_file(output, str(self.root / engine.default_file)) if engine.default_file else output
 
 
 class _UnknownTargetError(ProjectError):
@@ -86,11 +80,11 @@ def choose_output(choice: OutputChoice, project: ProjectFile) -> Output:
         return choice.bare_output()
     if choice.dialect not in (None, kind):
         return replace(choice.bare_output(), name=name)
-    if kind not in GRAMMARS:
+    if kind not in ENGINES:
         raise profile.error(
-            ("outputs", name, "type"), f"unknown output type `{kind}`", suggest(kind, GRAMMARS)
+            ("outputs", name, "type"), f"unknown output type `{kind}`", suggest(kind, ENGINES)
         )
-    return profile.output(name, kind, choice)
+    return profile.output(name, kind, choice.root)
 
 
 def _find_profile(choice: OutputChoice, project: ProjectFile) -> "_Profile | None":
@@ -149,23 +143,25 @@ class _Profile:
     def output_type(self, name: str) -> str:
         kind = self._setting(name, "type") if isinstance(self.outputs[name], dict) else None
         if kind is None:
-            raise self.error(("outputs", name), f"the output `{name}` has no `type`", suggest("", GRAMMARS))
-        return _TYPE_ALIASES.get(kind.lower(), kind.lower())
+            raise self.error(("outputs", name), f"the output `{name}` has no `type`", suggest("", ENGINES))
+        return ALIASES.get(kind.lower(), kind.lower())
 
-    def output(self, name: str, kind: str, choice: OutputChoice) -> Output:
-        schema = self._setting(name, "schema", allows_secrets=False) or choice.default_schema(kind)
+    def output(self, name: str, kind: str, root: Path) -> Output:
+        engine = get_engine(kind)
+        schema = (
+            self._setting(name, "schema", allows_secrets=False) or engine.dialect.capabilities.default_schema
+        )
         threads = self._setting(name, "threads") or "1"
         if not re.fullmatch(r"[1-9][0-9]{0,3}", threads):
             raise self.error(
                 ("outputs", name, "threads"), "`threads` must be a whole number", "write 1 or more"
             )
-        known: dict[str, Any] = {"type": kind, "schema": schema, "threads": int(threads)}
-        if kind == "duckdb":
-            known["path"] = self._database_file(name, choice.root)
-            database: str | None = duckdb_name(known["path"])
+        known = {"type": kind, "schema": schema, "threads": int(threads)}
+        output = Output(name, kind, schema, None, int(threads), lambda: self._settings(name) | known)
+        if engine.default_file:
+            output = engine.in_file(output, self._database_file(name, root, engine.default_file))
         else:
-            database = self._database(name)
-        output = Output(name, kind, schema, database, int(threads), lambda: self._settings(name) | known)
+            output = replace(output, database=self._database(name))
         return replace(output, format=self._table_format(name))
 
     def _table_format(self, name: str) -> str | None:
@@ -182,10 +178,11 @@ class _Profile:
         except ProjectError:
             return None
 
-    def _database_file(self, name: str, root: Path) -> str:
-        path = self._setting(name, "path") or DEFAULT_DATABASE_FILE
+    def _database_file(self, name: str, root: Path, default: str) -> str:
+        path = self._setting(name, "path") or default
         if re.match(r"\w{2,}:", path):
-            raise self.error(("outputs", name, "path"), "`path` must be a local file", "name a .duckdb file")
+            fix = f"name a {Path(default).suffix} file"
+            raise self.error(("outputs", name, "path"), "`path` must be a local file", fix)
         return path if path == IN_MEMORY else str(resolve_path(root, path))
 
     def _setting(self, name: str, key: str, *, allows_secrets: bool = True) -> str | None:
@@ -208,12 +205,6 @@ class _Profile:
     def _settings(self, name: str) -> dict[str, Any]:
         rendered = self._render(("outputs", name), self.outputs[name], allows_secrets=True)
         return {key: _as_setting(key, value) for key, value in rendered.items()}
-
-
-def duckdb_name(path: str) -> str:
-    """The name that DuckDB gives the database in this file."""
-    stem = "memory" if path == IN_MEMORY else Path(path).name.lstrip(".").partition(".")[0]
-    return f"{stem}_db" if stem in ("main", "temp", "system") else stem
 
 
 def _as_setting(key: str, value: Any) -> Any:

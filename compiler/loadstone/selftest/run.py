@@ -123,9 +123,8 @@ class SelfTest:
 
     @contextmanager
     def _tidied(self) -> Iterator[None]:
-        output, marker = self._workspace.output, ledger_table("format")
-        file = Path(output.settings().get("path", ""))
-        had_file = file.exists()
+        path, marker = self._workspace.output.path, ledger_table("format")
+        new_file = Path(path) if path and not Path(path).exists() else None
         with self._session() as session:
             had_ledger = session.warehouse.describe(marker) is not None
             had_schema = had_ledger or session.warehouse.has_schema(marker)
@@ -135,8 +134,8 @@ class SelfTest:
             with self._session() as session:
                 self._tidy(session, had_ledger=had_ledger, had_schema=had_schema)
                 is_unused = session.warehouse.describe(marker) is None
-            if not had_file and is_unused:
-                file.unlink(missing_ok=True)
+            if new_file and is_unused:
+                new_file.unlink(missing_ok=True)
 
     def _tidy(self, session: Session, *, had_ledger: bool, had_schema: bool) -> None:
         dialect, describe = session.dialect, session.warehouse.describe

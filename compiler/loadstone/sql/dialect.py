@@ -1,6 +1,5 @@
 """A dialect: an engine's capabilities as data, and the parts that spell its SQL."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from loadstone.core.errors import Place
@@ -40,7 +39,6 @@ class Dialect:
     writes: type[WriteSql] = WriteSql
     judge: type[JudgeSql] = JudgeSql
     commit: type[CommitSql] = CommitSql
-    with_format: Callable[[str], "Dialect"] | None = None  # the same, with another default table format
 
     @property
     def sql(self) -> SqlGenerator:

@@ -7,7 +7,7 @@ import pytest
 
 from loadstone.core.errors import StartError, WarehouseError
 from loadstone.engines.tsql.errors import explain
-from loadstone.engines.tsql.profile import Login
+from loadstone.engines.tsql.profile import TsqlProfile
 from loadstone.sql.hooks import user_statement
 from loadstone.sql.statement import StatementKind
 from tests.engines.tsql.conftest import OUTPUT, STAGE, TOKEN
@@ -19,6 +19,10 @@ def small_job(site, extra=""):
     site.write({"a.csv": "name\na\nb\n"})
     site.job(f"source: {{files: a.csv}}\ntarget: {{table: t}}\n{extra}")
     return site
+
+
+def profile(keys):
+    return TsqlProfile.read({"type": "synapse"} | keys)
 
 
 def first_words(site):
@@ -200,7 +204,7 @@ def test_a_missing_driver_says_what_to_install(tmp_path, monkeypatch):
     ],
 )
 def test_dbts_keys_become_the_drivers_arguments(keys, arguments):
-    assert arguments.items() <= Login("synapse", {"host": "s", "database": "d"} | keys).arguments().items()
+    assert arguments.items() <= profile({"host": "s", "database": "d"} | keys).arguments().items()
 
 
 def test_a_given_token_goes_to_the_driver_and_not_into_the_connection_string():
@@ -210,7 +214,7 @@ def test_a_given_token_goes_to_the_driver_and_not_into_the_connection_string():
         "authentication": "ActiveDirectoryAccessToken",
         "access_token": "t0ken",
     }
-    arguments = Login("synapse", keys).arguments()
+    arguments = profile(keys).arguments()
     assert arguments["token_provider"].get_token("scope").token == "t0ken"
     assert "t0ken" not in repr(arguments)
 
@@ -225,4 +229,4 @@ def test_a_given_token_goes_to_the_driver_and_not_into_the_connection_string():
 )
 def test_a_profile_that_cannot_sign_in_names_its_key(keys, says):
     with pytest.raises(StartError, match=says):
-        Login("synapse", {"server": "s", "database": "d"} | keys)
+        profile({"server": "s", "database": "d"} | keys)

@@ -1,20 +1,18 @@
 """A session on a DuckDB file, which one process holds at a time."""
 
-import copy
-import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from typing import Any, Self
 
 import duckdb
 
 from loadstone.core.errors import OutOfMemoryError, WarehouseError
 from loadstone.core.names import Exact, TableName
-from loadstone.engines.base import Connection, ConnectionOptions, Reply
+from loadstone.engines.base import Connection, Reply
 from loadstone.engines.duckdb.database import ORDER_KEEPING, DuckDbFile, cause
+from loadstone.engines.duckdb.engine import DuckDbProfile
 from loadstone.readers.native import logical_type
 from loadstone.schema.model import TableColumn
-from loadstone.sql.dialect import Dialect
 from loadstone.sql.statement import StatementKind
 
 # The search for common subexpressions takes time in the square of the columns: minutes for thousands.
@@ -34,16 +32,13 @@ _WIDER = ("TIMESTAMP_NS", "TIME_NS", "TIMESTAMPTZ_NS", "HUGEINT", "VARIANT")
 
 class DuckDbConnection(Connection):
     shares_settings = True
+    profile: DuckDbProfile
 
-    def __init__(self, access: ConnectionOptions, dialect: Dialect) -> None:
-        super().__init__(access, dialect)
-        self._write_lock = threading.Lock()
-        self._file = DuckDbFile(access, dialect.sql)
+    def _prepare(self) -> None:
+        self._file = DuckDbFile(self.access, self.profile, self.dialect.sql)
         self._owns_file = True
-        profile = self._file.profile
-        given = {*(profile.get("settings") or ()), *(profile.get("config_options") or ())}
+        given = {*self.profile.settings, *self.profile.config_options}
         self._may_limit_memory = not given & {"memory_limit", "max_memory"}
-        self._connect()
 
     def _connect(self, *, detaches: bool = False) -> None:
         self._connection = self._file.connection(detaches=detaches)
@@ -117,10 +112,6 @@ class DuckDbConnection(Connection):
         is_own = native in (own, *_WIDER) or native == "TIMESTAMP WITH TIME ZONE"
         return TableColumn(Exact(row["column_name"]), datatype, native, not is_own, row["default"])
 
-    def writing(self) -> AbstractContextManager[object]:
-        # Two transactions that create one schema conflict, even with IF NOT EXISTS.
-        return self._write_lock
-
     @contextmanager
     def sparing_memory(self) -> Iterator[None]:
         limits = self.execute(_SPARING_LIMIT).rows if self._may_limit_memory else []
@@ -134,9 +125,8 @@ class DuckDbConnection(Connection):
                     self.execute("RESET memory_limit")
 
     def another_session(self) -> Self:
-        session = copy.copy(self)
+        session = super().another_session()
         session._owns_file = False
-        session._connect()
         return session
 
     def interrupt(self) -> None:
@@ -147,6 +137,3 @@ class DuckDbConnection(Connection):
         self._connection.close()
         if self._owns_file:
             self._file.close()
-
-
-WAREHOUSE = DuckDbConnection

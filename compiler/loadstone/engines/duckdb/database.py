@@ -2,18 +2,17 @@
 
 import re
 import threading
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import duckdb
 
 from loadstone.core.errors import StartError
 from loadstone.engines.base import ConnectionOptions
+from loadstone.engines.duckdb.engine import DuckDbProfile
+from loadstone.model.output import IN_MEMORY
 from loadstone.readers.native import connect
 from loadstone.sql.generator import SqlGenerator
 
-MEMORY = ":memory:"
 # A row's line comes from its position, so rows must keep their order. `in_clause` makes IN a join, which
 # does not.
 ORDER_KEEPING = "SET preserve_insertion_order = true; SET disabled_optimizers = 'in_clause'"
@@ -26,11 +25,11 @@ _HEADERS_BYTES, _CHECKSUM_BYTES, _MAGIC = 3 * 4096, 8, b"DUCK"
 class DuckDbFile:
     """All of a command's sessions share it, and with it every setting that DuckDB keeps for the database."""
 
-    def __init__(self, access: ConnectionOptions, sql: SqlGenerator) -> None:
-        self._access = access
+    def __init__(self, options: ConnectionOptions, profile: DuckDbProfile, sql: SqlGenerator) -> None:
+        self._options = options
         self._sql = sql
-        self.profile = access.output.settings()
-        self._path = str(self.profile.get("path", MEMORY))
+        self._profile = profile
+        self._path = profile.path
         self._lock = threading.Lock()
         self._open()
 
@@ -73,46 +72,45 @@ class DuckDbFile:
     def _open(self) -> None:
         try:
             self._root = self._connect(self._path)
-            self._configure(self.profile)
+            self._configure()
         except duckdb.Error as error:
             raise StartError(_cannot_open(self._path, error)) from error
         except OSError as error:
             raise StartError(f"cannot make the folder of {self._path}: {error.strerror}") from error
 
     def _connect(self, path: str) -> duckdb.DuckDBPyConnection:
-        if path != MEMORY and _is_stub(Path(path)):
-            if not self._access.replaces_stub:
+        if path != IN_MEMORY and _is_stub(Path(path)):
+            if not self._options.replaces_stub:
                 raise StartError(
                     f"{path} is damaged: it ends before its headers do, as when the disk was full while it "
                     "was made, and holds no data. Make room, then delete it or run with --full-refresh "
                     "--force"
                 )
             Path(path).unlink()
-        is_absent = path != MEMORY and not Path(path).exists()
-        if is_absent and self._access.read_only:
-            path = MEMORY
+        is_absent = path != IN_MEMORY and not Path(path).exists()
+        if is_absent and self._options.read_only:
+            path = IN_MEMORY
         elif is_absent:
             Path(path).parent.mkdir(parents=True, exist_ok=True)
-        read_only = self._access.read_only and path != MEMORY
-        connection = connect(path, read_only=read_only, **(self.profile.get("config_options") or {}))
+        read_only = self._options.read_only and path != IN_MEMORY
+        connection = connect(path, read_only=read_only, **self._profile.config_options)
         # Given a CSV, JSON or Parquet file, DuckDB opens a database in memory, and a load would vanish.
-        if path != MEMORY and not connection.execute("PRAGMA database_list").fetchall()[0][2]:
+        if path != IN_MEMORY and not connection.execute("PRAGMA database_list").fetchall()[0][2]:
             connection.close()
             raise StartError(f"cannot open {path}: it is a data file, and no DuckDB database")
         return connection
 
-    def _configure(self, profile: Mapping[str, Any]) -> None:
-        sql, access, execute = self._sql, self._access, self._root.execute
-        spill = {"temp_directory": access.scratch / "spill"} if access.scratch else {}
-        for extension in profile.get("extensions") or ():
-            name = extension["name"] if isinstance(extension, dict) else extension
+    def _configure(self) -> None:
+        sql, options, profile, execute = self._sql, self._options, self._profile, self._root.execute
+        spill = {"temp_directory": options.scratch / "spill"} if options.scratch else {}
+        for name in profile.extensions:
             execute(f"LOAD {sql.quote(name)}")
-        for name, value in (spill | (profile.get("settings") or {})).items():
+        for name, value in (spill | profile.settings).items():
             execute(self._setting(name, value))
-        for database in profile.get("attach") or ():
-            alias = f" AS {sql.name(database['alias'])}" if database.get("alias") else ""
-            mode = " (READ_ONLY)" if database.get("read_only") or access.read_only else ""
-            execute(f"ATTACH IF NOT EXISTS {sql.quote(str(access.root / database['path']))}{alias}{mode}")
+        for database in profile.attach:
+            alias = f" AS {sql.name(database.alias)}" if database.alias else ""
+            mode = " (READ_ONLY)" if database.read_only or options.read_only else ""
+            execute(f"ATTACH IF NOT EXISTS {sql.quote(str(options.root / database.path))}{alias}{mode}")
         execute(f"SET GLOBAL TimeZone = 'UTC'; {ORDER_KEEPING}")
         self._settings: dict[str, str | None] = dict(execute(_SETTINGS).fetchall())
         self._databases = set(execute(_DATABASES).fetchall())

@@ -4,7 +4,7 @@ from dataclasses import fields
 from functools import lru_cache
 
 from loadstone.core import datatypes
-from loadstone.engines.duckdb.dialect import DIALECT
+from loadstone.engines.duckdb.engine import DIALECT
 from loadstone.plan.operations import Convert
 from loadstone.schema.guess import CODE, CODE_AMONG_WHOLE_NUMBERS, TypeCounts
 from loadstone.sql.trees import Node, raw

@@ -8,34 +8,32 @@ from typing import Any
 
 from loadstone.core.errors import StartError, WarehouseError
 from loadstone.core.names import Exact, TableName
-from loadstone.engines.base import Connection, ConnectionOptions, Reply, import_driver, with_backoff
-from loadstone.engines.snowflake.dialect import PARTS
+from loadstone.engines.base import Connection, Reply, import_driver, with_backoff
+from loadstone.engines.snowflake.engine import PARTS
 from loadstone.engines.snowflake.errors import cause, explain, is_not_found, is_transient, parent_of
-from loadstone.engines.snowflake.profile import login_arguments, stop_metadata_probe
+from loadstone.engines.snowflake.profile import SnowflakeProfile
 from loadstone.engines.snowflake.types import result_column, table_column
 from loadstone.schema.model import TableColumn
-from loadstone.sql.dialect import Dialect
 from loadstone.sql.statement import StatementKind, Value
 
 _NEVER_CANCELLED = (StatementKind.COMMIT, StatementKind.ROLLBACK, StatementKind.DROP)
 
 
 class SnowflakeConnection(Connection):
-    def __init__(self, access: ConnectionOptions, dialect: Dialect) -> None:
-        super().__init__(access, dialect)
-        self._settings = access.output.settings()
-        stop_metadata_probe(self._settings)
+    profile: SnowflakeProfile
+
+    def _prepare(self) -> None:
+        self.profile.stop_metadata_probe()
         self._driver = import_driver("snowflake.connector", "snowflake")
-        self._running: StatementKind | None = None
-        self._connect()
 
     def _connect(self) -> None:
+        self._running: StatementKind | None = None
         self._schemas: set[str] = set()  # known to exist
-        arguments = login_arguments(self._settings, self.access.root)
+        arguments = self.profile.arguments(self.access.root)
         try:
             self._connection = with_backoff(lambda: self._driver.connect(**arguments), is_transient)
         except (self._driver.Error, OSError, ValueError, TypeError) as error:  # The last three: a bad key.
-            where = arguments.get("account") or arguments["connection_name"]
+            where = self.profile.account or self.profile.connection_name
             raise StartError(f"cannot sign in to Snowflake ({where}): {cause(error)}") from error
         self._use_own_schema()
 
@@ -81,8 +79,7 @@ class SnowflakeConnection(Connection):
             raise self._refusal(error, StatementKind.QUERY) from error
 
     def _refusal(self, error: Exception, kind: StatementKind, subject: str = "") -> WarehouseError:
-        role, database = self._settings.get("role"), self._settings.get("database")
-        return WarehouseError(explain(error, kind, subject, role, database))
+        return WarehouseError(explain(error, kind, subject, self.profile.role, self.profile.database))
 
     def _use_own_schema(self) -> None:
         """In users' SQL, a bare table is in the output's schema."""
@@ -138,14 +135,11 @@ class SnowflakeConnection(Connection):
                     StatementKind.OTHER,
                 )
 
-    def reconnect(self, *, wholly: bool = False) -> None:
-        self.close()
-        self._connect()
+    def writing(self) -> AbstractContextManager[object]:
+        """Snowflake's sessions can write side by side."""
+        return nullcontext()
 
     def close(self) -> None:
         # Snowflake ends an abandoned session by itself, and drops its temporary objects then.
         with suppress(self._driver.Error, OSError):
             self._connection.close()
-
-
-WAREHOUSE = SnowflakeConnection

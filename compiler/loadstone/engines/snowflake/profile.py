@@ -6,12 +6,15 @@ import re
 from base64 import b64encode
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 from urllib.parse import urlencode
 from urllib.request import Request, urlopen
 
+from pydantic import ConfigDict, Field, model_validator
+
 from loadstone.core.errors import StartError
 from loadstone.core.secrets import remember_secret
+from loadstone.engines.base import Profile, Text
 
 _MOMENT = "YYYY-MM-DD HH24:MI:SS.FF9"
 # The compiled SQL counts on these, whatever the account or the user has set.
@@ -50,26 +53,51 @@ _CACHES = {
 _SECONDS_FOR_A_TOKEN = 30
 
 
-def stop_metadata_probe(settings: Mapping[str, Any]) -> None:
-    """The connector asks cloud metadata addresses where it runs, unless this is set before it loads."""
-    if _authenticator(settings) != "workload_identity":
-        os.environ["SNOWFLAKE_DISABLE_PLATFORM_DETECTION"] = "true"
+class SnowflakeProfile(Profile):
+    """Any other key is an argument of the connector."""
 
+    model_config = ConfigDict(extra="allow")
 
-def login_arguments(settings: Mapping[str, Any], root: Path) -> dict[str, Any]:
-    given = {key: value for key, value in settings.items() if value not in (None, "")}
-    if "account" not in given and "connection_name" not in given:
-        raise StartError("a snowflake output needs `account`, or the `connection_name` of a saved connection")
-    arguments = {key: value for key, value in given.items() if key not in _NOT_PASSED}
-    # Always sign out: that is what drops a session's temporary objects.
-    arguments["enable_server_session_keep_alive_auto_detection"] = False
-    if cache := _CACHES.get(_authenticator(given)):
-        arguments.setdefault(cache, True)
-    _use_key_pair(arguments, root)
-    _use_token(arguments)
-    own = {name.upper(): value for name, value in given.get("session_parameters", {}).items()}
-    tag = str(given.get("query_tag", own.get("QUERY_TAG", "loadstone")))
-    return arguments | {"session_parameters": own | SESSION_PARAMETERS | {"QUERY_TAG": tag}}
+    account: Text | None = None
+    connection_name: Text | None = None
+    authenticator: Text | None = None
+    role: Text | None = None
+    database: Text | None = None
+    token: Text | None = None
+    private_key: Text | None = None
+    private_key_path: Text | None = None
+    private_key_passphrase: Text | None = None
+    query_tag: Text | None = None
+    session_parameters: dict[str, Any] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _names_an_account(self) -> Self:
+        if not (self.account or self.connection_name):
+            raise StartError(
+                "a snowflake output needs `account`, or the `connection_name` of a saved connection"
+            )
+        return self
+
+    @property
+    def method(self) -> str:
+        return (self.authenticator or "").lower()
+
+    def stop_metadata_probe(self) -> None:
+        """The connector asks cloud metadata addresses where it runs, unless this is set before it loads."""
+        if self.method != "workload_identity":
+            os.environ["SNOWFLAKE_DISABLE_PLATFORM_DETECTION"] = "true"
+
+    def arguments(self, root: Path) -> dict[str, Any]:
+        arguments = {key: value for key, value in self if value is not None and key not in _NOT_PASSED}
+        # Always sign out: that is what drops a session's temporary objects.
+        arguments["enable_server_session_keep_alive_auto_detection"] = False
+        if cache := _CACHES.get(self.method):
+            arguments.setdefault(cache, True)
+        _use_key_pair(arguments, root)
+        _use_token(arguments)
+        own = {name.upper(): value for name, value in self.session_parameters.items()}
+        tag = self.query_tag or str(own.get("QUERY_TAG", "loadstone"))
+        return arguments | {"session_parameters": own | SESSION_PARAMETERS | {"QUERY_TAG": tag}}
 
 
 def _use_key_pair(arguments: dict[str, Any], root: Path) -> None:
@@ -96,7 +124,7 @@ def _use_key_pair(arguments: dict[str, Any], root: Path) -> None:
 def _use_token(arguments: dict[str, Any]) -> None:
     if "token" not in arguments:
         return
-    authenticator = _authenticator(arguments) or "programmatic_access_token"
+    authenticator = arguments.get("authenticator", "programmatic_access_token").lower()
     arguments["authenticator"] = "oauth" if authenticator == "jwt" else authenticator
     if authenticator == "oauth" and {"account", "oauth_client_id", "oauth_client_secret"} <= arguments.keys():
         client = f"{arguments.pop('oauth_client_id')}:{arguments.pop('oauth_client_secret')}"
@@ -120,7 +148,3 @@ def _access_token(arguments: Mapping[str, Any], client: str) -> str:
         ) from error
     remember_secret(token)
     return token
-
-
-def _authenticator(settings: Mapping[str, Any]) -> str:
-    return str(settings.get("authenticator") or "").lower()

@@ -3,24 +3,22 @@
 import logging
 import re
 import shutil
-import threading
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from loadstone.core import datatypes
 from loadstone.core.datatypes import DataType
-from loadstone.core.errors import JobError, LoadstoneError, StartError, WarehouseError, suggest
+from loadstone.core.errors import JobError, LoadstoneError, StartError, WarehouseError
 from loadstone.core.names import Exact, TableName
-from loadstone.engines.base import ConnectionOptions, Reply
+from loadstone.engines.base import Reply
 from loadstone.engines.spark.commit import StepwiseCommitter
 from loadstone.engines.spark.generator import TIME_COMMENT
-from loadstone.engines.spark.profile import connect, disconnect, new_session
+from loadstone.engines.spark.profile import SparkProfile, connect, disconnect, new_session
 from loadstone.engines.spark.stepwise import StepwiseConnection
 from loadstone.schema.model import TableColumn
-from loadstone.sql.dialect import Dialect
 from loadstone.sql.statement import StatementKind, Value
 
 _OWN = {
@@ -70,34 +68,25 @@ def _logical(native: str, comment: str | None) -> tuple[DataType, bool]:
     return _NARROWER.get(word, datatypes.TEXT), True
 
 
-_KEYS = (
-    *("type", "schema", "threads", "format", "remote", "token", "path", "config"),
-    *("staging", "staging_on_cluster", "takeover_seconds"),
-)
-_TAKEOVER_SECONDS = 60
 _ABSENT = re.compile(r"(TABLE_OR_VIEW|SCHEMA)_NOT_FOUND|(table|view|database) not found", re.IGNORECASE)
 _NO_DELTA = re.compile(r"DATA_SOURCE_NOT_FOUND.*delta", re.IGNORECASE)
 
 
 class SparkConnection(StepwiseConnection):
     committer = StepwiseCommitter
+    profile: SparkProfile
 
-    def __init__(self, access: ConnectionOptions, dialect: Dialect) -> None:
-        super().__init__(access, dialect)
-        self._settings = access.output.settings()
-        _check(self._settings)
-        self.takeover_seconds = self._settings.get("takeover_seconds", _TAKEOVER_SECONDS)
-        self._write_lock = threading.Lock()
-        self._is_remote = bool(self._settings.get("remote"))
-        self._tag = f"loadstone_{uuid.uuid4().hex}"
+    def _prepare(self) -> None:
+        self.takeover_seconds = self.profile.takeover_seconds
+        self._is_remote = bool(self.profile.remote)
         for logger in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
             logging.getLogger(logger).disabled = True  # They print each error again, with its Java stack.
-        self._connect()
 
     def _connect(self) -> None:
+        self._tag = f"loadstone_{uuid.uuid4().hex}"
         try:
             with _translated():
-                self._spark, self._session_id = new_session(self._settings, self.access.root)
+                self._spark, self._session_id = new_session(self.profile, self.access.root)
         except WarehouseError as error:
             raise StartError(self._cannot_start(error)) from error
         try:
@@ -108,7 +97,7 @@ class SparkConnection(StepwiseConnection):
 
     def _cannot_start(self, error: WarehouseError) -> str:
         if self._is_remote:
-            return f"cannot connect to Spark at {str(self._settings['remote']).partition(';')[0]}: {error}"
+            return f"cannot connect to Spark at {self.profile.remote.partition(';')[0]}: {error}"
         return (
             f"cannot start a local Spark: {error}. It needs Java 17 or later, and its folder is open to one "
             "process at a time"
@@ -188,32 +177,23 @@ class SparkConnection(StepwiseConnection):
 
     @contextmanager
     def staged(self, parts: Sequence[Path], name: str) -> Iterator[Mapping[str, Value]]:
-        staging = self._settings.get("staging")
+        staging = self.profile.staging
         if not staging and self._is_remote:
             raise JobError("loading files needs `staging` in the profile: a folder that the cluster can read")
         if not staging:
             yield {"staged_folder": _as_pattern(f"file:{parts[0].parent}")}
             return
         own = f"loadstone_{self.access.run_id}_{name}"
-        folder = self.access.root / Path(str(staging)).expanduser() / own
-        elsewhere = self._settings.get("staging_on_cluster")
+        folder = self.access.root / Path(staging).expanduser() / own
+        elsewhere = self.profile.staging_on_cluster
         try:
             folder.mkdir(parents=True)
             for part in parts:
                 shutil.copyfile(part, folder / part.name)
-            seen = f"{str(elsewhere).rstrip('/')}/{own}" if elsewhere else f"file://{folder}"
+            seen = f"{elsewhere.rstrip('/')}/{own}" if elsewhere else f"file://{folder}"
             yield {"staged_folder": _as_pattern(seen)}
         finally:
             shutil.rmtree(folder, ignore_errors=True)
-
-    def writing(self) -> AbstractContextManager[object]:
-        # This process's jobs queue here, and so need not poll for the warehouse's lock.
-        return self._write_lock
-
-    def another_session(self) -> Self:
-        session = super().another_session()
-        session._write_lock = self._write_lock
-        return session
 
     @property
     def session_id(self) -> str:
@@ -222,7 +202,7 @@ class SparkConnection(StepwiseConnection):
     def end_session(self, session_id: str) -> None:
         if self._is_remote and session_id:
             with suppress(WarehouseError), _translated():  # The server may have closed it already.
-                other = connect(self._settings, str(uuid.UUID(session_id)))
+                other = connect(self.profile, str(uuid.UUID(session_id)))
                 try:
                     other.interruptAll()
                 finally:
@@ -235,26 +215,11 @@ class SparkConnection(StepwiseConnection):
             else:
                 self._spark.sparkContext.cancelJobsWithTag(self._tag)
 
-    def reconnect(self, *, wholly: bool = False) -> None:
-        self.close()
-        self._connect()
-
     def close(self) -> None:
         # A local JVM serves every session of this process, and ends with it.
         if self._is_remote:
             with suppress(WarehouseError), _translated():
                 disconnect(self._spark)
-
-
-def _check(settings: Mapping[str, Any]) -> None:
-    for key in settings:
-        if key not in _KEYS:
-            raise StartError(f"a spark output has no key `{key}`; {suggest(key, _KEYS)}")
-    seconds = settings.get("takeover_seconds", _TAKEOVER_SECONDS)
-    if not isinstance(seconds, int | float) or seconds < 1:
-        raise StartError("`takeover_seconds` must be a number, 1 or more")
-    if not isinstance(settings.get("config") or {}, dict):
-        raise StartError("`config` must map Spark's settings to their values")
 
 
 def _as_pattern(path: str) -> str:
@@ -278,6 +243,3 @@ def _cause(error: Exception) -> str:
     if _NO_DELTA.search(text):
         return "this Spark has no Delta Lake: add it, or set `format: parquet` in the profile"
     return re.split(r" SQLSTATE: |\s*\n\s*(?:JVM stacktrace:|== SQL|at [\w$.]+\()", text)[0].strip()
-
-
-WAREHOUSE = SparkConnection

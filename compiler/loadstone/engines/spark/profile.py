@@ -11,10 +11,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from loadstone.core.errors import StartError
-from loadstone.engines.base import import_driver
+from pydantic import Field
 
-DEFAULT_FOLDER = "spark-warehouse"
+from loadstone.core.errors import StartError, suggest
+from loadstone.engines.base import Profile, Text, import_driver
 
 # The compiled SQL means what it says only under these, whatever the cluster's defaults are.
 _FIXED = {
@@ -46,17 +46,40 @@ _LOCAL = {
 _RETRIES = {"max_retries": 4, "max_backoff": 3_000}  # the client's own would try for ten minutes
 
 
-def new_session(settings: Mapping[str, Any], root: Path) -> tuple[Any, str]:
+class SparkProfile(Profile):
+    remote: Text = ""
+    token: Text = ""
+    path: Text = "spark-warehouse"
+    config: dict[str, Any] = Field(default_factory=dict)
+    staging: Text = ""
+    staging_on_cluster: Text = ""
+    takeover_seconds: int | float = 60
+
+    @classmethod
+    def given(cls, settings: Mapping[str, Any]) -> dict[str, Any]:
+        keys = ("type", "schema", "threads", "format", *cls.model_fields)
+        for key in settings:
+            if key not in keys:
+                raise StartError(f"a spark output has no key `{key}`; {suggest(key, keys)}")
+        seconds = settings.get("takeover_seconds", 1)
+        if not isinstance(seconds, int | float) or seconds < 1:
+            raise StartError("`takeover_seconds` must be a number, 1 or more")
+        if not isinstance(settings.get("config") or {}, dict):
+            raise StartError("`config` must map Spark's settings to their values")
+        return {key: value for key, value in settings.items() if value}
+
+
+def new_session(profile: SparkProfile, root: Path) -> tuple[Any, str]:
     """A session with settings of its own, and its id on a Spark Connect server."""
     # pyspark warns of its own imports, and of each setting that is on its way out.
     warnings.filterwarnings("ignore", module=r"pyspark\.")
-    config = {name: _spell(value) for name, value in (settings.get("config") or {}).items()}
-    if settings.get("remote"):
+    config = {name: _spell(value) for name, value in profile.config.items()}
+    if profile.remote:
         session_id = str(uuid.uuid4())
-        session = connect(settings, session_id)
+        session = connect(profile, session_id)
     else:
-        session, session_id = _local(settings, root, config).newSession(), ""
-        config = {name: value for name, value in config.items() if _is_for_session(session, name)}
+        session, session_id = _local(profile, root, config).newSession(), ""
+        config = {name: value for name, value in config.items() if session.conf.isModifiable(name)}
     # A write commits every finished task that it finds under its attempt's number, a crashed job's too.
     attempt = {"mapreduce.job.application.attempt.id": str(secrets.randbelow(1 << 30))}
     try:
@@ -69,11 +92,11 @@ def new_session(settings: Mapping[str, Any], root: Path) -> tuple[Any, str]:
     return session, session_id
 
 
-def connect(settings: Mapping[str, Any], session_id: str) -> Any:
-    address = str(settings["remote"])
+def connect(profile: SparkProfile, session_id: str) -> Any:
+    address = profile.remote
     if not address.startswith("sc://") or "session_id=" in address:
         raise StartError("`remote` must be a Spark Connect address with no session_id, as in sc://host:15002")
-    token = f";token={settings['token']}" if settings.get("token") else ""
+    token = f";token={profile.token}" if profile.token else ""
     base = address if re.match(r"sc://[^/]*/", address) else f"{address}/"
     connect_api = import_driver("pyspark.sql.connect.session", "spark")
     session = connect_api.SparkSession(f"{base.rstrip(';')}{token};session_id={session_id}")
@@ -89,8 +112,8 @@ def disconnect(session: Any) -> None:
     session.client.close()
 
 
-def _local(settings: Mapping[str, Any], root: Path, config: Mapping[str, str]) -> Any:
-    folder = root / Path(str(settings.get("path") or DEFAULT_FOLDER)).expanduser()
+def _local(profile: SparkProfile, root: Path, config: Mapping[str, str]) -> Any:
+    folder = root / Path(profile.path).expanduser()
     folder.mkdir(parents=True, exist_ok=True)
     stored = {
         "spark.sql.warehouse.dir": str(folder / "tables"),
@@ -108,10 +131,6 @@ def _local(settings: Mapping[str, Any], root: Path, config: Mapping[str, str]) -
             "use another process, or `remote`"
         )
     return session
-
-
-def _is_for_session(session: Any, name: str) -> bool:
-    return bool(session.conf.isModifiable(name))
 
 
 def _spell(value: object) -> str:

@@ -11,7 +11,7 @@ from urllib.parse import unquote, urlsplit
 from loadstone.core.errors import WarehouseError
 from loadstone.core.secrets import remember_secret
 from loadstone.engines.base import import_driver, with_backoff
-from loadstone.engines.tsql.profile import Login
+from loadstone.engines.tsql.profile import TsqlProfile
 
 _EXAMPLE = "https://account.blob.core.windows.net/container/folder"
 _EMULATORS = ("127.0.0.1", "localhost")  # whose account is the first part of the path
@@ -21,14 +21,13 @@ _CONNECTIONS = 4
 
 
 class BlobStage:
-    def __init__(self, login: Login) -> None:
-        self._login = login
-        settings = login.settings
-        if "stage_url" not in settings:
+    def __init__(self, profile: TsqlProfile) -> None:
+        self._profile = profile
+        if not profile.stage_url:
             raise WarehouseError(
                 f"Synapse loads files through a storage account: set `stage_url: {_EXAMPLE}`"
             )
-        written = re.sub(r"^(?:abfs|wasb)s?://([^@/]+)@([^/]+)", r"https://\2/\1", str(settings["stage_url"]))
+        written = re.sub(r"^(?:abfs|wasb)s?://([^@/]+)@([^/]+)", r"https://\2/\1", profile.stage_url)
         address = urlsplit(written)
         host, parts = address.hostname or "", [part for part in address.path.split("/") if part]
         is_emulator = host in _EMULATORS
@@ -40,10 +39,10 @@ class BlobStage:
         # ADLS takes the Blob API too, at its other name.
         container = "/".join(parts[: is_emulator + 1])
         self._container_url = _at_endpoint(f"{address.scheme}://{address.netloc}/{container}", "blob")
-        self._token = str(settings.get("stage_sas_token", address.query)).removeprefix("?")
-        self._key = str(settings.get("stage_account_key", ""))
+        self._token = (profile.stage_sas_token or address.query).removeprefix("?")
+        self._key = profile.stage_account_key
         remember_secret(self._token)
-        if not (self._token or self._key or login.reaches_storage):
+        if not (self._token or self._key or profile.reaches_storage):
             raise WarehouseError(
                 "this way of signing in cannot upload to `stage_url`: set `stage_sas_token` or "
                 "`stage_account_key`, or sign in with ServicePrincipal, CLI, auto, environment or MSI"
@@ -52,7 +51,7 @@ class BlobStage:
     @property
     def copy_credential(self) -> dict[str, str]:
         """How the pool reads the parts. With none, it reads them as the signed-in Entra user."""
-        if self._login.settings.get("stage_managed_identity"):
+        if self._profile.stage_managed_identity:
             return {"IDENTITY": "Managed Identity"}
         if self._token:
             return {"IDENTITY": "Shared Access Signature", "SECRET": self._token}
@@ -61,7 +60,7 @@ class BlobStage:
     @property
     def _copy_url(self) -> str:
         """For Parquet, the pool takes a managed identity only at `dfs`, and a SAS token only at `blob`."""
-        if self._login.settings.get("stage_managed_identity"):
+        if self._profile.stage_managed_identity:
             return _at_endpoint(self._url, "dfs")
         return _at_endpoint(self._url, "blob") if self._token else self._url
 
@@ -85,7 +84,7 @@ class BlobStage:
     def _container(self) -> Any:
         blob = import_driver("azure.storage.blob", "synapse")
         key = {"account_name": self._account, "account_key": self._key} if self._key else None
-        credential = self._token or key or self._login.credential
+        credential = self._token or key or self._profile.credential
         try:
             return blob.ContainerClient.from_container_url(self._container_url, credential, retry_total=0)
         except ValueError as error:

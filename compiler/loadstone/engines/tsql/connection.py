@@ -1,54 +1,54 @@
-"""A session of Microsoft's driver, which Synapse and Azure SQL share."""
+"""Sessions of Microsoft's driver, on Synapse and on Azure SQL."""
 
-import copy
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
-from typing import Any, ClassVar, Self
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, ClassVar
 
 from loadstone.core.errors import StartError, WarehouseError
 from loadstone.core.names import Exact, TableName
-from loadstone.engines.base import Connection, ConnectionOptions, Reply, import_driver, with_backoff
+from loadstone.engines.base import Connection, Reply, import_driver, with_backoff
+from loadstone.engines.tsql.blob_stage import BlobStage
 from loadstone.engines.tsql.errors import cause, explain, is_transient, lost_a_race_to_create
-from loadstone.engines.tsql.profile import Login
+from loadstone.engines.tsql.profile import TsqlProfile
 from loadstone.engines.tsql.types import HASHED, IDENTITY, IN_COLUMNSTORE, base_of, describe_type
 from loadstone.engines.tsql.writes import CHANGED
+from loadstone.readers.native import connect, literal_glob
 from loadstone.schema.model import TableColumn
-from loadstone.sql.dialect import Dialect
-from loadstone.sql.statement import StatementKind
+from loadstone.sql.statement import StatementKind, Value
 
 _TRAITS = {"distribution_ordinal": HASHED, "is_identity": IDENTITY, "columnstore_id": IN_COLUMNSTORE}
 _ROWS_A_FETCH = 10_000
+_ROWS_A_LOCAL_FETCH = 2048
+_ROWS_A_BATCH = 50_000  # each is committed alone, which keeps the log small
 
 
 class TsqlConnection(Connection):
     is_distributed: ClassVar[bool] = False
     # In some languages, a DATETIME would take 2024-01-02 for the first of February.
     session_settings: ClassVar[tuple[str, ...]] = ("SET DATEFORMAT mdy",)
+    profile: TsqlProfile
 
-    def __init__(self, access: ConnectionOptions, dialect: Dialect) -> None:
-        super().__init__(access, dialect)
-        self.login = Login(dialect.name, access.output.settings())
-        self._driver = import_driver("mssql_python", dialect.name)
+    def _prepare(self) -> None:
+        self._driver = import_driver("mssql_python", self.dialect.name)
         # A pooled connection would keep its temporary tables, and perhaps a transaction, after close.
         self._driver.pooling(enabled=False)
-        self._write_lock = threading.Lock()
-        self._connect()
 
     def _connect(self) -> None:
         self._running: Any = None
         self._interrupted = threading.Event()
-        arguments, query_seconds = self.login.arguments(), self.login.seconds("query_timeout")
+        arguments = self.profile.arguments()
         try:
             # Synapse allows no DDL in a transaction, and without autocommit one is always open.
             self._connection = with_backoff(
                 lambda: self._driver.connect(autocommit=True, **arguments), is_transient
             )
-            self._connection.timeout = query_seconds
+            self._connection.timeout = self.profile.query_timeout
             for setting in self.session_settings:
                 self.execute(setting)
         except (self._driver.Error, RuntimeError, WarehouseError) as error:
-            raise StartError(f"cannot connect to {self.login.server}: {cause(error)}") from None
+            raise StartError(f"cannot connect to {self.profile.server}: {cause(error)}") from None
 
     @contextmanager
     def cursor(self, kind: StatementKind) -> Iterator[Any]:
@@ -102,19 +102,6 @@ class TsqlConnection(Connection):
             raise WarehouseError("a column of the query has no name: give each expression one with AS")
         return [*map(_column, rows)]
 
-    def writing(self) -> AbstractContextManager[object]:
-        # The ledger's locks would make this run's threads wait anyway, or deadlock.
-        return self._write_lock
-
-    def another_session(self) -> Self:
-        session = copy.copy(self)
-        session._connect()
-        return session
-
-    def reconnect(self, *, wholly: bool = False) -> None:
-        self.close()
-        self._connect()
-
     def check_not_interrupted(self) -> None:
         """For the work between statements, which the driver cannot cancel."""
         if self._interrupted.is_set():
@@ -129,6 +116,73 @@ class TsqlConnection(Connection):
     def close(self) -> None:
         with suppress(self._driver.Error, RuntimeError):
             self._connection.close()
+
+
+class SynapseConnection(TsqlConnection):
+    """A dedicated SQL pool takes files only through a storage account."""
+
+    is_distributed = True
+    _stage: BlobStage | None = None
+
+    @contextmanager
+    def staged(self, parts: Sequence[Path], name: str) -> Iterator[Mapping[str, Value]]:
+        stage, folder = BlobStage(self.profile), f"loadstone_{self.access.run_id}_{name}"
+        with stage.holding(parts, folder, self.check_not_interrupted) as address:
+            self._stage = stage
+            try:
+                yield {"staged_folder": address}
+            finally:
+                self._stage = None
+
+    def execute(self, sql: str, kind: StatementKind = StatementKind.OTHER, subject: str = "") -> Reply:
+        # The secret joins the statement here, past everything that is shown or saved.
+        if self._stage and kind is StatementKind.LOAD_PARTS and (credential := self._stage.copy_credential):
+            quote = self.dialect.sql.quote
+            listed = ", ".join(
+                f"{key} = {quote(value).removeprefix('N')}" for key, value in credential.items()
+            )
+            sql = f"{sql.removesuffix(')')}, CREDENTIAL = ({listed}))"
+        return super().execute(sql, kind)
+
+
+class AzureSqlConnection(TsqlConnection):
+    """It takes files through the driver's bulk insert."""
+
+    # A cancelled statement must end its transaction.
+    session_settings = (*TsqlConnection.session_settings, "SET XACT_ABORT ON")
+    _parts: Sequence[Path] = ()
+
+    @contextmanager
+    def staged(self, parts: Sequence[Path], name: str) -> Iterator[Mapping[str, Value]]:
+        self._parts = parts
+        try:
+            yield {}
+        finally:
+            self._parts = ()
+
+    def execute(self, sql: str, kind: StatementKind = StatementKind.OTHER, subject: str = "") -> Reply:
+        if kind is StatementKind.BULK_INSERT:
+            return self._insert_bulk(subject)
+        if kind is StatementKind.WRITE:
+            # The driver's own count would be a trigger's, or under NOCOUNT none.
+            sql = f"{sql}\n;\nSELECT ROWCOUNT_BIG() AS {CHANGED}"
+        return super().execute(sql, kind)
+
+    def _insert_bulk(self, table: str) -> Reply:
+        """The driver writes this statement itself, and follows it with the rows."""
+        with self.cursor(StatementKind.BULK_INSERT) as cursor:
+            copied = cursor.bulkcopy(
+                table, self._rows(), batch_size=_ROWS_A_BATCH, timeout=0, keep_nulls=True, table_lock=True
+            )
+        self.check_not_interrupted()
+        return Reply(changed=copied["rows_copied"])
+
+    def _rows(self) -> Iterator[tuple[Any, ...]]:
+        with connect() as engine:
+            for part in self._parts:
+                engine.execute("FROM read_parquet(?, hive_partitioning = false)", [literal_glob(part)])
+                while not self._interrupted.is_set() and (rows := engine.fetchmany(_ROWS_A_LOCAL_FETCH)):
+                    yield from rows
 
 
 def _column(row: Mapping[str, Any]) -> TableColumn:

@@ -4,10 +4,13 @@ import re
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+from pydantic import ValidationInfo, field_validator, model_validator
 
 from loadstone.core.errors import StartError, suggest
-from loadstone.engines.base import import_driver
+from loadstone.engines.base import Flag, Profile, Text, import_driver
 
 _ALIASES = {
     "host": "server",
@@ -58,79 +61,100 @@ class _GivenToken:
         return _Token(self.token, int(time.time()) + _TOKEN_SECONDS)
 
 
-class Login:
-    def __init__(self, engine: str, settings: Mapping[str, Any]) -> None:
-        self.engine = engine
-        given = ((key.lower(), value) for key, value in settings.items() if value not in (None, ""))
-        self.settings = {_ALIASES.get(key, key): value for key, value in given}
-        self.method = self._method()
-        needs = ("server", "database", *(() if self.settings.get("windows_login") else _NEEDS[self.method]))
-        if lacking := [f"`{key}`" for key in needs if key not in self.settings]:
-            raise StartError(f"this {engine} output needs {' and '.join(lacking)} in profiles.yml")
-        self.credential = self._credential()
+class TsqlProfile(Profile):
+    type: str
+    server: Text = ""
+    port: Text = "1433"
+    database: Text = ""
+    authentication: str  # a key of _NEEDS
+    user: Text = ""
+    password: Text = ""
+    tenant_id: Text = ""
+    client_id: Text = ""
+    client_secret: Text = ""
+    access_token: Text = ""
+    windows_login: Flag = False
+    encrypt: str = "yes"
+    trust_cert: str = "no"
+    login_timeout: int = 0
+    query_timeout: int = 0
+    stage_url: Text = ""
+    stage_sas_token: Text = ""
+    stage_account_key: Text = ""
+    stage_managed_identity: Flag = False
 
-    @property
-    def server(self) -> str:
-        return str(self.settings["server"])
-
-    @property
-    def reaches_storage(self) -> bool:
-        """Whether `credential` can also get a token for a storage account."""
-        return self.credential is not None and self.method != "accesstoken"
-
-    def seconds(self, key: str) -> int:
-        value = self.settings.get(key, 0)
-        if not str(value).isdecimal():
-            raise StartError(f"`{key}` in profiles.yml must be a whole number of seconds")
-        return int(value)
-
-    def arguments(self) -> dict[str, Any]:
-        settings = self.settings
-        has_port = "," in self.server or "\\" in self.server
-        arguments: dict[str, Any] = {
-            "Server": self.server if has_port else f"{self.server},{settings.get('port', 1433)}",
-            "Database": settings["database"],
-            "Encrypt": _word(settings.get("encrypt", True)),
-            "TrustServerCertificate": _word(settings.get("trust_cert", False)),
-            "ConnectRetryCount": 0,  # A session that came back unnoticed would have lost its work tables.
-            "timeout": self.seconds("login_timeout") or _LOGIN_SECONDS,
+    @classmethod
+    def given(cls, settings: Mapping[str, Any]) -> dict[str, Any]:
+        given = {
+            _ALIASES.get(key.lower(), key.lower()): each for key, each in super().given(settings).items()
         }
-        if self.credential is not None:
-            return arguments | {"token_provider": self.credential}
-        if settings.get("windows_login"):
-            return arguments | {"Trusted_Connection": "yes"}
-        if self.method in _BY_THE_DRIVER:
-            arguments["Authentication"] = f"ActiveDirectory{self.method.title()}"
-        keys = {"UID": "user", "PWD": "password"}
-        return arguments | {name: settings[key] for name, key in keys.items() if key in settings}
+        return {"authentication": "serviceprincipal" if "client_secret" in given else "sql"} | given
 
-    def _method(self) -> str:
-        default = "serviceprincipal" if "client_secret" in self.settings else "sql"
-        given = str(self.settings.get("authentication", default))
-        word = re.sub("[_ -]", "", given.lower()).removeprefix("activedirectory")
+    @field_validator("authentication", mode="before")
+    @classmethod
+    def _method(cls, given: object) -> str:
+        word = re.sub("[_ -]", "", str(given).lower()).removeprefix("activedirectory")
         method = {"default": "auto", "sqlpassword": "sql", "managedidentity": "msi"}.get(word, word)
         if method not in _NEEDS:
             raise StartError(f"unknown `authentication: {given}` in profiles.yml; {suggest(word, _NEEDS)}")
         return method
 
-    def _credential(self) -> Any:
+    @field_validator("encrypt", "trust_cert", mode="before")
+    @classmethod
+    def _word(cls, value: object) -> str:
+        return "yes" if value is True else "no" if value is False else str(value)
+
+    @field_validator("login_timeout", "query_timeout", mode="before")
+    @classmethod
+    def _seconds(cls, value: Any, info: ValidationInfo) -> int:
+        if not str(value).isdecimal():
+            raise StartError(f"`{info.field_name}` in profiles.yml must be a whole number of seconds")
+        return int(value)
+
+    @model_validator(mode="after")
+    def _can_sign_in(self) -> Self:
+        needs = ("server", "database", *(() if self.windows_login else _NEEDS[self.authentication]))
+        if lacking := [f"`{key}`" for key in needs if not getattr(self, key)]:
+            raise StartError(f"this {self.type} output needs {' and '.join(lacking)} in profiles.yml")
+        return self
+
+    @property
+    def reaches_storage(self) -> bool:
+        """Whether `credential` can also get a token for a storage account."""
+        return self.credential is not None and self.authentication != "accesstoken"
+
+    def arguments(self) -> dict[str, Any]:
+        has_port = "," in self.server or "\\" in self.server
+        arguments: dict[str, Any] = {
+            "Server": self.server if has_port else f"{self.server},{self.port}",
+            "Database": self.database,
+            "Encrypt": self.encrypt,
+            "TrustServerCertificate": self.trust_cert,
+            "ConnectRetryCount": 0,  # A session that came back unnoticed would have lost its work tables.
+            "timeout": self.login_timeout or _LOGIN_SECONDS,
+        }
+        if self.credential is not None:
+            return arguments | {"token_provider": self.credential}
+        if self.windows_login:
+            return arguments | {"Trusted_Connection": "yes"}
+        if self.authentication in _BY_THE_DRIVER:
+            arguments["Authentication"] = f"ActiveDirectory{self.authentication.title()}"
+        return arguments | {name: text for name, text in (("UID", self.user), ("PWD", self.password)) if text}
+
+    @cached_property
+    def credential(self) -> Any:
         """None where the driver signs in by itself. Making one calls no address."""
-        if self.method == "accesstoken":
-            return _GivenToken(str(self.settings["access_token"]))
-        if self.method == "sql" or self.method in _BY_THE_DRIVER:
+        method = self.authentication
+        if method == "accesstoken":
+            return _GivenToken(self.access_token)
+        if method == "sql" or method in _BY_THE_DRIVER:
             return None
-        identity = import_driver("azure.identity", self.engine)
+        identity = import_driver("azure.identity", self.type)
         try:
-            if self.method == "serviceprincipal":
-                return identity.ClientSecretCredential(
-                    *(str(self.settings[key]) for key in _NEEDS[self.method])
-                )
-            if self.method == "msi":
-                return identity.ManagedIdentityCredential(client_id=self.settings.get("client_id"))
-            return getattr(identity, _CREDENTIALS[self.method])()
+            if method == "serviceprincipal":
+                return identity.ClientSecretCredential(self.tenant_id, self.client_id, self.client_secret)
+            if method == "msi":
+                return identity.ManagedIdentityCredential(client_id=self.client_id or None)
+            return getattr(identity, _CREDENTIALS[method])()
         except ValueError as error:
             raise StartError(f"cannot sign in as profiles.yml says: {error}") from None
-
-
-def _word(value: object) -> str:
-    return "yes" if value is True else "no" if value is False else str(value)

@@ -9,12 +9,12 @@ from loadstone.core.errors import Diagnostic, StartError, WarehouseError
 from loadstone.core.names import Exact, TableName
 from loadstone.core.secrets import is_url, mask_urls
 from loadstone.engines.base import ConnectionOptions
-from loadstone.engines.registry import open_warehouse
+from loadstone.engines.registry import get_engine, open_warehouse
 from loadstone.model.job import Job, KeyPath
 from loadstone.model.output import Output
 from loadstone.readers.formats import data_search, is_data_file
 
-# DuckDB takes a table that it does not have for a file, if its name ends like this.
+# An engine that reads files as tables takes a table that it does not have for one, if it ends like this.
 _SCANNED = re.compile(
     r"\.(csv|tsv|json|jsonl|ndjson|geojson|parquet|xlsx|avro|db|duckdb)(\.(gz|zst))?$", re.IGNORECASE
 )
@@ -46,12 +46,12 @@ def _looks_like_file(table: TableName, text: str, output: Output) -> bool:
     if re.search(r"[/\\]", text):
         return is_url(text) or is_data_file(Path(text)) or bool(_SCANNED.search(text))
     # On other engines, `raw.json` is a table like any other.
-    return output.type == "duckdb" and bool(_SCANNED.search(text))
+    return get_engine(output.type).reads_files_as_tables and bool(_SCANNED.search(text))
 
 
 def _is_in_use(table: TableName, output: Output, root: Path, *, is_source: bool) -> bool:
-    """Whether DuckDB has a table of this name or, for a source, a file that it reads as one."""
-    if output.type != "duckdb":
+    """Whether the engine has a table of this name or, for a source, a file that it reads as one."""
+    if not get_engine(output.type).reads_files_as_tables:
         return False
     if is_source and data_search(root).add(".".join(table.parts)):
         return True

@@ -5,12 +5,15 @@ from collections.abc import Sequence
 from functools import cache
 
 from loadstone.core.names import TableName
+from loadstone.engines.base import Connection, ConnectionOptions, Engine
 from loadstone.engines.spark.conversions import SparkConversions
 from loadstone.engines.spark.generator import DELTA, SparkFunctions, SparkGenerator
+from loadstone.engines.spark.profile import SparkProfile
 from loadstone.engines.spark.row_steps import SparkRowSteps
 from loadstone.engines.spark.stepwise import StepwiseSql
 from loadstone.engines.spark.tables import SparkTables
 from loadstone.engines.spark.writes import writes_for
+from loadstone.model.output import Output
 from loadstone.sql.dialect import Capabilities, Dialect
 from loadstone.sql.generator import Query
 from loadstone.sql.landing import LandingSql, Relation, landed_columns
@@ -121,8 +124,19 @@ def _dialect(table_format: str) -> Dialect:
         landing=SparkLanding,
         commit=StepwiseSql,
         writes=writes_for(table_format),
-        with_format=_dialect,
     )
 
 
-DIALECT = _dialect(DELTA)
+class SparkEngine(Engine):
+    profile = SparkProfile
+    dialect = _dialect(DELTA)
+
+    def connect(self, options: ConnectionOptions) -> Connection:
+        from loadstone.engines.spark.connection import SparkConnection
+
+        return SparkConnection(
+            options, self.dialect_for(options.output), self.profile.read(options.output.settings())
+        )
+
+    def dialect_for(self, output: Output) -> Dialect:
+        return _dialect(output.format or DELTA)

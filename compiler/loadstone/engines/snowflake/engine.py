@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 
 from loadstone.core.names import Exact
+from loadstone.engines.base import Connection, ConnectionOptions, Engine
 from loadstone.engines.snowflake.conversions import SnowflakeConversions
 from loadstone.engines.snowflake.generator import SnowflakeFunctions, SnowflakeGenerator, temporary
+from loadstone.engines.snowflake.profile import SnowflakeProfile
 from loadstone.engines.snowflake.row_steps import SnowflakeRowSteps
 from loadstone.engines.snowflake.tables import SnowflakeTables
 from loadstone.engines.snowflake.transpiler import SnowflakeTranspiler
@@ -63,13 +65,21 @@ class SnowflakeLanding(LandingSql):
 _sql = SnowflakeGenerator()
 _functions = SnowflakeFunctions(_sql)
 
-DIALECT = Dialect(
-    name="snowflake",
-    capabilities=Capabilities(default_schema="public", max_columns=10_000, max_name_length=255),
-    conversions=SnowflakeConversions(_functions),
-    row_steps=SnowflakeRowSteps(_functions),
-    transpiler=SnowflakeTranspiler("snowflake", _sql),
-    ledger=LedgerSql(SnowflakeTables(_sql)),
-    landing=SnowflakeLanding,
-    writes=SnowflakeWrites,
-)
+
+class SnowflakeEngine(Engine):
+    profile = SnowflakeProfile
+    dialect = Dialect(
+        name="snowflake",
+        capabilities=Capabilities(default_schema="public", max_columns=10_000, max_name_length=255),
+        conversions=SnowflakeConversions(_functions),
+        row_steps=SnowflakeRowSteps(_functions),
+        transpiler=SnowflakeTranspiler("snowflake", _sql),
+        ledger=LedgerSql(SnowflakeTables(_sql)),
+        landing=SnowflakeLanding,
+        writes=SnowflakeWrites,
+    )
+
+    def connect(self, options: ConnectionOptions) -> Connection:
+        from loadstone.engines.snowflake.connection import SnowflakeConnection
+
+        return SnowflakeConnection(options, self.dialect, self.profile.read(options.output.settings()))

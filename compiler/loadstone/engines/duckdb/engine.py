@@ -1,12 +1,21 @@
 """DuckDB, which scans local files itself and has transactional DDL."""
 
 from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
 
+from pydantic import BeforeValidator, Field, field_validator
+
+from loadstone.core.errors import StartError
+from loadstone.engines.base import Connection, ConnectionOptions, Engine, Flag, Profile, Text
 from loadstone.engines.duckdb.conversions import DuckDbConversions
 from loadstone.engines.duckdb.generator import DuckDbFunctions, DuckDbGenerator
 from loadstone.engines.duckdb.landing import DuckDbLanding
 from loadstone.engines.duckdb.row_steps import DuckDbRowSteps
 from loadstone.model.job import Target
+from loadstone.model.output import IN_MEMORY, Output
 from loadstone.plan.model import ERRORS, TEXTS
 from loadstone.schema.model import TargetLayout
 from loadstone.sql.dialect import Capabilities, Dialect
@@ -15,6 +24,33 @@ from loadstone.sql.ledger import LedgerSql
 from loadstone.sql.tables import Obstacle, TableSql
 from loadstone.sql.transpiler import Transpiler
 from loadstone.sql.trees import Node, call, is_present, number, when
+
+
+class Attachment(Profile):
+    path: Text
+    alias: Annotated[str, BeforeValidator(lambda alias: str(alias or ""))] = ""
+    read_only: Flag = False
+
+
+class DuckDbProfile(Profile):
+    """dbt-duckdb's keys. Its others have no effect."""
+
+    path: Text = IN_MEMORY
+    settings: dict[str, Any] = Field(default_factory=dict)
+    config_options: dict[str, Any] = Field(default_factory=dict)
+    extensions: tuple[Text, ...] = ()
+    attach: tuple[Attachment, ...] = ()
+
+    @classmethod
+    def given(cls, settings: Mapping[str, Any]) -> dict[str, Any]:
+        return {key: value for key, value in settings.items() if value}
+
+    @field_validator("extensions", mode="before")
+    @classmethod
+    def _names(cls, listed: Any) -> Any:
+        if not isinstance(listed, list | dict):
+            return listed
+        return [each.get("name") if isinstance(each, dict) else each for each in listed]
 
 
 class DuckDbJudge(JudgeSql):
@@ -61,3 +97,27 @@ DIALECT = Dialect(
     landing=DuckDbLanding,
     judge=DuckDbJudge,
 )
+
+
+class DuckDbEngine(Engine):
+    profile = DuckDbProfile
+    dialect = DIALECT
+    default_file = "warehouse.duckdb"
+    reads_files_as_tables = True
+
+    def connect(self, options: ConnectionOptions) -> Connection:
+        from loadstone.engines.duckdb.connection import DuckDbConnection
+
+        return DuckDbConnection(options, self.dialect, self.profile.read(options.output.settings()))
+
+    def in_file(self, output: Output, path: str) -> Output:
+        stem = "memory" if path == IN_MEMORY else Path(path).name.lstrip(".").partition(".")[0]
+        name = f"{stem}_db" if stem in ("main", "temp", "system") else stem  # as DuckDB calls it
+        # DuckDB takes `sales.orders` in sales.duckdb for ambiguous.
+        return replace(super().in_file(output, path), database=name, database_hides_schema=True)
+
+    def database_files(self, output: Output) -> list[str]:
+        files = [output.path] if output.path else []
+        with suppress(StartError):  # Connecting will report it.
+            files += [each.path for each in DuckDbProfile.read(output.settings()).attach]
+        return files
