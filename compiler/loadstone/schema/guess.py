@@ -1,8 +1,7 @@
 """Chooses a type from counts of what a sample's values convert to."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import cast
 
 from loadstone.core import datatypes
 from loadstone.core.datatypes import MAX_PRECISION, DataType, JsonKind
@@ -58,13 +57,8 @@ class Sample:
         return bool(self._parts)
 
     def add(self, values: Sequence[str | None]) -> None:
-        try:
-            joined = "\0".join(cast(Iterable[str], values))
-        except TypeError:  # Quicker than a look for NULLs first.
-            values = [value for value in values if value is not None]
-            joined = "\0".join(cast(Iterable[str], values))
-        if values:
-            self._parts.append(joined)
+        if present := [value for value in values if value is not None]:
+            self._parts.append("\0".join(present))
 
     @property
     def text(self) -> str:

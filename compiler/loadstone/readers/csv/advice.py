@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from loadstone.model.job import ReadOptions
 from loadstone.readers.csv.separator import SEPARATORS
-from loadstone.readers.csv.syntax import Ending, Syntax, mark_setting, shared
+from loadstone.readers.csv.syntax import Ending, Syntax, mark_setting
 from loadstone.readers.rows import usual_width
 
 _PADDING_ADVICE = "if the last fields are left out, set `source.short_records: pad`"
@@ -21,7 +21,7 @@ def fitting_setting(syntax: Syntax, text: str, widths: Container[int], *, has_he
     """The setting of another dialect, in which this record has one of these widths. Empty if none does."""
     for setting, other in _other_dialects(syntax, text, has_header):
         marks = [mark for mark in (other.separator, other.quote, other.escape) if mark]
-        if len(set(marks)) == len(marks) and len(shared(other).split(text) or ()) in widths:
+        if len(set(marks)) == len(marks) and len(other.split(text) or ()) in widths:
             return setting
     return ""
 

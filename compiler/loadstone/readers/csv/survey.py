@@ -28,8 +28,17 @@ from loadstone.readers.rows import null_texts
 from loadstone.readers.spool import Spool, new_file
 from loadstone.readers.streams import decode_utf8, is_gzip, open_bytes, open_text
 
+# A longer line counts as damaged, so none comes near the scan's limit of 2 MB.
+BLOCK_BYTES = 256 * 1024
+# A smaller file is always looked at closely, as that costs less than a second attempt might.
+LARGE_FILE_BYTES = 8 << 20
+# Past this many damaged lines, and a quarter of all, reading the whole file in Python is as quick.
+_DAMAGE_ALWAYS_WORTH_MENDING = 1000
+# A blank line is a whole row to the scan. Past this many fields for each byte of text, Python is quicker.
+_MOST_FIELDS_A_BYTE = 2
+_FIELDS_ALWAYS_WORTH_SCANNING = 100_000
 _MOST_SKELETONS = 2_000
-MOST_FIELDS = 8 << 20  # in the lines that are tidied at once
+_MOST_TIDIED_FIELDS = 8 << 20  # at once
 
 
 class CleanLines:
@@ -60,7 +69,7 @@ class CleanLines:
         self._run = re.compile(repeated(body + newline).encode())
         # Compiled on first use. The scan's rows for a run of these must fit in memory.
         self._untidy_run = (
-            rf"(?>(?:[{sep} ]*+|{body})(?:\r\n?+|\n)){{0,{max(1, MOST_FIELDS // width)}}}+".encode()
+            rf"(?>(?:[{sep} ]*+|{body})(?:\r\n?+|\n)){{0,{max(1, _MOST_TIDIED_FIELDS // width)}}}+".encode()
         )
         self._blank_line = rf"\n[{sep} ]*+(?=\n)".encode()
         self._field = re.compile(f"({field})(?:{sep}|\\r?\\n)".encode())
@@ -76,7 +85,7 @@ class CleanLines:
         """
         marks = block.translate(None, self._unmarked)
         lines = marks.count(b"\n")
-        if not self._are_good(marks, lines):
+        if not self._are_good(marks):
             return None
         # A skeleton does not show whether two marks touch.
         if self._end != b"\n" and block.count(self._end) != lines:
@@ -103,15 +112,8 @@ class CleanLines:
         """The same number of lines, each with the usual end, and with a blank row for each blank line."""
         if b"\r" in lines:
             lines = lines.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        if self.are_blank(lines):
-            return self.blank_row * lines.count(b"\n")
-        row, lines = b"\n" + self.blank_row.removesuffix(self._newline), b"\n" + lines
-        if any(mark in lines and bytes([mark]) + b"\n" in lines for mark in self._blanks):
-            lines = row.join(re.split(self._blank_line, lines))
-        else:
-            # Quicker, where all blank lines are empty. One pass fills every other line of a run.
-            lines = lines.replace(b"\n\n", row + b"\n").replace(b"\n\n", row + b"\n")
-        return lines[1:].replace(b"\n", self._newline)
+        row = b"\n" + self.blank_row.removesuffix(self._newline)
+        return row.join(re.split(self._blank_line, b"\n" + lines))[1:].replace(b"\n", self._newline)
 
     def are_blank(self, lines: bytes) -> bool:
         return not lines.lstrip(self._blanks + b"\r\n")
@@ -119,18 +121,14 @@ class CleanLines:
     def note_spaces(self, lines: bytes) -> None:
         """For clean lines that have not been counted."""
         if b" " in lines:
-            marks = lines.translate(None, self._unmarked)
-            self._are_good(marks, marks.count(b"\n"))
+            self._are_good(lines.translate(None, self._unmarked))
 
     def can_skip(self, line: bytes) -> bool:
         """Whether the scan counts a title or header as one line: its `skip` looks at quotes."""
         return bool(self._any_line.fullmatch(line)) and end_of_utf8(line, 0) == len(line)
 
-    def _are_good(self, marks: bytes, lines: int) -> bool:
+    def _are_good(self, marks: bytes) -> bool:
         """Also notes the fields that hold a space."""
-        first = marks[: marks.index(b"\n") + 1]
-        if len(first) * lines == len(marks) and marks == first * lines:
-            marks = first
         if len(self._good) > _MOST_SKELETONS and self._width > 1:
             self.spaced.update(range(self._width))
             return bool(self._run.fullmatch(marks))
@@ -151,17 +149,6 @@ def end_of_utf8(block: bytes, start: int) -> int:
     except UnicodeDecodeError as error:
         return start + error.start
     return len(block)
-
-
-# A longer line counts as damaged, so none comes near the scan's limit of 2 MB.
-BLOCK_BYTES = 256 * 1024
-# A smaller file is always looked at closely, as that costs less than a second attempt might.
-LARGE_FILE_BYTES = 8 << 20
-# Past this many damaged lines, and a quarter of all, reading the whole file in Python is as quick.
-_DAMAGE_ALWAYS_WORTH_MENDING = 1000
-# A blank line is a whole row to the scan. Past this many fields for each byte of text, Python is quicker.
-_MOST_FIELDS_A_BYTE = 2
-_FIELDS_ALWAYS_WORTH_SCANNING = 100_000
 
 
 def survey_file(
@@ -267,7 +254,6 @@ class _Surveyor:
         # The last line with text ends here, before its line end.
         self._end = self._size - _length_of_tail(self._file, b"\r\n")
         self._most_text = self._end  # in bytes: less those that tidying has shown to be none
-        self._is_untidy = False  # the last block was, so the next one probably is
 
     def survey(self) -> Survey | None:
         position = self._skip_to_records()
@@ -320,27 +306,14 @@ class _Surveyor:
         if not block:
             return self._take_damaged(position)
         suspects = self._layout.repeats.suspects(block, self._layout.syntax)
-        if not suspects and self._take_whole(block, position):
+        if not suspects and block.endswith(b"\n") and (lines := self._clean.count(block)) is not None:
+            self._keep(block, lines)
             return len(block)
         return self._take_by_runs(block, position, suspects)
 
-    def _take_whole(self, block: bytes, position: int) -> bool:
-        """Whether all lines are clean, or would be if they were tidied."""
-        if self._is_untidy and len(block) * self._layout.width <= MOST_FIELDS:
-            tidied = self._clean.tidied(block)
-            if (lines := self._clean.count(tidied)) is not None:
-                self._keep_tidied(block, tidied, lines, position)
-                self._is_untidy = tidied != block
-                return True
-        elif block.endswith(b"\n") and (lines := self._clean.count(block)) is not None:
-            self._keep(block, lines)
-            return True
-        self._is_untidy = False
-        return False
-
     def _take_by_runs(self, block: bytes, position: int, suspects: Sequence[int]) -> int:
         """Python reads the `suspects` too, whether they are clean or not."""
-        taken, decodes_to, damaged = 0, -1, self._damaged
+        taken, decodes_to = 0, -1
         while taken < len(block) and position + taken < self._end and self._is_worth_scanning:
             if decodes_to < taken:
                 decodes_to = end_of_utf8(block, taken)
@@ -349,14 +322,10 @@ class _Surveyor:
             if (end := self._clean.end_of_run(block, taken, stop)) > taken:
                 self._keep(block[taken:end], block.count(b"\n", taken, end))
             elif (end := self._clean.end_of_untidy_run(block, taken, stop)) > taken:
-                tidied = self._clean.tidied(block[taken:end])
-                self._clean.note_spaces(tidied)
-                self._keep_tidied(block[taken:end], tidied, tidied.count(b"\n"), position + taken)
-                self._is_untidy = True
+                self._keep_tidied(block[taken:end], position + taken)
             else:
                 end += self._take_damaged(position + taken)
             taken = end
-        self._is_untidy &= self._damaged == damaged
         return taken
 
     def _scan_drops_tail(self) -> bool:
@@ -367,7 +336,10 @@ class _Surveyor:
         self._file.seek(self._end)
         return self._file.read(size) == self._newline * (size // len(self._newline))
 
-    def _keep_tidied(self, lines: bytes, tidied: bytes, count: int, position: int) -> None:
+    def _keep_tidied(self, lines: bytes, position: int) -> None:
+        tidied = self._clean.tidied(lines)
+        self._clean.note_spaces(tidied)
+        count = tidied.count(b"\n")
         if not self._copy:
             self._copy_up_to(position)
         self._keep(tidied, count)

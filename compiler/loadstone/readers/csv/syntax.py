@@ -5,7 +5,7 @@ import json
 import re
 from dataclasses import dataclass
 from enum import Enum, auto
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 from loadstone.core.errors import ReadError
 from loadstone.model.job import ReadOptions
@@ -49,13 +49,7 @@ def syntax_of(options: ReadOptions, separator: str) -> "Syntax":
         raise ReadError("`source.separator` cannot hold the line end; check `source.lineterminator`")
     # A quote that escapes a quote is a doubled quote.
     doubles, escape = (True, "") if escape and escape == quote else (options.doublequote, escape)
-    return shared(Syntax(separator, quote, escape, doubles, options.skipinitialspace, terminator))
-
-
-@lru_cache(maxsize=64)
-def shared(syntax: "Syntax") -> "Syntax":
-    """Files of one dialect share its compiled patterns."""
-    return syntax
+    return Syntax(separator, quote, escape, doubles, options.skipinitialspace, terminator)
 
 
 def repeated(pattern: str) -> str:
@@ -113,10 +107,7 @@ class Syntax:
         """A run of lines that hold only spaces, separators and empty quotes."""
         separator, quote = self._parts[:2]
         field = f"(?:{quote} *+{quote})? *+"
-        # The first two forms are only quicker ways to match the last.
-        plain = f"[{separator} ]*+" if len(self.separator) == 1 else ""
-        line = f"{plain}|{quote * 2}(?:{separator}{quote * 2})*|{field}{repeated(separator + field)}"
-        return re.compile(repeated(f"(?:{line})[\\r\\n]++"))
+        return re.compile(repeated(f"{field}{repeated(separator + field)}[\\r\\n]++"))
 
     def _split_by_pattern(self, text: str) -> list[str] | None:
         if self.ending(text) is not Ending.COMPLETE:

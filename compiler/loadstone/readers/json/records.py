@@ -120,14 +120,11 @@ class KeyStats:
     def __init__(self, null_values: Iterable[str] | None) -> None:
         self._nulls = _spellings(null_values)
         self._kinds: dict[str, set[JsonKind]] = {}
-        self._seen: set[tuple[str, type]] = set()
 
     def count(self, fields: dict[str, Any]) -> None:
         if self._nulls:
             fields = _without_nulls(fields, self._nulls)
-        if not self._seen.issuperset(zip(fields, map(type, fields.values()), strict=True)):
-            self._seen.update((key, type(value)) for key, value in fields.items())
-            self.add((key, KINDS.get(type(value))) for key, value in fields.items())
+        self.add((key, KINDS.get(type(value))) for key, value in fields.items())
 
     def add(self, record: Iterable[tuple[str, JsonKind | None]]) -> None:
         for key, kind in record:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import date
 from decimal import Decimal
-from functools import lru_cache, partial
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -227,7 +227,6 @@ def _moments(array: Any, fine: Any, leaf: Leaf) -> Texts:
     return _spelled(counts, lambda count: spell(count * unit))
 
 
-@lru_cache(maxsize=4096)
 def _date(days: int) -> str:
     if not 1 <= _EPOCH + days <= _LAST_DAY:
         return Unreadable(f"{days} days from 1970-01-01", "a date outside the years 1 to 9999")

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from functools import lru_cache
 from typing import NamedTuple, Self
 
 from loadstone.core.datatypes import VARIANT, JsonKind
@@ -98,7 +97,6 @@ class Column:
         return f"bool_or(nanosecond(struct_extract(#{self.number}, 'time')) % 1000 <> 0)"
 
 
-@lru_cache(maxsize=16)  # Many files share one schema.
 def columns_of(nodes: tuple[Node, ...]) -> tuple[Column, ...]:
     columns, first_leaf = [], 0
     for number, (tree, has_alike_keys) in enumerate(_trees(nodes), 1):

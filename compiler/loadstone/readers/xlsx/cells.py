@@ -74,7 +74,6 @@ def _padded(width: int, stored: str) -> str:
     return text.zfill(width) if text.isdigit() else text
 
 
-@lru_cache(maxsize=4096)
 def _moment(epoch: datetime, stored: str) -> str:
     try:
         return _iso(from_excel(float(stored), epoch)) if float(stored) >= 0 else number(stored)

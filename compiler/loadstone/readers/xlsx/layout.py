@@ -82,7 +82,7 @@ def find_merges(blocks: Iterable[str], first_line: int, width: int) -> Iterator[
         text = held + block
         end = text.rfind(">") + 1
         held = text[end:][-_LONGEST_TAG:]
-        for left, top, right, bottom in _MERGE.findall(text, 0, end) if "mergeCell" in text else ():
+        for left, top, right, bottom in _MERGE.findall(text, 0, end):
             last = min(column_index_from_string(right), width) - 1
             merge = Merge(int(top), column_index_from_string(left) - 1, int(bottom), last)
             has_others = merge.top < merge.bottom or merge.left < merge.right

@@ -195,11 +195,7 @@ class _Cells:
             for cell in element[:]:
                 place = cell.get("r")
                 position = column_index_from_string(place.rstrip("0123456789")) if place else position + 1
-                if not (text := self._text(cell, position)):
-                    continue
-                if position == len(texts) + 1:
-                    texts.append(text)
-                else:
+                if text := self._text(cell, position):
                     texts += [""] * (position - len(texts))
                     texts[position - 1] = text
         except (ValueError, IndexError, ArithmeticError) as error:

@@ -1,11 +1,8 @@
 """Keeps an XML file's records in a temporary file, as its columns are known only at its end."""
 
-import html
 import marshal
-import re
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
 from itertools import repeat
 from operator import attrgetter, itemgetter
 from tempfile import SpooledTemporaryFile
@@ -18,42 +15,6 @@ from loadstone.readers.base import Record
 from loadstone.readers.rows import null_texts
 from loadstone.readers.xml.shape import NOT_DATA, SPACE, Node, NodeBuilder, Renderer
 from loadstone.readers.xml.stream import Element, local_name
-
-
-def gather(records: Sequence[Element]) -> Element:
-    """Moves the records under an element of their own."""
-    holder = records[0].makeelement("_", nsmap=records[0].nsmap)
-    holder.extend(records)
-    return holder
-
-
-def uniform_texts(holder: Element) -> list[Sequence[str]] | None:
-    """Each record's attributes and children, if all are flat and laid out like the first."""
-    first = holder[0]
-    name, attributes, children = _written(first), tuple(first.keys()), tuple(map(_written, first))
-    if len(attributes) + len(children) < 2 or not children:
-        return None
-    # As lxml prints it, `<` is only ever markup, and a tag has one spelling.
-    text = etree.tostring(holder, encoding="unicode")
-    rows: list[Sequence[str]] = _pattern(name, attributes, children).findall(text)
-    # Counting the end tags shows that no match was inside another record.
-    if not len(rows) == len(holder) == text.count(f"</{name}>"):
-        return None
-    if "&" in text:
-        return [[*map(html.unescape, row)] if "&" in "".join(row) else row for row in rows]
-    return rows
-
-
-def _written(element: Element) -> str:
-    return f"{element.prefix}:{local_name(element.tag)}" if element.prefix else local_name(element.tag)
-
-
-@lru_cache(maxsize=8)
-def _pattern(name: str, attributes: tuple[str, ...], children: tuple[str, ...]) -> re.Pattern[str]:
-    opening = "".join(f' {key}="([^"]*+)"' for key in map(re.escape, attributes))
-    inside = "".join(f"<{tag}(?:>([^<]*+)</{tag}>|/>)" for tag in map(re.escape, children))
-    return re.compile(f"<{re.escape(name)}{opening}>{inside}</{re.escape(name)}>")
-
 
 _IN_MEMORY_BYTES = 1 << 18
 _MOST_LAYOUTS = 1000
@@ -71,7 +32,6 @@ class Spool:
         self.nodes = NodeBuilder()
         self.count = 0
         self._layouts: dict[Layout, int] = {}
-        self._was_uniform = False
         self._entries: list[Entry] = []
         self._sizes: list[int] = []
         self._file = SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
@@ -84,32 +44,24 @@ class Spool:
         self._entries.append((line, _PROBLEM, (raw, problem)))
 
     def add_batch(self, batch: Sequence[tuple[int, Element]]) -> None:
-        """Takes the records out of their document, and reads them in the quickest way that suits them all."""
-        lines, elements = zip(*batch, strict=True)
-        holder = gather(elements)
-        number = self._layouts.get(_layout(elements[0], elements[0][:])) if self._was_uniform else None
-        if number is not None and (rows := uniform_texts(holder)):
-            self._entries += zip(lines, repeat(number), rows)
-            return
-        if _IS_NOT_FLAT(holder):
-            for line, element in batch:
-                self.add(line, element)
-        else:
-            self._add_flat(batch)
-        self._was_uniform = len({number for _, number, _ in self._entries} - {_NODE}) == 1
-
-    def _add_flat(self, batch: Sequence[tuple[int, Element]]) -> None:
-        """For records with no text of their own, whose children hold nothing but text."""
+        """Takes the records out of their document, to ask of all at once whether they are flat."""
+        first = batch[0][1]
+        holder = first.makeelement("_", nsmap=first.nsmap)
+        holder.extend(element for _, element in batch)
+        add = self.add if _IS_NOT_FLAT(holder) else self._add_flat
         for line, element in batch:
-            children = element[:]
-            layout = _layout(element, children)
-            number = self._layouts.get(layout)
-            if number is None:
-                self.add(line, element)
-                self._learn(layout)
-            else:
-                texts = [*element.values(), *[child.text or "" for child in children]]
-                self._entries.append((line, number, texts))
+            add(line, element)
+
+    def _add_flat(self, line: int, element: Element) -> None:
+        """For a record with no text of its own, whose children hold nothing but text."""
+        children = element[:]
+        layout = (*element.keys(), "", *map(_TAG, children))
+        if (number := self._layouts.get(layout)) is None:
+            self.add(line, element)
+            self._learn(layout)
+        else:
+            texts = [*element.values(), *[child.text or "" for child in children]]
+            self._entries.append((line, number, texts))
 
     def _learn(self, layout: Layout) -> None:
         children = [local_name(tag) for tag in layout[layout.index("") + 1 :]]
@@ -161,10 +113,6 @@ class Spool:
             self._file.seek(offset)
             offset += size
             yield from marshal.loads(self._file.read(size))
-
-
-def _layout(element: Element, children: Sequence[Element]) -> Layout:
-    return (*element.keys(), "", *map(_TAG, children))
 
 
 def _node(layout: Layout, texts: Sequence[Any]) -> Node:

@@ -85,7 +85,6 @@ class Feed:
 
     def _scan(self, text: str) -> None:
         """Counts lines, and passes over the comments and the like in which a tag is only text."""
-        may_open = "!" in text or "?" in text  # far quicker than the pattern, which stops at each tag
         position = 0
         while position < len(text):
             if self._closing:
@@ -94,7 +93,7 @@ class Feed:
                 self.line += text.count("\n", position, end)
                 self._unclosed = self._unclosed + end - position if self._closing else 0
             else:
-                opening = _OPENING.search(text, position) if may_open else None
+                opening = _OPENING.search(text, position)
                 end = opening.end() if opening else len(text)
                 self._note_tags(text[position:end])
                 if opening and opening[1] not in _CLOSINGS:
@@ -148,14 +147,11 @@ class ElementStream:
     def _collect(self, events: Iterator[tuple[str, Element]], batch: list[tuple[int, Element]]) -> None:
         known_parent: Element = False
         name, lines = self._path[-1], self._feed.lines
-        known_tag = ""
         for _, element in events:
-            if element.tag != known_tag:
-                if self.root is None:
-                    self.root = element.getroottree().getroot()
-                if local_name(element.tag) != name:
-                    continue
-                known_tag = element.tag
+            if self.root is None:
+                self.root = element.getroottree().getroot()
+            if local_name(element.tag) != name:
+                continue
             line = lines.popleft()
             parent = element.getparent()
             if parent is known_parent or path_of(element) == self._path:
