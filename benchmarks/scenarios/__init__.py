@@ -8,6 +8,7 @@ from benchmarks.scenarios import commands, formats, load, merge, shapes, small_f
 SCENARIOS: dict[str, Callable[[float], list[Contender]]] = {
     "load": load.clean,
     "damaged": load.damaged,
+    "untidy": load.untidy,
     "large": load.large,
     "merge": merge.contenders,
     "small-files": small_files.contenders,

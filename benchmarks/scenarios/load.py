@@ -1,5 +1,6 @@
-"""One CSV file of orders into a new table: as it is, damaged, and at ten times the size."""
+"""One CSV file of orders into a new table: as it is, damaged, untidy, and at ten times the size."""
 
+import gzip
 from dataclasses import replace
 from pathlib import Path
 
@@ -39,6 +40,20 @@ def damaged(scale: float) -> list[Contender]:
         _plain_duckdb(data, rows - len(lines)),
         replace(loadstone(data, rows), check=check, target="3x, with true lines; aim 1.5x"),
     ]
+
+
+def untidy(scale: float) -> list[Contender]:
+    rows = scaled(ROWS, scale)
+    data = generated(_untidy_files, rows)
+    files = {"As it is": "orders.csv", "Gzip": "orders.csv.gz", "Double-spaced": "spaced.csv"}
+    return [replace(loadstone(data, rows, f"data/{file}"), name=name) for name, file in files.items()]
+
+
+def _untidy_files(folder: Path, rows: int) -> None:
+    orders.one_file(folder, rows)
+    text = (folder / "orders.csv").read_bytes()
+    (folder / "orders.csv.gz").write_bytes(gzip.compress(text, compresslevel=1))
+    (folder / "spaced.csv").write_bytes(text.replace(b"\n", b"\n\n"))
 
 
 def large(scale: float) -> list[Contender]:
