@@ -12,10 +12,9 @@ from loadstone.engines.duckdb.scans import Batch, BatchFile, Scan, ScannedFile
 from loadstone.model.job import ReadOptions
 from loadstone.plan.model import Landing
 from loadstone.readers.base import MAX_RECORD_BYTES, NUMBER_GUARD, Record
-from loadstone.readers.json import lines as json_lines
+from loadstone.readers.json import reader as json_reader
 from loadstone.readers.json import survey as json_survey
-from loadstone.readers.json.document import JsonReader
-from loadstone.readers.json.lines import JsonLinesReader
+from loadstone.readers.json.reader import JsonLinesReader, JsonReader
 from loadstone.readers.native import connect, literal_glob
 from loadstone.sql.statement import Statement
 
@@ -23,7 +22,7 @@ from loadstone.sql.statement import Statement
 @pytest.fixture(params=["python", "duckdb"])
 def reader(request, tmp_path, monkeypatch):
     if request.param == "duckdb":
-        monkeypatch.setattr(json_lines, "NATIVE_FROM_BYTES", 0)
+        monkeypatch.setattr(json_reader, "NATIVE_FROM_BYTES", 0)
 
     def make(content, **options):
         path = tmp_path / "a.jsonl"
@@ -157,7 +156,7 @@ def test_the_native_scan_agrees_with_python(tmp_path_factory, lines, crlf, packe
     plain, native = (JsonLinesReader(path, ReadOptions(encoding="utf-8")) for _ in range(2))
     head = plain.head
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(json_lines, "NATIVE_FROM_BYTES", 0)
+        patch.setattr(json_reader, "NATIVE_FROM_BYTES", 0)
         survey = native.survey(folder)
     assert native.head == head
     assert comparable(scanned(native, survey), survey.scan.nested) == comparable(
@@ -166,7 +165,7 @@ def test_the_native_scan_agrees_with_python(tmp_path_factory, lines, crlf, packe
 
 
 def test_lines_hold_across_blocks(tmp_path, monkeypatch):
-    monkeypatch.setattr(json_lines, "NATIVE_FROM_BYTES", 0)
+    monkeypatch.setattr(json_reader, "NATIVE_FROM_BYTES", 0)
     monkeypatch.setattr(json_survey, "BLOCK_BYTES", 9)
     lines = [
         b"",

@@ -3,13 +3,16 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from types import MappingProxyType
 from typing import NamedTuple
 
+from loadstone.core.advice import any_setting
 from loadstone.core.datatypes import DataType, JsonKind
 from loadstone.core.errors import ReadError
 from loadstone.model.job import ReadOptions
+from loadstone.readers.streams import Encoding, find_encoding
 
 MAX_RECORD_BYTES = 16 * 1024 * 1024
 MAX_COLUMNS = 4000
@@ -131,6 +134,16 @@ class Reader(ABC):
         self.names = tuple(names)
         self.expected = ExpectedColumns(listed=len(names))  # may be replaced before the head is read
 
+    @cached_property
+    def encoding(self) -> Encoding:
+        """For a format that is text."""
+        return find_encoding(self.path, self.options.encoding)
+
+    @property
+    def head_limit(self) -> int | None:
+        """For a format whose records show its columns: even `limit: 0` needs one of them."""
+        return None if self.options.limit is None else self.options.limit or 1
+
     @property
     def extent(self) -> Extent | None:
         """For a table with no header, whose columns go by position."""
@@ -153,6 +166,16 @@ class Reader(ABC):
         return None
 
 
+@dataclass(frozen=True)
+class DataFile:
+    """One of a run's files."""
+
+    number: int
+    name: str
+    reader: Reader
+    columns: Mapping[str, FileColumn]  # by source column name, in the file's order
+
+
 class TooLongError(ReadError):
     def __init__(self, what: str) -> None:
         super().__init__(f"{what} is too long; the limit is {MAX_RECORD_BYTES >> 20} MiB a record")
@@ -163,16 +186,17 @@ class TooDeepError(ReadError):
         super().__init__(f"{what} is nested too deeply; the limit is {MAX_NESTING} levels of nesting")
 
 
-def check_length(text: str, line: int) -> None:
-    if len(text) > MAX_RECORD_BYTES // 4 and len(text.encode(errors="replace")) > MAX_RECORD_BYTES:
-        raise TooLongError(f"the record at line {line}")
+def is_too_long(text: str) -> bool:
+    # UTF-8 takes at most four bytes a character, so shorter texts need no measuring.
+    return len(text) > MAX_RECORD_BYTES // 4 and len(text.encode(errors="replace")) > MAX_RECORD_BYTES
 
 
-@dataclass(frozen=True)
-class DataFile:
-    """One of a run's files."""
+def check_column_count(count: int) -> None:
+    if count > MAX_COLUMNS:
+        raise ReadError(f"the file has {count:,} columns; the limit is {MAX_COLUMNS:,} columns")
 
-    number: int
-    name: str
-    reader: Reader
-    columns: Mapping[str, FileColumn]  # by source column name, in the file's order
+
+def one_record_warnings(whole: str, holder: str, paths: Sequence[str]) -> tuple[str, ...]:
+    """For a file that is one record, but holds what could be records at these paths."""
+    advice = f"for a row for each element of {holder}, set {any_setting('source.records', paths)}"
+    return (f"the {whole} is read as one record; {advice}",) if paths else ()

@@ -24,8 +24,8 @@ class Format(NamedTuple):
 FORMATS: dict[FileFormat, Format] = {
     "csv": Format("csv.reader.CsvReader", ("csv", "tsv", "txt")),
     "xlsx": Format("xlsx.reader.XlsxReader", ("xlsx", "xlsm"), has_typed_dates=True),
-    "json": Format("json.document.JsonReader", ("json", "geojson"), has_nulls=True),
-    "jsonl": Format("json.lines.JsonLinesReader", ("jsonl", "ndjson"), has_nulls=True),
+    "json": Format("json.reader.JsonReader", ("json", "geojson"), has_nulls=True),
+    "jsonl": Format("json.reader.JsonLinesReader", ("jsonl", "ndjson"), has_nulls=True),
     "xml": Format("xml.reader.XmlReader", ("xml",)),
     "parquet": Format("parquet.reader.ParquetReader", ("parquet",), has_nulls=True),
 }

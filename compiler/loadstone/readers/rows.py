@@ -1,15 +1,17 @@
-"""What text files and sheets share: the header among the first rows, and cells as values."""
+"""What text files and sheets share: the header among the first rows, and cells as values.
+
+The `guess` benchmark justifies the shortcut in `cell_cleaner`.
+"""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
 from loadstone.core.errors import ReadError
 from loadstone.model.job import ReadOptions
-from loadstone.readers.base import MAX_COLUMNS, FileColumn, Head, Record
-from loadstone.readers.titles import Row as Row
-from loadstone.readers.titles import count_titles, count_words, filled_cells, header_doubts, reach
+from loadstone.readers.base import FileColumn, Head, check_column_count
+from loadstone.readers.titles import Row, count_titles, count_words, filled_cells, header_doubts, reach
 
 SAMPLE_ROWS = 30
 
@@ -61,19 +63,8 @@ def lines_to_skip(options: ReadOptions) -> int:
     return options.header_offset + (0 if options.header else options.offset)
 
 
-def check_column_count(count: int) -> None:
-    if count > MAX_COLUMNS:
-        raise ReadError(f"the file has {count:,} columns; the limit is {MAX_COLUMNS:,} columns")
-
-
-def find_header(
-    rows: Iterable[Row], options: ReadOptions, names: Sequence[str] = (), *, sheet: bool = False
-) -> Header:
-    """Takes only the first rows. In a `sheet`, a row may leave out the empty cells at its end."""
-    return header_of(find_table(rows, options, sheet=sheet), options, names, sheet=sheet)
-
-
 def find_table(rows: Iterable[Row], options: ReadOptions, *, sheet: bool = False) -> Table:
+    """Takes only the first rows. In a `sheet`, a row may leave out the empty cells at its end."""
     start = lines_to_skip(options)
     sample = list(islice((row for row in rows if row.line > start and not is_blank(row.cells)), SAMPLE_ROWS))
     if sheet:
@@ -141,26 +132,6 @@ def usual_width(widths: Iterable[int]) -> int:
     """The most common, and in a tie the greatest. 0 where there are none."""
     counts = Counter(widths)
     return max(counts, key=lambda width: (counts[width], width), default=0)
-
-
-def sheet_records(rows: Iterable[Row], header: Header, options: ReadOptions) -> Iterator[Record]:
-    """The records among all the rows of a sheet, up to `limit`."""
-    clean = cell_cleaner(options)
-    count = len(header.head.columns)
-    filled = (row for row in rows if row.line >= header.first_line and not is_blank(row.cells))
-    names = spelling([column.name for column in header.head.columns])
-    may_repeat = options.header and is_distinctive(Row(header.line, names))
-    for line, cells, _ in islice(filled, options.limit):
-        if may_repeat and cells[0].strip(" ") == names[0] and spelling(cells) == names:
-            yield Record(line, (), ",".join(cells), repeat_problem("the header"))
-        elif is_blank(cells[count:]):
-            yield Record(line, clean([*cells[:count], *[""] * (count - len(cells))]))
-        else:
-            yield Record(line, (), ",".join(cells).rstrip(","), unnamed_value_problem(count))
-
-
-def unnamed_value_problem(columns: int) -> str:
-    return f"the record has a value after column {columns}, where the header ends; give that column a name"
 
 
 def _count_columns(header: Row, records: Sequence[Row]) -> int:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
 
 from loadstone.core import datatypes
 from loadstone.core.datatypes import DataType, JsonKind
@@ -12,15 +11,19 @@ from loadstone.model.saved import SavedColumn
 from loadstone.schema.fields import AvailableFields, closest_header, find_field
 from loadstone.schema.guess import code_pattern
 from loadstone.schema.matching import find_name, listed_name
-from loadstone.schema.model import EffectiveColumn, Field, SourceColumn, TableColumn, TargetLayout, TypeOrigin
+from loadstone.schema.model import (
+    EffectiveColumn,
+    Field,
+    OnMisfit,
+    SourceColumn,
+    TableColumn,
+    TargetLayout,
+    TypeOrigin,
+)
 from loadstone.schema.targets import ExistingTable, new_column_policy
 
 _UNLISTED = Column.model_construct()
-_ON_MISFIT: dict[str, Literal["reject", "null", "fail"]] = {
-    "reject": "reject",
-    "try": "null",
-    "strict": "fail",
-}
+_ON_MISFIT: dict[str, OnMisfit] = {"reject": "reject", "try": "null", "strict": "fail"}
 
 ColumnGuesser = Callable[[Sequence[str]], Mapping[str, DataType]]  # leaves out those with no value
 
@@ -67,8 +70,7 @@ class SchemaBuilder:
     def columns(self, guess: ColumnGuesser, as_text: Collection[str] = ()) -> list[EffectiveColumn]:
         """`as_text` are columns that stay text, whatever their values look like."""
         typed = {name for name, word in self._listed.items() if self._job.columns[word].type}
-        drafts = self._with_guesses(guess, skip=typed)
-        drafts |= {name: _Draft(drafts[name].field, datatypes.TEXT, "default") for name in as_text}
+        drafts = self._drafts | self._guesses(guess, skip=typed) | self._as_text(as_text)
         names = [*drafts, *(name for name in self._listed if name not in drafts)]
         if not names:
             raise JobError("the source has no columns; list them under `columns`")
@@ -174,14 +176,15 @@ class SchemaBuilder:
         found = ((table, table.find(name)) for table in self._tables if table)
         return next((column for table, column in found if column and column.name not in table.untyped), None)
 
-    def _with_guesses(self, guess: ColumnGuesser, skip: set[str]) -> dict[str, _Draft]:
+    def _guesses(self, guess: ColumnGuesser, skip: set[str]) -> dict[str, _Draft]:
         untyped = [name for name, draft in self._drafts.items() if draft.type is None and name not in skip]
         if not self._job.source.infer:
-            return self._drafts | {
-                name: _Draft(self._drafts[name].field, datatypes.TEXT, "default") for name in untyped
-            }
+            return self._as_text(untyped)
         guesses = guess(untyped) if untyped else {}
-        return self._drafts | {name: replace(self._drafts[name], type=guesses[name]) for name in guesses}
+        return {name: replace(self._drafts[name], type=guesses[name]) for name in guesses}
+
+    def _as_text(self, names: Collection[str]) -> dict[str, _Draft]:
+        return {name: _Draft(self._drafts[name].field, datatypes.TEXT, "default") for name in names}
 
     def _column(self, name: str, draft: _Draft | None) -> EffectiveColumn:
         word = self._listed.get(name)
@@ -244,9 +247,7 @@ class SchemaBuilder:
         is_read = settings.sql is None and settings.source is None and not settings.is_constant
         return datatypes.TEXT, "guess" if draft and is_read else "default"
 
-    def _on_misfit(
-        self, settings: Column, field: Field | None, *, is_listed: bool
-    ) -> Literal["reject", "null", "fail"]:
+    def _on_misfit(self, settings: Column, field: Field | None, *, is_listed: bool) -> OnMisfit:
         if "validated" in settings.model_fields_set:
             return "reject" if settings.validated else "null"
         if self._job.flatten and field and field.is_nested and self._job.flatten.cast != "reject":

@@ -1,6 +1,6 @@
 """Names the setting that would make a column's values convert, and would leave the other values as they are.
 
-A hint gives its settings as `project.advice` spells them. Choices are joined by ", or", and remedies for
+A hint gives its settings as `core.advice` spells them. Choices are joined by ", or", and remedies for
 different values by ";".
 """
 
@@ -20,94 +20,6 @@ from loadstone.model.job import DEFAULT_GRAMMAR
 from loadstone.schema.guess import code_pattern
 from loadstone.schema.spellings import Marks, as_listed, fits, keeps, moments_of, narrowest_kind, number_under
 
-_MOST_PATTERNS = 4
-_DAY_OR_MONTH_FIRST = re.compile(r"(?:%[aA],? )?%([dm])(\W)%[dm]")
-
-_Readings = Mapping[str, Mapping[str, datetime]]  # by text, then by pattern
-
-
-def format_hint(texts: Sequence[str], kind: Kind, current: Sequence[str]) -> str | None:
-    """New patterns go after the `current` ones, so what converts today converts as before."""
-    readings, conflict = _in_one_order(_date_readings(texts, kind), current)
-    looks = {text: tuple(as_listed(text, pattern) for pattern in readings[text]) for text in readings}
-    counts = Counter(look for look in looks.values() if not set(look) <= set(current))
-    common = [look for look, _ in counts.most_common(_MOST_PATTERNS)]
-    chosen = {text: moments for text, moments in readings.items() if looks[text] in common}
-    return "; ".join(filter(None, [_advise(chosen, kind, current, ""), conflict])) or None
-
-
-def type_and_format_hint(texts: Sequence[str]) -> str | None:
-    """For a text column. With a type it would reject what no pattern reads, so they must read all."""
-    kinds = {narrowest_kind(pattern) for text in texts for pattern in moments_of(text)}
-    kind = next((kind for kind in (Kind.TIMESTAMPTZ, Kind.TIMESTAMP) if kind in kinds), Kind.DATE)
-    readings, _ = _in_one_order(_date_readings(texts, kind), ())
-    if len(readings) < len(texts) or all(as_listed(text, "") == ISO for text in texts):
-        return None
-    return _advise(readings, kind, (), f"{setting('type', kind.value)} and ")
-
-
-def _date_readings(texts: Sequence[str], kind: Kind) -> _Readings:
-    return {
-        text: kept
-        for text in texts
-        if (kept := {p: moment for p, moment in moments_of(text).items() if keeps(kind, p, moment)})
-    }
-
-
-def _in_one_order(found: _Readings, current: Sequence[str]) -> tuple[_Readings, str | None]:
-    """Keeps the readings that put day and month as the other dates of that look do. Says where none does.
-
-    With both orders listed, the first would take each date that the second was meant for, if it could.
-    """
-    witnesses: dict[str, dict[str, str]] = {}  # by the mark between day and month, then by which comes first
-    sure = [(pattern, f"the format {pattern}") for pattern in current]
-    sure += [(next(iter(moments)), f"`{text}`") for text, moments in found.items() if len(moments) == 1]
-    for pattern, witness in sure:
-        if match := _DAY_OR_MONTH_FIRST.match(pattern):
-            witnesses.setdefault(match[2], {}).setdefault(match[1], witness)
-    kept: dict[str, dict[str, datetime]] = {}
-    conflict = None
-    for text, moments in found.items():
-        for pattern, moment in moments.items():
-            match = _DAY_OR_MONTH_FIRST.match(pattern)
-            seen = witnesses.get(match[2], {}) if match else {}
-            if len(seen) == 2:
-                conflict = (
-                    f"{seen['d']} has the day first and {seen['m']} the month, "
-                    "so check the dates that could be either"
-                )
-            elif not (match and seen) or match[1] in seen:
-                kept.setdefault(text, {})[pattern] = moment
-    return kept, conflict
-
-
-def _advise(readings: _Readings, kind: Kind, current: Sequence[str], retype: str) -> str | None:
-    if not readings:
-        return None
-    # The example that tells most: one that gives two days, else one with two patterns, else any but ISO.
-    example = max(
-        readings,
-        key=lambda text: (len({*readings[text].values()}), len(readings[text]), not as_listed(text, "")),
-    )
-    moments, choices = [*readings[example].values()], []
-    for side, order in ((0, "day"), (-1, "month"))[: len(moments)]:
-        patterns = [
-            *dict.fromkeys([*current, *(as_listed(text, [*readings[text]][side]) for text in readings)])
-        ]
-        shown = _shown(moments[side], kind)
-        choices.append(
-            (
-                f"{shown} with the {order} first" if len(moments) > len({*moments}) else shown,
-                f"give the column {retype}{setting('format', patterns if patterns[1:] else patterns[0])}",
-            )
-        )
-    return to_read(example, choices)
-
-
-def _shown(moment: datetime, kind: Kind) -> str:
-    return str(moment.date() if kind is Kind.DATE else moment.time() if kind is Kind.TIME else moment)
-
-
 _EXAMINED = 200
 _PLAIN = Marks(".", None)
 _MARKS = [
@@ -121,6 +33,10 @@ _BELOW_MICROSECONDS = re.compile(r"(.*:\d\d\.\d{6})0*[1-9]\d*(Z|[+-][\d:]+)?")
 _SHORT_OFFSET = re.compile(r"(:\d\d(?:\.\d+)?[+-]\d\d)$")
 # A schema file may hold the old type, so altering the table is not enough.
 MAKE_TEXT = f"alter the table's column to text and give the column {setting('type', 'text')}"
+_MOST_PATTERNS = 4
+_DAY_OR_MONTH_FIRST = re.compile(r"(?:%[aA],? )?%([dm])(\W)%[dm]")
+
+_Readings = Mapping[str, Mapping[str, datetime]]  # by text, then by pattern
 
 
 @dataclass(frozen=True)
@@ -158,7 +74,7 @@ def reject_hint(
     texts, datatype = _examined(distinct), expected.type
     hints = []
     if datatype.is_temporal:
-        hints.append(format_hint(texts, datatype.kind, expected.formats or (ISO,)))
+        hints.append(_format_hint(texts, datatype.kind, expected.formats or (ISO,)))
         if not is_computed and ISO in (expected.formats or (ISO,)):
             hints.append(_finer_time_hint(texts, datatype.kind))
     elif datatype.is_number and not expected.is_narrowed:
@@ -192,7 +108,7 @@ def spelling_hint(
     """
     texts = _examined(values)
     if texts and all(map(moments_of, texts)):
-        return type_and_format_hint(texts)
+        return _type_and_format_hint(texts)
     if (
         not texts
         or current is None
@@ -379,3 +295,85 @@ def _sql_hint(texts: Sequence[str], datatype: DataType) -> str | None:
     if datatype.is_temporal and any(re.match(r"\d{4}-\d\d-\d\d \d\d:", text) for text in texts):
         return f"put the column's sql in `cast(... as {datatype})`"
     return None
+
+
+def _format_hint(texts: Sequence[str], kind: Kind, current: Sequence[str]) -> str | None:
+    """New patterns go after the `current` ones, so what converts today converts as before."""
+    readings, conflict = _in_one_order(_date_readings(texts, kind), current)
+    looks = {text: tuple(as_listed(text, pattern) for pattern in readings[text]) for text in readings}
+    counts = Counter(look for look in looks.values() if not set(look) <= set(current))
+    common = [look for look, _ in counts.most_common(_MOST_PATTERNS)]
+    chosen = {text: moments for text, moments in readings.items() if looks[text] in common}
+    return "; ".join(filter(None, [_advise(chosen, kind, current, ""), conflict])) or None
+
+
+def _type_and_format_hint(texts: Sequence[str]) -> str | None:
+    """For a text column. With a type it would reject what no pattern reads, so they must read all."""
+    kinds = {narrowest_kind(pattern) for text in texts for pattern in moments_of(text)}
+    kind = next((kind for kind in (Kind.TIMESTAMPTZ, Kind.TIMESTAMP) if kind in kinds), Kind.DATE)
+    readings, _ = _in_one_order(_date_readings(texts, kind), ())
+    if len(readings) < len(texts) or all(as_listed(text, "") == ISO for text in texts):
+        return None
+    return _advise(readings, kind, (), f"{setting('type', kind.value)} and ")
+
+
+def _date_readings(texts: Sequence[str], kind: Kind) -> _Readings:
+    return {
+        text: kept
+        for text in texts
+        if (kept := {p: moment for p, moment in moments_of(text).items() if keeps(kind, p, moment)})
+    }
+
+
+def _in_one_order(found: _Readings, current: Sequence[str]) -> tuple[_Readings, str | None]:
+    """Keeps the readings that put day and month as the other dates of that look do. Says where none does.
+
+    With both orders listed, the first would take each date that the second was meant for, if it could.
+    """
+    witnesses: dict[str, dict[str, str]] = {}  # by the mark between day and month, then by which comes first
+    sure = [(pattern, f"the format {pattern}") for pattern in current]
+    sure += [(next(iter(moments)), f"`{text}`") for text, moments in found.items() if len(moments) == 1]
+    for pattern, witness in sure:
+        if match := _DAY_OR_MONTH_FIRST.match(pattern):
+            witnesses.setdefault(match[2], {}).setdefault(match[1], witness)
+    kept: dict[str, dict[str, datetime]] = {}
+    conflict = None
+    for text, moments in found.items():
+        for pattern, moment in moments.items():
+            match = _DAY_OR_MONTH_FIRST.match(pattern)
+            seen = witnesses.get(match[2], {}) if match else {}
+            if len(seen) == 2:
+                conflict = (
+                    f"{seen['d']} has the day first and {seen['m']} the month, "
+                    "so check the dates that could be either"
+                )
+            elif not (match and seen) or match[1] in seen:
+                kept.setdefault(text, {})[pattern] = moment
+    return kept, conflict
+
+
+def _advise(readings: _Readings, kind: Kind, current: Sequence[str], retype: str) -> str | None:
+    if not readings:
+        return None
+    # The example that tells most: one that gives two days, else one with two patterns, else any but ISO.
+    example = max(
+        readings,
+        key=lambda text: (len({*readings[text].values()}), len(readings[text]), not as_listed(text, "")),
+    )
+    moments, choices = [*readings[example].values()], []
+    for side, order in ((0, "day"), (-1, "month"))[: len(moments)]:
+        patterns = [
+            *dict.fromkeys([*current, *(as_listed(text, [*readings[text]][side]) for text in readings)])
+        ]
+        shown = _shown(moments[side], kind)
+        choices.append(
+            (
+                f"{shown} with the {order} first" if len(moments) > len({*moments}) else shown,
+                f"give the column {retype}{setting('format', patterns if patterns[1:] else patterns[0])}",
+            )
+        )
+    return to_read(example, choices)
+
+
+def _shown(moment: datetime, kind: Kind) -> str:
+    return str(moment.date() if kind is Kind.DATE else moment.time() if kind is Kind.TIME else moment)

@@ -10,6 +10,7 @@ from loadstone.model.job import Column
 from loadstone.model.saved import SavedColumn
 
 TypeOrigin = Literal["job", "schema file", "source", "target", "guess", "default"]
+OnMisfit = Literal["reject", "null", "fail"]
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ class EffectiveColumn:
     settings: Column
     field: Field | None = None  # None for a constant, an expression, or a column that the source lacks
     listed_as: str | None = None  # its key under `columns`
-    on_misfit: Literal["reject", "null", "fail"] = "reject"
+    on_misfit: OnMisfit = "reject"
     keeps_digits: bool = False  # a double that refuses a value whose digits it would lose
     stored_as: str | None = None  # the target's narrower native type, which each value must fit too
     is_guessed: bool = False  # today or by an earlier run

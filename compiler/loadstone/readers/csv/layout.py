@@ -1,17 +1,18 @@
 """Reads the start of a CSV file for its encoding, separator and header."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from pathlib import Path
 
 from loadstone.core.errors import ReadError
+from loadstone.core.names import normalize
 from loadstone.model.job import ReadOptions
 from loadstone.readers.base import MAX_COLUMNS, Head
-from loadstone.readers.csv.advice import single_column_advice, surplus_advice
 from loadstone.readers.csv.lines import Lines, Piece, Splitter, check_size, without_joint
 from loadstone.readers.csv.repeats import Repeats
-from loadstone.readers.csv.separator import SEPARATORS, detect_separator, without_quoted_text
 from loadstone.readers.csv.syntax import (
     Syntax,
     custom_terminator,
@@ -24,7 +25,6 @@ from loadstone.readers.formats import extension
 from loadstone.readers.rows import (
     SAMPLE_ROWS,
     Header,
-    Row,
     Table,
     find_table,
     header_of,
@@ -34,6 +34,15 @@ from loadstone.readers.rows import (
     without_copies,
 )
 from loadstone.readers.streams import UNDECODED, Encoding, find_encoding, open_text
+from loadstone.readers.titles import Row
+
+# From the one that values hold least often.
+SEPARATORS = "\t;|,"
+_QUOTED = "\ud800"  # stands for a quoted field: no decoded text holds it
+_IN_BRACKETS = re.compile(r"\([^()]*\)|\[[^][]*\]|\{[^{}]*\}")
+_NUMBER = re.compile(r"[-+$€£ ]*(\d+([. ]\d{3})*,\d+|\d{1,3}(,\d{3})+(\.\d+)?|\d+([-./:]\d+)*)[ %€]*")
+_COORDINATES = re.compile(r" *-?\d+\.\d+,-?\d+\.\d+ *")
+_ID_AND_LIST = re.compile(r"\d+,\d+([;|]\d+)+")
 
 _RARE_SEPARATORS = ":^~\x01\x1f"
 _SEPARATOR_LINE = re.compile(r'"?sep=([^\r\n])"?(?:\1|[ ,;])*[\r\n]*', re.IGNORECASE)
@@ -67,14 +76,12 @@ class _Sample:
     above: dict[int, str]  # by number, the first lines with text that are skipped before these
 
 
-def read_layout(
-    path: Path, options: ReadOptions, names: Sequence[str], headers: Collection[str] = ()
-) -> Layout:
+def read_layout(path: Path, options: ReadOptions, names: Sequence[str], headers: Collection[str]) -> Layout:
     encoding = find_encoding(path, options.encoding)
     with open_text(path, encoding) as text:
         sample = _take_sample(Lines(text, custom_terminator(options)), options)
     stated = spelled_mark(options.separator) or sample.declared_separator
-    bare = without_quoted_text(sample.lines, options)
+    bare = _without_quoted_text(sample.lines, options)
     default = (
         "\t" if extension(path) == "tsv" else ";" if "," in (options.decimal, options.thousands) else ","
     )
@@ -87,13 +94,13 @@ def read_layout(
 
     if options.header and bare and "\0" in bare[0]:
         raise _binary()
-    separator = stated or detect_separator(bare, options, names, headers) or default
+    separator = stated or _detect_separator(bare, options, names, headers) or default
     syntax, pieces, table, header = read_with(separator)
     has_one_name = table.header and len(table.header.cells) == 1 and not options.unnamed_fields
     if not stated and (header.width == 1 or has_one_name):
         # The separator that was found is not in the header line, so it is part of the values,
         # unless their quotes make sense only with it.
-        other = read_with((options.header and detect_separator(bare[:1], options, (), headers)) or default)
+        other = read_with((options.header and _detect_separator(bare[:1], options, (), headers)) or default)
         if 2 * _count_broken(other[1]) < len(pieces) + _count_broken(pieces):
             syntax, pieces, table, header = other
     if options.header:
@@ -108,12 +115,36 @@ def read_layout(
     widths = [len(row.cells) for row in without_copies(table.records, above)]
     least = 1 if options.short_records == "pad" else len(header.head.columns)
     fitting = [width for width in widths if least <= width <= header.width]
-    advice = surplus_advice(widths, header.width, options)
+    advice = _surplus_advice(widths, header.width, options)
     if advice and has_one_name:
-        advice = f"{single_column_advice(syntax, sample.lines)}; {advice}"
+        advice = f"{_single_column_advice(syntax, sample.lines)}; {advice}"
     # Below several names, a line of only tabs is blank, but a scan of one field would find a value.
     width = max(usual_width(fitting) or header.width, min(2, len(header.head.columns)))
     return Layout(encoding, syntax, header, repeats, width, advice, bool(widths and not fitting))
+
+
+def _surplus_advice(widths: Sequence[int], named: int, options: ReadOptions) -> str:
+    """For a sample whose records have these widths. Empty unless most are wider than the header."""
+    wider = [width for width in widths if width > named]
+    if 2 * len(wider) <= len(widths) or not options.header:
+        return ""
+    last = "`source.unnamed_fields: last`"
+    if (len(set(wider)) > 1 or named in widths) and options.short_records != "pad":
+        last += " and `source.short_records: pad`"
+    if options.unnamed_fields or 2 * wider.count(usual_width(wider)) <= len(widths):
+        return f"if the header leaves out the last fields, set {last}"
+    return (
+        "if the header leaves out the first fields, as R does with row names, set "
+        f"`source.unnamed_fields: first`; if the last, {last}"
+    )
+
+
+def _single_column_advice(syntax: Syntax, lines: Sequence[str]) -> str:
+    """Names the separator that is in the header, or else one that is in no line."""
+    text = "".join(lines)
+    others = [mark for mark in SEPARATORS if mark != syntax.separator]
+    other = min(others, key=lambda mark: (mark not in lines[0], mark in text))
+    return f"if {syntax.separator!r} is part of the values, set {mark_setting('separator', other)}"
 
 
 def _count_broken(pieces: Sequence[Piece]) -> int:
@@ -218,3 +249,97 @@ def _doubts(syntax: Syntax, pieces: Sequence[Piece], header: Header, repeats: Re
     if syntax.quote != "'" and all(len(name) > 2 and name[0] == name[-1] == "'" for name in names):
         setting = mark_setting("quotechar", "'")
         yield f"the header's names are in single quotes, which are read as text; set {setting}"
+
+
+def _without_quoted_text(lines: Sequence[str], options: ReadOptions) -> list[str]:
+    """The records in these lines, with each quoted field as one character."""
+    terminator = custom_terminator(options)
+    text = "".join(lines)
+    if terminator:
+        text = text.replace("\n", " ").replace("\r", " ").replace(terminator, "\n")
+    if options.escapechar and options.escapechar != options.quotechar:
+        text = re.sub(f"(?s){re.escape(options.escapechar)}.", "x", text)
+    if quote := re.escape(options.quotechar or ""):
+        edge = f"[^{SEPARATORS} \r\n]"
+        text = re.sub(
+            f"{quote}(?<!{edge}{quote})(?>[^{quote}]++|{quote}{quote})*+{quote}(?!{edge})", _QUOTED, text
+        )
+    return [line for line in text.replace("\r", "\n").split("\n") if line.strip(" ")][:SAMPLE_ROWS]
+
+
+def _detect_separator(
+    lines: Sequence[str], options: ReadOptions, names: Sequence[str] = (), headers: Collection[str] = ()
+) -> str:
+    """The mark that cuts most lines alike. The lines below the header count too, as line 1 may be a title.
+
+    `lines` are without quoted text. `headers` are those that the job knows, in normal form.
+    Raises where two marks fit equally well.
+    """
+    scores: dict[str, float] = {}
+    starts: dict[str, int] = {}
+    for mark in SEPARATORS:
+        counts = [line.count(mark) for line in lines]
+        if any(counts) and mark not in (options.quotechar, options.escapechar):
+            usual, agreeing = Counter(filter(None, counts)).most_common(1)[0]
+            starts[mark] = counts.index(usual)
+            lacking = counts[starts[mark] :].count(0)
+            scores[mark] = agreeing - lacking + (0.5 if counts[0] == usual else 0)
+    best = max(scores, key=scores.__getitem__, default="")
+    fitting = [mark for mark in scores if starts[mark] == starts[best] and 2 * scores[mark] > scores[best]]
+    if len(fitting) < 2:
+        return best
+    table = lines[starts[best] :]
+    fitting = [mark for mark in fitting if not _cuts_into_a_field(mark, table[0])] or fitting
+    tied = [mark for mark in fitting if scores[mark] == max(map(scores.__getitem__, fitting))]
+    tied = [mark for mark in tied if table[0].count(mark) + 1 == len(names)] or tied
+    if options.header:
+        found = {mark: sum(normalize(cell) in headers for cell in table[0].split(mark)) for mark in tied}
+        tied = [mark for mark in tied if found[mark] == max(found.values())]
+    return reduce(lambda rarer, commoner: _clear_winner(rarer, commoner, table, options), tied)
+
+
+def _cuts_into_a_field(mark: str, header: str) -> bool:
+    """Whether the mark is only inside brackets, or would leave a quoted field joined to other text."""
+    cells = header.split(mark)
+    is_bracketed = mark not in _IN_BRACKETS.sub("", header)
+    return is_bracketed or any(_QUOTED in cell and cell.strip(" ") != _QUOTED for cell in cells)
+
+
+def _clear_winner(rarer: str, commoner: str, table: Sequence[str], options: ReadOptions) -> str:
+    """Weighs the signs for each.
+
+    More columns, and numbers in them, are also what cutting a list such as `10,20,30` gives. So the mark that
+    values hold more often wins only where the other is punctuation.
+    """
+    if rarer == "\t" or commoner in (options.decimal, options.thousands):
+        return rarer
+    records = table[1:] if options.header else table
+    # `1,2;3` is as likely an id and a list as two numbers, so there the header must show punctuation too.
+    judged = table if all(map(_ID_AND_LIST.fullmatch, records)) else records
+    signs = []
+    for mark, other in ((rarer, commoner), (commoner, rarer)):
+        rows = [line.split(mark) for line in records if line.count(mark) == table[0].count(mark)]
+        is_other_text = all(_is_punctuation(other, cell) for line in judged for cell in line.split(mark))
+        numbers = sum(
+            any(column)
+            and all(_NUMBER.fullmatch(c) and (is_other_text or other not in c) for c in column if c)
+            for column in zip(*rows, strict=True)
+        )
+        signs.append((table[0].count(mark), numbers, is_other_text))
+    lead = sum(weight * ((a > b) - (a < b)) for weight, a, b in zip((1, 1, 2), *signs, strict=True))
+    if lead <= -2 and signs[1][2] > signs[0][2]:
+        return commoner
+    if lead >= 1 or not records:
+        return rarer
+    settings = (
+        f"{mark_setting('separator', mark)} for {table[0].count(mark) + 1} columns"
+        for mark in (commoner, rarer)
+    )
+    raise ReadError(f"both {commoner!r} and {rarer!r} fit as the separator; set {', or '.join(settings)}")
+
+
+def _is_punctuation(mark: str, cell: str) -> bool:
+    """Whether the mark, if it is in this cell, is followed by a space or is part of a number or a point."""
+    return cell.count(mark) == cell.count(mark + " ") or bool(
+        _NUMBER.fullmatch(cell) or _COORDINATES.fullmatch(cell)
+    )

@@ -1,4 +1,7 @@
-"""Groups physical lines into records. A broken quote costs little, and no line is held past the limit."""
+"""Groups physical lines into records. A broken quote costs little, and no line is held past the limit.
+
+The `blank-lines` benchmark justifies `Lines.skip`.
+"""
 
 import io
 import re
@@ -8,14 +11,12 @@ from itertools import chain
 from typing import NamedTuple, TextIO
 
 from loadstone.core.errors import ReadError
-from loadstone.readers.base import MAX_RECORD_BYTES
+from loadstone.readers.base import MAX_RECORD_BYTES, is_too_long
 from loadstone.readers.csv.syntax import Ending, Syntax
 from loadstone.readers.spool import Spool
 
 # A line that is cut at this length is over the limit, whatever its line end.
 LONGEST_READ = MAX_RECORD_BYTES + 1024
-# UTF-8 takes at most four bytes a character, so shorter texts need no measuring.
-SURELY_SHORT = MAX_RECORD_BYTES // 4
 BOM = "\ufeff"
 CTRL_Z = "\x1a"  # DOS programs end a file with it
 JOINTS = (BOM, CTRL_Z)  # what is left at the start of a line where one file was appended to another
@@ -90,11 +91,11 @@ def without_joint(text: str) -> str:
 
 
 def check_size(text: str, line: int) -> None:
-    if len(text) > SURELY_SHORT and len(text.encode(errors="replace")) > MAX_RECORD_BYTES:
-        raise too_long(line)
+    if is_too_long(text):
+        raise _too_long(line)
 
 
-def too_long(line: int) -> ReadError:
+def _too_long(line: int) -> ReadError:
     return ReadError(
         f"the record on line {line} is longer than the limit of {MAX_RECORD_BYTES >> 20} MiB; "
         "check `source.format`, `source.quotechar` and `source.lineterminator`"
@@ -145,12 +146,8 @@ class Splitter:
             yield piece
             number += piece.lines
             # A record that starts with an empty field may be blank, and the first of many.
-            if (
-                piece.cells
-                and not piece.cells[0].strip(" ")
-                and pending is lines
-                and isinstance(source, Lines)
-            ):
+            may_be_blank = piece.cells and not piece.cells[0].strip(" ")
+            if may_be_blank and pending is lines and isinstance(source, Lines):
                 number += source.skip(self._syntax.blank_lines)
 
     def single(self, number: int, line: str) -> Piece:
@@ -173,9 +170,10 @@ class Splitter:
             body = syntax.body(more)
             check_size(body, last)
             ending = syntax.ending(body, ending)
-            size += len(body if ending is Ending.COMPLETE else more)
+            kept = body if ending is Ending.COMPLETE else more
+            size += len(kept)
             if size <= MAX_RECORD_BYTES:
-                held.write(body if ending is Ending.COMPLETE else more)
+                held.write(kept)
             if ending is Ending.COMPLETE or ending is Ending.BROKEN:
                 break
         else:
@@ -183,13 +181,11 @@ class Splitter:
         self._searched_to = last
         if ending is not Ending.COMPLETE:
             return start
-        if size > MAX_RECORD_BYTES:
-            if self._are_records(held.getvalue()[len(line) :]):
-                return start
-            raise too_long(start.line)
-        text = held.getvalue()
-        if not self._is_record(text) and self._are_records(text[len(line) :]):
+        text, is_cut = held.getvalue(), size > MAX_RECORD_BYTES
+        if (is_cut or not self._is_record(text)) and self._are_records(text[len(line) :]):
             return start
+        if is_cut:
+            raise _too_long(start.line)
         check_size(text, start.line)
         return Piece(start.line, last - start.line + 1, text, syntax.split(text))
 

@@ -1,23 +1,22 @@
-"""Judges a record's text: values, a blank row, or malformed with the cause."""
+"""Judges a record's text: values, a blank row, or malformed, with the cause and a remedy."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Iterator
+from dataclasses import replace
 from itertools import islice
 
 from loadstone.core.errors import ReadError
 from loadstone.model.job import ReadOptions
 from loadstone.readers.base import Record
-from loadstone.readers.csv.advice import (
-    QUOTING_ADVICE,
-    count_fields,
-    fitting_setting,
-    quote_problem,
-    shortage_advice,
-)
-from loadstone.readers.csv.layout import Layout
+from loadstone.readers.csv.layout import SEPARATORS, Layout
 from loadstone.readers.csv.lines import CTRL_Z, JOINTS, Piece, without_joint
-from loadstone.readers.rows import SAMPLE_ROWS, Row, cell_cleaner, is_blank, usual_width
+from loadstone.readers.csv.syntax import Ending, Syntax, mark_setting
+from loadstone.readers.rows import SAMPLE_ROWS, cell_cleaner, is_blank, usual_width
 from loadstone.readers.streams import UNDECODED, printable
-from loadstone.readers.titles import may_be_header
+from loadstone.readers.titles import Row, may_be_header
+
+_PADDING_ADVICE = "if the last fields are left out, set `source.short_records: pad`"
+_QUOTING_ADVICE = "a value that holds the separator needs quotes"
+_BACKSLASH = mark_setting("escapechar", "\\")
 
 _INVISIBLE = " \t\r\n" + CTRL_Z
 
@@ -49,7 +48,7 @@ class RecordMaker:
         elif "\0" in text:
             problem = "the record holds a NUL byte; the file is damaged, or needs another `source.encoding`"
         elif cells is None:
-            problem = quote_problem(self._layout.syntax, text, self._widths)
+            problem = _quote_problem(self._layout.syntax, text, self._widths)
         elif len(cells) == self._columns:
             return Record(line, self._clean(cells))
         elif len(cells) in self._widths:
@@ -64,7 +63,7 @@ class RecordMaker:
         elif self._pads and len(cells) < self._columns:
             return Record(line, [*self._clean(cells), *[None] * (self._columns - len(cells))])
         else:
-            fields = count_fields(len(cells))
+            fields = _count_fields(len(cells))
             problem = f"the record has {fields}, not {self._columns}; {self.remedy(text, len(cells))}"
         return Record(line, (), printable(text), problem)
 
@@ -72,11 +71,11 @@ class RecordMaker:
         """For a record with the wrong number of fields."""
         layout = self._layout
         has_header = bool(layout.header.line)
-        if setting := fitting_setting(layout.syntax, text, self._widths, has_header=has_header):
+        if setting := _fitting_setting(layout.syntax, text, self._widths, has_header=has_header):
             return f"it would fit with {setting}"
         if count < self._columns:
-            return shortage_advice(layout.syntax, text, self._widths)
-        return layout.surplus_advice or QUOTING_ADVICE
+            return _shortage_advice(layout.syntax, text, self._widths)
+        return layout.surplus_advice or _QUOTING_ADVICE
 
 
 def check_some_record_fits(pieces: Iterable[Piece], layout: Layout, options: ReadOptions) -> None:
@@ -104,10 +103,60 @@ def check_some_record_fits(pieces: Iterable[Piece], layout: Layout, options: Rea
     example = next(piece for piece, cells in misfits if len(cells) == width)
     names = f"the header on line {layout.header.line} has" if options.header else "the list of `columns` has"
     message = (
-        f"{names} {count_fields(columns)}, but no record does "
+        f"{names} {_count_fields(columns)}, but no record does "
         f"(line {example.line} has {width}); " + maker.remedy(example.text, width)
     )
     if is_header_in_doubt:
         first = misfits[0][0].line
         message += f"; if line {first} is the header, set `source.header_offset: {first - 1}`"
     raise ReadError(message)
+
+
+def _count_fields(count: int) -> str:
+    return "1 field" if count == 1 else f"{count} fields"
+
+
+def _fitting_setting(syntax: Syntax, text: str, widths: Container[int], *, has_header: bool) -> str:
+    """The setting of another dialect, in which this record has one of these widths. Empty if none does."""
+    for setting, other in _other_dialects(syntax, text, has_header):
+        marks = [mark for mark in (other.separator, other.quote, other.escape) if mark]
+        if len(set(marks)) == len(marks) and len(other.split(text) or ()) in widths:
+            return setting
+    return ""
+
+
+def _shortage_advice(syntax: Syntax, text: str, widths: Container[int]) -> str:
+    """Padding would put a whole record with another separator into the first column."""
+    if syntax.separator not in text:
+        for mark in SEPARATORS:
+            if mark in text and text.count(mark) + 1 in widths:
+                return f"its separator is {mark!r}, but the header's is {syntax.separator!r}"
+    return _PADDING_ADVICE
+
+
+def _quote_problem(syntax: Syntax, text: str, widths: Container[int]) -> str:
+    ending = syntax.ending(text)
+    if ending is Ending.ESCAPED:
+        return "the record ends with the escape character"
+    fault = "a quote is never closed" if ending is Ending.IN_QUOTES else "text follows a closing quote"
+    if not syntax.escape and f"\\{syntax.quote}" in text:
+        return f"{fault}; if a backslash escapes quotes, set {_BACKSLASH}"
+    if not syntax.doublequote and syntax.quote * 2 in text:
+        return f"{fault}; if two quotes stand for one, set `source.doublequote: true`"
+    if text.count(syntax.separator) + 1 in widths:
+        return f"{fault}; if quotes are plain text in this file, set {mark_setting('quotechar', '')}"
+    return f"{fault}; a quote inside a quoted value is written twice"
+
+
+def _other_dialects(syntax: Syntax, text: str, has_header: bool) -> Iterator[tuple[str, Syntax]]:
+    # Another separator would not split the header.
+    if not has_header and syntax.separator not in text:
+        yield from (
+            (mark_setting("separator", m), replace(syntax, separator=m)) for m in SEPARATORS if m in text
+        )
+    if syntax.quote and f" {syntax.quote}" in text:
+        yield "`source.skipinitialspace: true`", replace(syntax, skip_spaces=True)
+    if "\\" in text:
+        yield _BACKSLASH, replace(syntax, escape="\\")
+    if f"{syntax.separator}'" in syntax.separator + text:
+        yield mark_setting("quotechar", "'"), replace(syntax, quote="'")

@@ -1,4 +1,7 @@
-"""Finds the lines from the top of a CSV file that come again among its records, as in joined exports."""
+"""Finds the lines from the top of a CSV file that come again among its records, as in joined exports.
+
+The `load` benchmark justifies the look for single letters in `suspects`.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -10,8 +13,8 @@ from loadstone.core.errors import ReadError
 from loadstone.model.job import ReadOptions
 from loadstone.readers.csv.lines import BOM, CTRL_Z
 from loadstone.readers.csv.syntax import Syntax
-from loadstone.readers.rows import Row, Table, is_distinctive, repeat_problem, spelling, without_copies
-from loadstone.readers.titles import has_word_above_figures
+from loadstone.readers.rows import Table, is_distinctive, repeat_problem, spelling, without_copies
+from loadstone.readers.titles import Row, has_word_above_figures
 
 _MOST_LINES = 10
 _LONGEST_SOUGHT = 60

@@ -2,6 +2,9 @@
 
 A clean line is valid UTF-8 with no NUL, has the file's usual line end and number of fields, and has quotes
 only around whole fields, or doubled inside them. Unnamed fields at its end are empty.
+
+Benchmarks justify its shortcuts: `load` the skeletons, the quick look at a large file and trimming only the
+`spaced` fields; `damaged` the mended copy; and `untidy` the tidied and the unpacked ones.
 """
 
 import codecs
@@ -41,7 +44,7 @@ _MOST_SKELETONS = 2_000
 _MOST_TIDIED_FIELDS = 8 << 20  # at once
 
 
-class CleanLines:
+class _CleanLines:
     """Unless it looks `closely`, it passes a quote in the middle of a field: the scan reads that as
     Python does, or raises."""
 
@@ -94,7 +97,7 @@ class CleanLines:
             return None
         if self._whole_quotes and self._quote in marks and not self._whole_quotes.fullmatch(b"\n" + block):
             return None
-        return lines if end_of_utf8(block, 0) == len(block) else None
+        return lines if _end_of_utf8(block, 0) == len(block) else None
 
     def end_of_run(self, block: bytes, start: int, stop: int) -> int:
         """Where the clean lines from `start` end. The caller has seen that all before `stop` is UTF-8."""
@@ -125,7 +128,7 @@ class CleanLines:
 
     def can_skip(self, line: bytes) -> bool:
         """Whether the scan counts a title or header as one line: its `skip` looks at quotes."""
-        return bool(self._any_line.fullmatch(line)) and end_of_utf8(line, 0) == len(line)
+        return bool(self._any_line.fullmatch(line)) and _end_of_utf8(line, 0) == len(line)
 
     def _are_good(self, marks: bytes) -> bool:
         """Also notes the fields that hold a space."""
@@ -141,7 +144,7 @@ class CleanLines:
         return True
 
 
-def end_of_utf8(block: bytes, start: int) -> int:
+def _end_of_utf8(block: bytes, start: int) -> int:
     """The first position from `start` that does not decode, or else the end."""
     try:
         if not block.isascii():
@@ -243,7 +246,7 @@ class _Surveyor:
 
         first = next(self._lines_from(0), b"")
         self._newline = b"\r\n" if first.endswith(b"\r\n") else b"\n"
-        self._clean = CleanLines(
+        self._clean = _CleanLines(
             layout.syntax.separator,
             layout.syntax.quote,
             self._newline.decode(),
@@ -316,7 +319,7 @@ class _Surveyor:
         taken, decodes_to = 0, -1
         while taken < len(block) and position + taken < self._end and self._is_worth_scanning:
             if decodes_to < taken:
-                decodes_to = end_of_utf8(block, taken)
+                decodes_to = _end_of_utf8(block, taken)
             following = bisect_left(suspects, taken)
             stop = min(decodes_to, *suspects[following : following + 1], len(block))
             if (end := self._clean.end_of_run(block, taken, stop)) > taken:

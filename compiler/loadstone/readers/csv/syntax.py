@@ -1,4 +1,7 @@
-"""The marks of one CSV dialect, and how they cut a record's text into cells."""
+"""The marks of one CSV dialect, and how they cut a record's text into cells.
+
+The `small-files` benchmark justifies splitting with the csv module: the start of each file is split here.
+"""
 
 import csv
 import json

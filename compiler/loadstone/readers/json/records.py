@@ -6,8 +6,15 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from loadstone.core.datatypes import VARIANT, JsonKind
-from loadstone.readers.base import MAX_NESTING, FileColumn, Record, TooDeepError, check_length
-from loadstone.readers.rows import check_column_count
+from loadstone.readers.base import (
+    MAX_NESTING,
+    FileColumn,
+    Record,
+    TooDeepError,
+    TooLongError,
+    check_column_count,
+    is_too_long,
+)
 from loadstone.readers.streams import UNDECODED, Encoding, printable
 
 # Numbers stay as the bytes that spell them, so no digit is lost and they differ from strings by type.
@@ -53,7 +60,8 @@ def examine(line: int, text: str, value: Any, encoding: Encoding) -> Parsed:
 
 def parse_line(line: int, text: str, encoding: Encoding) -> Parsed | None:
     """The record on a line, or None where it is blank."""
-    check_length(text.rstrip("\r\n"), line)
+    if is_too_long(text.rstrip("\r\n")):
+        raise TooLongError(f"the record at line {line}")
     # Files that were joined keep each one's byte-order mark.
     body = text.lstrip(SPACE + "\ufeff")
     indent, body = len(text) - len(body), body.rstrip(SPACE)
@@ -122,9 +130,7 @@ class KeyStats:
         self._kinds: dict[str, set[JsonKind]] = {}
 
     def count(self, fields: dict[str, Any]) -> None:
-        if self._nulls:
-            fields = _without_nulls(fields, self._nulls)
-        self.add((key, KINDS.get(type(value))) for key, value in fields.items())
+        self.add((key, KINDS.get(type(value))) for key, value in _without_nulls(fields, self._nulls).items())
 
     def add(self, record: Iterable[tuple[str, JsonKind | None]]) -> None:
         for key, kind in record:
@@ -147,9 +153,10 @@ def _spellings(null_values: Iterable[str] | None) -> frozenset[str | bytes]:
 
 
 def _without_nulls(fields: dict[str, Any], nulls: frozenset[str | bytes]) -> dict[str, Any]:
-    return {
-        key: None if type(value) in (str, bytes) and value in nulls else value
-        for key, value in fields.items()
+    if not nulls:
+        return fields
+    return fields | {
+        key: None for key, value in fields.items() if type(value) in (str, bytes) and value in nulls
     }
 
 
@@ -163,21 +170,16 @@ def as_records(
         if problem:
             yield Record(line, (), printable(text), problem)
             continue
-        if nulls:
-            fields = _without_nulls(fields, nulls)
+        fields = _without_nulls(fields, nulls)
         if variants:
             fields = fields | _as_written(text, fields, variants)
-        values = [
-            value if value is None or type(value) is str else _scalar_text(value)
-            for value in map(fields.get, names)
-        ]
-        yield Record(line, values)
+        yield Record(line, [_as_text(fields.get(name)) for name in names])
 
 
-def _scalar_text(value: bytes | bool) -> str:
-    if isinstance(value, bytes):
-        return value.decode()
-    return "true" if value else "false"
+def _as_text(value: str | bytes | bool | None) -> str | None:
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    return value.decode() if isinstance(value, bytes) else value
 
 
 def _as_written(text: str, fields: dict[str, Any], wanted: set[str]) -> dict[str, str]:

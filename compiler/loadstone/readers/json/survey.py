@@ -1,4 +1,7 @@
-"""Makes a JSON Lines file ready for DuckDB to scan at one row for each line, with no digit changed."""
+"""Makes a JSON Lines file ready for DuckDB to scan at one row for each line, with no digit changed.
+
+The `jsonl` benchmark justifies the scan, and this parallel pass for the keys.
+"""
 
 import os
 import re
@@ -6,11 +9,10 @@ from array import array
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import BinaryIO, TypeVar
+from typing import BinaryIO
 
 import duckdb
 
@@ -20,7 +22,6 @@ from loadstone.readers.base import (
     MAX_RECORD_BYTES,
     NUMBER_GUARD,
     NUMBER_GUARDS,
-    FileColumn,
     JsonLinesScan,
     Record,
     Survey,
@@ -30,10 +31,9 @@ from loadstone.readers.native import connect, literal_glob
 from loadstone.readers.spool import Spool, new_file
 from loadstone.readers.streams import Encoding, decode_utf8, is_gzip, open_bytes
 
-_Item = TypeVar("_Item")
-
 BLOCK_BYTES = 1 << 21
 _LONGEST_LINE = MAX_RECORD_BYTES // 2
+_BLANK_ROW = b"{}\n"
 _UNREADABLE = "\ufffd"
 _WORKERS = min(os.cpu_count() or 1, 4)
 # Past this many odd lines, and a quarter of all, reading the whole file in Python is as quick.
@@ -76,23 +76,20 @@ SELECT try(json_keys(record)), try(json_type(record, '$.*')), list(position) FRO
 _Layout = tuple[list[str] | None, list[str], list[int]]
 
 
-@dataclass(frozen=True)
 class LineStats:
-    columns: tuple[FileColumn, ...]
-    lines: int
-    odd_lines: Sequence[int]  # blank ones too, in order
-    has_fragile_fractions: bool
-    is_packed: bool
+    """What one pass shows of a file: its columns, and the lines that only Python reads right."""
 
-
-class _LineCounter:
-    def __init__(self, encoding: Encoding) -> None:
-        self._encoding = encoding
+    def __init__(self, path: Path, encoding: Encoding, *, is_packed: bool) -> None:
+        self._path, self._encoding, self._is_packed = path, encoding, is_packed
         self.keys = KeyStats(None)
-        self.lines = 0
-        self.odd_lines = array("q")
-        self.odd_records = 0
-        self.is_fragile = False
+        self._lines = 0
+        self._odd_lines = array("q")  # blank ones too, in order
+        self._odd_records = 0
+        self._has_fragile_fractions = False
+
+    @property
+    def is_worth_mending(self) -> bool:
+        return self._odd_records <= max(_ODD_LINES_ALWAYS_WORTH_MENDING, self._lines // 4)
 
     def add(self, block: bytes, layouts: Sequence[_Layout]) -> None:
         """Counts keys in the order of the lines, which becomes that of the columns."""
@@ -110,51 +107,78 @@ class _LineCounter:
             if position in firsts:
                 self.keys.add(firsts[position])
             else:
-                self._add_odd(self.lines + position + 1, texts[position])
-        self.lines += sum(len(positions) for _, _, positions in layouts)
-        self.is_fragile = self.is_fragile or bool(_FRAGILE_FRACTION.search(block))
+                self._add_odd(self._lines + position + 1, texts[position])
+        self._lines += sum(len(positions) for _, _, positions in layouts)
+        self._has_fragile_fractions = self._has_fragile_fractions or bool(_FRAGILE_FRACTION.search(block))
 
     def _add_odd(self, line: int, text: bytes) -> None:
-        self.odd_lines.append(line)
+        self._odd_lines.append(line)
         if parsed := parse_line(line, decode_utf8(text), self._encoding):
-            self.odd_records += 1
+            self._odd_records += 1
             self.keys.count(parsed.fields)
+
+    def survey(self, scratch: Path) -> Survey | None:
+        """None where the keys cannot be DuckDB's column names."""
+        columns, guarded = self.keys.columns(), self._has_fragile_fractions
+        names = [column.name for column in columns]
+        if len({name.lower() for name in names if name and "\0" not in name}) < len(names):
+            return None
+        keys = tuple(_guard(name.encode()).decode() if guarded else name for name in names)
+        scan = JsonLinesScan(keys, tuple(column.type == VARIANT for column in columns), guarded)
+        if not (guarded or self._odd_lines or self._is_packed):
+            return Survey(scan, self._path, 1, self._lines)
+
+        records: Spool[Record] = Spool(scratch)
+        copy = new_file(scratch, ".jsonl")
+        for record in as_records(self._mend(copy), columns, None):
+            records.append(record, sum(len(text or "") + 16 for text in (record.raw, *record.values)))
+        return Survey(scan, copy, 1, self._lines, records if self._odd_lines else ())
+
+    def _mend(self, path: Path) -> Iterator[Parsed]:
+        """Writes the copy, and gives the records that it leaves out."""
+        odd_lines = deque(self._odd_lines)
+        first = 1
+        with path.open("wb") as copy, open_bytes(self._path) as stream:
+            while lines := stream.readlines(BLOCK_BYTES):
+                while odd_lines and odd_lines[0] < first + len(lines):
+                    line = odd_lines.popleft()
+                    if parsed := parse_line(line, decode_utf8(lines[line - first]), self._encoding):
+                        yield parsed
+                    lines[line - first] = _BLANK_ROW
+                first += len(lines)
+                block = b"".join(lines)
+                copy.write(_guard(block) if self._has_fragile_fractions else block)
 
 
 def line_stats(path: Path, encoding: Encoding) -> LineStats | None:
     """None where DuckDB cannot read this file as Python does, which then gives any refusal too."""
-    counter = _LineCounter(encoding)
     with (
         open_bytes(path) as stream,
         TemporaryDirectory() as folder,
         connect(threads=1) as engine,
         ThreadPoolExecutor(_WORKERS) as pool,
     ):
-        is_packed = is_gzip(stream)
+        stats = LineStats(path, encoding, is_packed=is_gzip(stream))
         started = (
             (block, pool.submit(_layouts, engine, block, Path(folder, str(number))))
             for number, block in enumerate(_blocks(stream))
         )
-        for block, work in _ahead(started):
+        # Only a few blocks are ahead, so that each worker has one and memory stays flat.
+        waiting = deque(islice(started, _WORKERS))
+        while waiting:
+            waiting.extend(islice(started, 1))
+            block, work = waiting.popleft()
             if (layouts := work.result()) is None:
                 return None
-            counter.add(block, layouts)
-            if counter.odd_records > max(_ODD_LINES_ALWAYS_WORTH_MENDING, counter.lines // 4):
+            stats.add(block, layouts)
+            if not stats.is_worth_mending:
                 return None
-    return LineStats(counter.keys.columns(), counter.lines, counter.odd_lines, counter.is_fragile, is_packed)
+    return stats
 
 
 def _blocks(stream: BinaryIO) -> Iterator[bytes]:
     while block := stream.read(BLOCK_BYTES):
         yield block + stream.readline(_LONGEST_LINE)
-
-
-def _ahead(items: Iterator[_Item]) -> Iterator[_Item]:
-    """Asks for a few items early, so that each worker has a block and memory stays flat."""
-    waiting = deque(islice(items, _WORKERS))
-    while waiting:
-        waiting.extend(islice(items, 1))
-        yield waiting.popleft()
 
 
 def _layouts(engine: duckdb.DuckDBPyConnection, block: bytes, scratch: Path) -> list[_Layout] | None:
@@ -194,49 +218,6 @@ def _is_too_deep(outline: Iterable[bytes]) -> bool:
             break
         brackets = brackets.replace(b"()", b"")
     return b"()" in brackets
-
-
-_BLANK_ROW = b"{}\n"
-
-
-def survey_file(path: Path, stats: LineStats, encoding: Encoding, scratch: Path) -> Survey | None:
-    """None where the keys cannot be DuckDB's column names."""
-    guarded = stats.has_fragile_fractions
-    names = [column.name for column in stats.columns]
-    if len({name.lower() for name in names if name and "\0" not in name}) < len(names):
-        return None
-    keys = tuple(_guard(name.encode()).decode() if guarded else name for name in names)
-    scan = JsonLinesScan(keys, tuple(column.type == VARIANT for column in stats.columns), guarded)
-    if not (guarded or stats.odd_lines or stats.is_packed):
-        return Survey(scan, path, 1, stats.lines)
-
-    records: Spool[Record] = Spool(scratch)
-    copy_path = new_file(scratch, ".jsonl")
-    with copy_path.open("wb") as copy:
-        for record in as_records(_mend(path, stats, encoding, copy), stats.columns, None):
-            records.append(record, sum(len(text or "") + 16 for text in (record.raw, *record.values)))
-    return Survey(scan, copy_path, 1, stats.lines, records if stats.odd_lines else ())
-
-
-def _mend(path: Path, stats: LineStats, encoding: Encoding, copy: BinaryIO) -> Iterator[Parsed]:
-    """Writes the copy, and gives the records that it leaves out."""
-    odd_lines = deque(stats.odd_lines)
-    first = 1
-    for lines in _line_blocks(path):
-        while odd_lines and odd_lines[0] < first + len(lines):
-            line = odd_lines.popleft()
-            if parsed := parse_line(line, decode_utf8(lines[line - first]), encoding):
-                yield parsed
-            lines[line - first] = _BLANK_ROW
-        first += len(lines)
-        block = b"".join(lines)
-        copy.write(_guard(block) if stats.has_fragile_fractions else block)
-
-
-def _line_blocks(path: Path) -> Iterator[list[bytes]]:
-    with open_bytes(path) as stream:
-        while lines := stream.readlines(BLOCK_BYTES):
-            yield lines
 
 
 def _guard(text: bytes) -> bytes:

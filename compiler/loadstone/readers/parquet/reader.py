@@ -1,6 +1,10 @@
-"""Parquet, whose columns have types of their own. DuckDB reads those that it reads exactly."""
+"""Parquet, whose columns have types of their own. DuckDB reads those that it reads exactly.
+
+The `small-parquet` benchmark justifies the scan, and one engine for all files.
+"""
 
 import os
+import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, cached_property, partial
@@ -12,7 +16,7 @@ from typing import Any, NamedTuple
 import duckdb
 
 from loadstone.core.errors import ReadError
-from loadstone.readers.base import Head, ParquetScan, Reader, Record, Survey
+from loadstone.readers.base import Head, ParquetScan, Reader, Record, Survey, check_column_count
 from loadstone.readers.native import connect, literal_glob
 from loadstone.readers.parquet.schema import (
     DECRYPT,
@@ -24,14 +28,12 @@ from loadstone.readers.parquet.schema import (
     columns_of,
     refusal,
 )
-from loadstone.readers.rows import check_column_count
-from loadstone.readers.streams import is_gzip, open_bytes
+from loadstone.readers.streams import is_gzip, open_bytes, printable
 
 _MAGIC, _ENCRYPTED_MAGIC = b"PAR1", b"PARE"
 _SCAN = "read_parquet(?, hive_partitioning = false)"
 _INT96_SCAN = "read_parquet(?, hive_partitioning = false, int96_as = 'struct')"
 _VALUES_AT_ONCE = 50_000
-_BLOCK = 1 << 20
 _ENGINE_ERRORS = (duckdb.Error, UnicodeError)
 
 _Row = Sequence[str | None]
@@ -80,7 +82,7 @@ class ParquetReader(Reader):
             for column, value in zip(self._footer.columns, row, strict=True)
             if isinstance(value, Unreadable)
         )
-        return Record(line, (), ",".join(text or "" for text in row).replace("\0", "\ufffd"), problem)
+        return Record(line, (), printable(",".join(text or "" for text in row)), problem)
 
     def _rows(self) -> Iterator[_Row]:
         """Where DuckDB meets an encoding or a value that it cannot decode, pyarrow takes over."""
@@ -182,13 +184,9 @@ class ParquetReader(Reader):
             return
         with TemporaryDirectory() as folder:
             path = Path(folder, "unpacked.parquet")
-            with path.open("wb") as copy:
-                copy.writelines(self._blocks())
+            with path.open("wb") as copy, open_bytes(self.path) as stream:
+                shutil.copyfileobj(stream, copy)
             yield path
-
-    def _blocks(self) -> Iterator[bytes]:
-        with open_bytes(self.path) as stream:
-            yield from iter(partial(stream.read, _BLOCK), b"")
 
 
 def _side_by_side(

@@ -1,15 +1,31 @@
-"""How a table lies in a sheet: where it starts when it has no header, and which of its cells are merged."""
+"""How a table lies in a sheet: where it starts, which rows are records, and which cells are merged."""
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from openpyxl.utils.cell import column_index_from_string, get_column_letter
 
 from loadstone.core.errors import ReadError
-from loadstone.readers.base import ExpectedColumns, Extent
-from loadstone.readers.rows import SAMPLE_ROWS, is_blank
+from loadstone.model.job import ReadOptions
+from loadstone.readers.base import ExpectedColumns, Extent, Record
+from loadstone.readers.rows import (
+    SAMPLE_ROWS,
+    Header,
+    cell_cleaner,
+    is_blank,
+    is_distinctive,
+    repeat_problem,
+    spelling,
+)
 from loadstone.readers.titles import Row, reach
+
+_MERGE = re.compile(
+    r"""<(?:[^\s<>/:]+:)?mergeCell\s[^<>]*?\bref\s*=\s*["']"""
+    r"\$?([A-Z]{1,3})\$?(\d{1,9}):\$?([A-Z]{1,3})\$?(\d{1,9})"
+)
+_LONGEST_TAG = 1000
 
 
 def find_extent(rows: Iterable[Row]) -> Extent | None:
@@ -48,11 +64,21 @@ def find_margin(own: Extent, expected: ExpectedColumns) -> int:
     )
 
 
-_MERGE = re.compile(
-    r"""<(?:[^\s<>/:]+:)?mergeCell\s[^<>]*?\bref\s*=\s*["']"""
-    r"\$?([A-Z]{1,3})\$?(\d{1,9}):\$?([A-Z]{1,3})\$?(\d{1,9})"
-)
-_LONGEST_TAG = 1000
+def sheet_records(rows: Iterable[Row], header: Header, options: ReadOptions) -> Iterator[Record]:
+    """The records among all the rows of a sheet, up to `limit`."""
+    clean = cell_cleaner(options)
+    count = len(header.head.columns)
+    filled = (row for row in rows if row.line >= header.first_line and not is_blank(row.cells))
+    names = spelling([column.name for column in header.head.columns])
+    may_repeat = options.header and is_distinctive(Row(header.line, names))
+    unnamed = f"the record has a value after column {count}, where the header ends; give that column a name"
+    for line, cells, _ in islice(filled, options.limit):
+        if may_repeat and cells[0].strip(" ") == names[0] and spelling(cells) == names:
+            yield Record(line, (), ",".join(cells), repeat_problem("the header"))
+        elif is_blank(cells[count:]):
+            yield Record(line, clean([*cells[:count], *[""] * (count - len(cells))]))
+        else:
+            yield Record(line, (), ",".join(cells).rstrip(","), unnamed)
 
 
 class Merge(NamedTuple):
@@ -88,15 +114,6 @@ def find_merges(blocks: Iterable[str], first_line: int, width: int) -> Iterator[
             has_others = merge.top < merge.bottom or merge.left < merge.right
             if merge.top >= first_line and merge.left <= merge.right and has_others:
                 yield merge
-
-
-def first_with_value(merges: Iterable[Merge], sample: Iterable[Row], sampled: int) -> Merge | None:
-    """Forms often merge empty cells below their table. Past line `sampled`, a range is taken to be filled."""
-    rows = {row.line: row for row in sample}
-    for merge in merges:
-        if merge.top > sampled or (merge.top in rows and merge.value_in(rows[merge.top]).strip(" ")):
-            return merge
-    return None
 
 
 def fill(rows: Iterable[Row], merges: Iterable[Merge], problems: dict[int, str]) -> Iterator[Row]:

@@ -7,22 +7,15 @@ by their usual names, passes long numbers through a double, and keeps a little o
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
-from itertools import chain, filterfalse, islice, takewhile
+from itertools import filterfalse, islice, takewhile
 
 from openpyxl.utils.cell import column_index_from_string, get_column_letter, range_boundaries
 
 from loadstone.core.advice import setting
 from loadstone.core.errors import ReadError, closest, listing
 from loadstone.readers.base import Extent, FileColumn, Head, Reader, Record
-from loadstone.readers.rows import (
-    SAMPLE_ROWS,
-    Header,
-    Row,
-    find_header,
-    is_blank,
-    lines_to_skip,
-    sheet_records,
-)
+from loadstone.readers.rows import SAMPLE_ROWS, Header, find_table, header_of, is_blank, lines_to_skip
+from loadstone.readers.titles import Row
 from loadstone.readers.xlsx.cells import PLAIN, string, unescaped
 from loadstone.readers.xlsx.layout import (
     Merge,
@@ -30,8 +23,8 @@ from loadstone.readers.xlsx.layout import (
     find_extent,
     find_margin,
     find_merges,
-    first_with_value,
     leading_blanks,
+    sheet_records,
 )
 from loadstone.readers.xlsx.workbook import Sheet, Workbook
 from loadstone.readers.xml.stream import Element
@@ -52,7 +45,7 @@ class XlsxReader(Reader):
         if self.options.header:
             return None
         skipped = lines_to_skip(self.options)
-        return find_extent(row for row in self._rows(self._cells()) if row.line > skipped)
+        return find_extent(row for row in self._rows() if row.line > skipped)
 
     def _warnings(self) -> Iterator[str]:
         lead = self.expected.leftmost
@@ -97,7 +90,7 @@ class XlsxReader(Reader):
         names = [column.name for column in self._header.head.columns]
         if not leading_blanks(names):
             return 0
-        rows = (row.cells for row in self._rows(self._cells()) if row.line >= self._header.first_line)
+        rows = (row.cells for row in self._rows() if row.line >= self._header.first_line)
         sample = islice(filterfalse(is_blank, rows), SAMPLE_ROWS)
         return min(map(leading_blanks, (names, *sample)))
 
@@ -125,21 +118,22 @@ class XlsxReader(Reader):
     def _header(self) -> Header:
         sheet, sheets = self._sheet, self._workbook.sheets
         try:
-            if self.extent and self.extent.left:
-                return self._header_beside_margin(self.extent)
-            return find_header(self._rows(self._cells()), self.options, self.names, sheet=True)
+            return self._find_header()
         except ReadError as error:
             if len(sheets) == 1:
                 raise
             names = listing(other.name for other in sheets)
             raise ReadError(f"sheet `{sheet.name}`: {error}. `source.worksheet` can be: {names}") from error
 
-    def _header_beside_margin(self, extent: Extent) -> Header:
-        """For a sheet with no header. As in one that has, the margin's columns have no name."""
+    def _find_header(self) -> Header:
+        rows, names, options = self._rows(), self.names, self.options
+        if not (self.extent and self.extent.left):
+            return header_of(find_table(rows, options, sheet=True), options, names, sheet=True)
+        # The sheet has no header. As in one that has, the margin's columns have no name.
         margin = self._margin
-        rows = (row._replace(cells=row.cells[margin:]) for row in self._rows(self._cells()))
-        numbered = (f"column_{at + 1}" for at in range(len(self.names), extent.right - margin))
-        header = find_header(rows, self.options, (*self.names, *numbered), sheet=True)
+        rows = (row._replace(cells=row.cells[margin:]) for row in rows)
+        names += tuple(f"column_{at + 1}" for at in range(len(names), self.extent.right - margin))
+        header = header_of(find_table(rows, options, sheet=True), options, names, sheet=True)
         columns = (*[FileColumn("")] * margin, *header.head.columns)
         return replace(header, head=Head(columns), width=margin + header.width)
 
@@ -150,7 +144,8 @@ class XlsxReader(Reader):
     def _has_placeholders(self) -> bool:
         return self._workbook.has_placeholders(self._sheet)
 
-    def _rows(self, cells: "_Cells") -> Iterator[Row]:
+    def _rows(self, cells: "_Cells | None" = None) -> Iterator[Row]:
+        cells = cells or self._cells()
         for batch in self._workbook.package.elements(self._sheet.part, _ROWS):
             yield from [cells.row(element) for _, element in batch]
 
@@ -159,12 +154,15 @@ class XlsxReader(Reader):
         return find_merges(blocks, self._header.first_line, len(self._header.head.columns))
 
     def _first_merge(self) -> Merge | None:
-        merges = self._merges()
-        if (first := next(merges, None)) is None:
-            return None
+        """Forms often merge empty cells below their table. Past the sample, a range is taken to be filled."""
         last = self._header.first_line + _LINES_FOR_MERGES
-        sample = takewhile(lambda row: row.line <= last, self._rows(self._cells()))
-        return first_with_value(chain([first], merges), sample, last)
+        rows = None
+        for merge in self._merges():
+            if rows is None:
+                rows = {row.line: row for row in takewhile(lambda row: row.line <= last, self._rows())}
+            if merge.top > last or (merge.top in rows and merge.value_in(rows[merge.top]).strip(" ")):
+                return merge
+        return None
 
 
 class _Cells:
@@ -219,11 +217,8 @@ class _Cells:
                 if stored := part.text:
                     if formula is not None and stored == "0" and kind in _NUMBER and self._has_placeholders():
                         break
-                    return (
-                        self._by_type[kind](stored)
-                        if kind in self._by_type
-                        else self._styled(cell, kind, stored)
-                    )
+                    read = self._by_type.get(kind)
+                    return read(stored) if read else self._styled(cell, kind, stored)
                 if kind == "str":  # The formula's result is an empty text.
                     return ""
             elif tag.endswith("}is"):

@@ -8,19 +8,29 @@ from itertools import islice
 
 from lxml import etree
 
-from loadstone.core.advice import any_setting
 from loadstone.core.errors import ReadError, closest, listing
-from loadstone.readers.base import MAX_NESTING, Head, Reader, Record, TooDeepError, TooLongError
+from loadstone.readers.base import (
+    MAX_NESTING,
+    Head,
+    Reader,
+    Record,
+    TooDeepError,
+    TooLongError,
+    one_record_warnings,
+)
 from loadstone.readers.streams import UNDECODED, Encoding, find_encoding, open_bytes, open_text
-from loadstone.readers.xml.shape import SPACE, Shape, columns
-from loadstone.readers.xml.spool import Spool
+from loadstone.readers.xml.records import SPACE, RecordStore, Shape, columns
 from loadstone.readers.xml.stream import BLOCK, Element, ElementPath, ElementStream, Feed, local_name
 
+# A declared UTF form is often untrue, and the bytes tell it better.
+_DECLARED_ENCODING = re.compile(rb"""\s*<\?xml\s[^>]*?encoding\s*=\s*["'](?!utf)([\w.-]+)""", re.IGNORECASE)
+# Carries `UNDECODED` through the parser: XML allows this code point, and Unicode keeps it out of texts.
+_UNDECODED_IN_XML = "\ufdd0"
 _ELEMENTS_TO_CHOOSE_BY = 1000
 _ELEMENTS_TO_ADVISE_BY = 100_000
 
 
-class RecordPath:
+class _RecordPath:
     def __init__(self, records: str | None, blocks: Callable[[], Iterator[str]]) -> None:
         self._records = records
         self._blocks = blocks
@@ -41,7 +51,7 @@ class RecordPath:
         parents = {path[:-1] for path in counts}
         # Records are most often what repeats and has children.
         ranked = sorted(counts, key=lambda path: (path not in parents, counts[path] == 1, len(path)))
-        choices = [spelled(path) for path in ranked]
+        choices = [_spelled(path) for path in ranked]
         near = closest(self._records, choices) if self._records else None
         guess = f"did you mean `{near}`? " if near else ""
         return f"{guess}`records` can be: {listing(choices)}"
@@ -81,16 +91,10 @@ class RecordPath:
         return counts
 
 
-def spelled(path: ElementPath) -> str:
+def _spelled(path: ElementPath) -> str:
     """The path as `records` takes it: from below the root, whose own name stands for the root."""
     steps = path[1:] or path
     return "/" + "/".join(steps) if any("." in step for step in steps) else ".".join(steps)
-
-
-# A declared UTF form is often untrue, and the bytes tell it better.
-_DECLARED_ENCODING = re.compile(rb"""\s*<\?xml\s[^>]*?encoding\s*=\s*["'](?!utf)([\w.-]+)""", re.IGNORECASE)
-# Carries `UNDECODED` through the parser: XML allows this code point, and Unicode keeps it out of texts.
-_UNDECODED_IN_XML = "\ufdd0"
 
 
 class XmlReader(Reader):
@@ -98,21 +102,22 @@ class XmlReader(Reader):
 
     @cached_property
     def head(self) -> Head:
-        shape = self._spool.nodes.shape
-        found = columns(shape, self._record_path.path[-1]) if self._spool.count else ()
-        return Head(found, self._encoding.warnings + self._envelope_warnings(shape))
+        store, path = self._store, self._record_path.path
+        found = columns(store.shape, path[-1]) if store.count else ()
+        lists = list(_lists(store.shape, path)) if self._is_one_record(store) else []
+        return Head(found, self.encoding.warnings + one_record_warnings("file", "a list", lists))
 
     def records(self) -> Iterator[Record]:
-        return islice(self._spool.replay(self.options), self.options.limit)
+        return islice(self._store.replay(self.options), self.options.limit)
 
     @cached_property
-    def _encoding(self) -> Encoding:
+    def encoding(self) -> Encoding:
         with open_bytes(self.path) as stream:
             declared = _DECLARED_ENCODING.match(stream.read(200))
         return find_encoding(self.path, self.options.encoding or (declared[1].decode() if declared else None))
 
     def _blocks(self) -> Iterator[str]:
-        with open_text(self.path, self._encoding) as stream:
+        with open_text(self.path, self.encoding) as stream:
             stream.reconfigure(newline=None)  # type: ignore[attr-defined]  # XML takes any line end for LF.
             block = stream.read(BLOCK).lstrip("\ufeff")
             # Nothing may stand before the declaration, so what does goes after it, where it counts as lines.
@@ -125,34 +130,29 @@ class XmlReader(Reader):
                 block = stream.read(BLOCK)
 
     @cached_property
-    def _record_path(self) -> RecordPath:
-        return RecordPath(self.options.records, self._blocks)
+    def _record_path(self) -> _RecordPath:
+        return _RecordPath(self.options.records, self._blocks)
 
     @cached_property
-    def _spool(self) -> Spool:
-        spool = Spool()
+    def _store(self) -> RecordStore:
+        store = RecordStore()
         try:
-            self._fill(spool)
+            self._fill(store)
         except TooLongError as error:
-            if spool.count:
+            if store.count:
                 raise
             raise ReadError(f"{error}; {self._record_path.advice()}") from None
-        if not spool.count:
+        if not store.count:
             self._record_path.check_nothing_is_there()
-        shape = spool.nodes.shape
-        if (
-            self._is_one_record(spool)
-            and shape.is_only_a_list
-            and not self.options.records
-            and not self.expected.arrays
-        ):
+        is_told = self.options.records or self.expected.arrays
+        if self._is_one_record(store) and store.shape.is_only_a_list and not is_told:
             raise self._record_path.ambiguous()
         for keys, is_certain in self.expected.arrays.items():
-            shape.expect_array(keys, is_certain=is_certain)
-        return spool
+            store.shape.expect_array(keys, is_certain=is_certain)
+        return store
 
-    def _fill(self, spool: Spool) -> None:
-        path, limit = self._record_path.path, self.options.limit
+    def _fill(self, store: RecordStore) -> None:
+        path, limit = self._record_path.path, self.head_limit
         stream = ElementStream(path, drop_indents=self.options.trim)
         for batch in stream.batches(self._blocks()):
             if stream.root is not None and not self.options.records:
@@ -160,34 +160,25 @@ class XmlReader(Reader):
                 if any(local_name(tag) != path[-1] for tag in tags):
                     raise self._record_path.ambiguous()
             if limit is not None:
-                del batch[(limit or 1) - spool.count :]
+                del batch[limit - store.count :]
             if len(batch) > 1 and not self._has_undecoded:
-                spool.add_batch(batch)
+                store.add_batch(batch)
             else:
-                self._add_each(spool, batch)
-            spool.flush()
-            if limit is not None and spool.count >= (limit or 1):
+                self._add_each(store, batch)
+            store.flush()
+            if limit is not None and store.count >= limit:
                 break
 
-    def _add_each(self, spool: Spool, batch: Sequence[tuple[int, Element]]) -> None:
+    def _add_each(self, store: RecordStore, batch: Sequence[tuple[int, Element]]) -> None:
         for line, element in batch:
             raw = etree.tostring(element, encoding="unicode", with_tail=False) if self._has_undecoded else ""
             if _UNDECODED_IN_XML in raw:
-                spool.add_malformed(line, raw.replace(_UNDECODED_IN_XML, "\ufffd"), self._encoding.problem)
+                store.add_malformed(line, raw.replace(_UNDECODED_IN_XML, "\ufffd"), self.encoding.problem)
             else:
-                spool.add(line, element)
+                store.add(line, element)
 
-    def _is_one_record(self, spool: Spool) -> bool:
-        return spool.count == 1 and self.options.limit not in (0, 1)
-
-    def _envelope_warnings(self, shape: Shape) -> tuple[str, ...]:
-        lists = list(_lists(shape, self._record_path.path)) if self._is_one_record(self._spool) else []
-        if not lists:
-            return ()
-        return (
-            "the file is read as one record; for a row for each element of a list, "
-            f"set {any_setting('source.records', lists)}",
-        )
+    def _is_one_record(self, store: RecordStore) -> bool:
+        return store.count == 1 and self.options.limit not in (0, 1)
 
 
 def _lists(shape: Shape, path: ElementPath) -> Iterator[str]:
@@ -196,4 +187,4 @@ def _lists(shape: Shape, path: ElementPath) -> Iterator[str]:
         if not child.repeats:
             yield from _lists(child, (*path, name))
         elif child.children or child.attributes:
-            yield spelled((*path, name))
+            yield _spelled((*path, name))

@@ -1,4 +1,7 @@
-"""Streams the elements at one path of an XML text, holding little more than one block of it."""
+"""Streams the elements at one path of an XML text, holding little more than one block of it.
+
+The `xml` benchmark justifies the pattern for tags with no prefix, and remembering the last parent.
+"""
 
 import re
 from collections import deque

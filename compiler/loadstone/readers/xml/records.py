@@ -1,21 +1,39 @@
-"""What the records of an XML file hold between them, and one record as columns or JSON."""
+"""What the records of an XML file hold between them, and each as columns or JSON.
+
+A flat record is kept as its texts alone, not as a node. The `xml` benchmark justifies that.
+"""
 
 import json
+import marshal
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import repeat
+from operator import attrgetter, itemgetter
+from tempfile import SpooledTemporaryFile
 from typing import Any
+
+from lxml import etree
 
 from loadstone.core.datatypes import VARIANT
 from loadstone.core.errors import ReadError
 from loadstone.core.names import free_name, normalize
-from loadstone.readers.base import MAX_COLUMNS, MAX_NESTING, FileColumn, TooDeepError
-from loadstone.readers.rows import check_column_count
+from loadstone.model.job import ReadOptions
+from loadstone.readers.base import (
+    MAX_COLUMNS,
+    MAX_NESTING,
+    FileColumn,
+    Record,
+    TooDeepError,
+    check_column_count,
+)
+from loadstone.readers.rows import null_texts
 from loadstone.readers.xml.stream import Element, local_name
 
 SPACE = " \t\r\n"
 _INSTANCE = "{http://www.w3.org/2001/XMLSchema-instance}"
 _NIL = f"{_INSTANCE}nil"
-NOT_DATA = frozenset({_NIL, f"{_INSTANCE}schemaLocation", f"{_INSTANCE}noNamespaceSchemaLocation"})
+_NOT_DATA = frozenset({_NIL, f"{_INSTANCE}schemaLocation", f"{_INSTANCE}noNamespaceSchemaLocation"})
 _MOST_PATHS = 25 * MAX_COLUMNS
 _as_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
@@ -23,6 +41,16 @@ _as_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 Node = tuple[str | None, dict[str, str], dict[str, list["Node"]]]
 Clean = Callable[[str | None], str | None]
 _ABSENT: Node = (None, {}, {})
+
+_IN_MEMORY_BYTES = 1 << 18
+_MOST_LAYOUTS = 1000
+# What an entry holds, where that is not the texts of a flat record in the layout of that number.
+_NODE, _PROBLEM = -1, -2
+_TAG = attrgetter("tag")
+_IS_NOT_FLAT = etree.XPath("boolean(*/text() | */*/* | */*/@*)")
+
+Entry = tuple[int, int, Any]  # a record's line, its layout's number and its content
+Layout = tuple[str, ...]  # a flat record's attributes, an empty name, and its children's tags
 
 
 @dataclass
@@ -54,22 +82,19 @@ class Shape:
         return len(self.children) == 1 and any(child.repeats for child in self.children.values())
 
 
-class NodeBuilder:
+class _NodeBuilder:
     """Turns elements into nodes, and learns their shape on the way."""
 
     def __init__(self) -> None:
         self.shape = Shape()
         self._paths = 0
 
-    def node(self, element: Element, line: int) -> Node:
-        return self._node(element, self.shape, line, 1)
-
-    def _node(self, element: Element, shape: Shape, line: int, level: int) -> Node:
+    def node(self, element: Element, shape: Shape, line: int, level: int = 1) -> Node:
         text = element.text or ""
         attributes = {}
         check_column_count(len(element.keys()))  # before `items`, whose time is quadratic
         for key, value in element.items():
-            if key not in NOT_DATA:
+            if key not in _NOT_DATA:
                 attributes[key] = value
                 if key not in shape.attributes:
                     shape.attributes[key] = local_name(key)
@@ -88,7 +113,7 @@ class NodeBuilder:
             inner = shape.children[name]
             if name in children:
                 inner.repeats = True
-            children.setdefault(name, []).append(self._node(child, inner, line, level + 1))
+            children.setdefault(name, []).append(self.node(child, inner, line, level + 1))
             is_mixed = is_mixed or bool((child.tail or "").strip(SPACE))
         has_text = bool(text and text.strip(SPACE))
         if children:
@@ -115,7 +140,7 @@ def _holds_text(shape: Shape) -> bool:
 
 
 def _keys(shape: Shape, text_key: str) -> Iterator[tuple[str, bool]]:
-    """The name of each value that `Renderer.values` gives, and whether it is nested."""
+    """The name of each value that `_Renderer.values` gives, and whether it is nested."""
     if _holds_text(shape):
         yield text_key, False
     for name in shape.attributes.values():
@@ -127,14 +152,14 @@ def _keys(shape: Shape, text_key: str) -> Iterator[tuple[str, bool]]:
                 yield f"{name}_{attribute}", False
 
 
-class Renderer:
+class _Renderer:
     """Gives the values of the nodes of one shape, once that shape is known in full."""
 
     def __init__(self, shape: Shape, clean: Clean) -> None:
         self._shape = shape
         self._clean = clean
         self._holds_text = _holds_text(shape)
-        self._children = [(name, child, Renderer(child, clean)) for name, child in shape.children.items()]
+        self._children = [(name, child, _Renderer(child, clean)) for name, child in shape.children.items()]
         keys: dict[str, None] = {}
         for key, _ in _keys(shape, "value"):
             keys[free_name(key, keys)] = None
@@ -170,3 +195,101 @@ class Renderer:
             return self._clean(node[0])
         pairs = zip(self._keys, self.values(node), strict=True)
         return {key: value for key, value in pairs if value is not None} or None
+
+
+class RecordStore:
+    """Keeps the records in a temporary file, as the columns are known only at the end of the XML."""
+
+    def __init__(self) -> None:
+        self._builder = _NodeBuilder()
+        self.shape = self._builder.shape
+        self.count = 0
+        self._layouts: dict[Layout, int] = {}
+        self._entries: list[Entry] = []
+        self._sizes: list[int] = []
+        self._file = SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+
+    def add(self, line: int, element: Element) -> None:
+        self._entries.append((line, _NODE, self._builder.node(element, self.shape, line)))
+
+    def add_malformed(self, line: int, raw: str, problem: str) -> None:
+        self._entries.append((line, _PROBLEM, (raw, problem)))
+
+    def add_batch(self, batch: Sequence[tuple[int, Element]]) -> None:
+        """Takes the records out of their document, to ask of all at once whether they are flat."""
+        first = batch[0][1]
+        holder = first.makeelement("_", nsmap=first.nsmap)
+        holder.extend(element for _, element in batch)
+        add = self.add if _IS_NOT_FLAT(holder) else self._add_flat
+        for line, element in batch:
+            add(line, element)
+
+    def _add_flat(self, line: int, element: Element) -> None:
+        """For a record with no text of its own, whose children hold nothing but text."""
+        children = element[:]
+        layout = (*element.keys(), "", *map(_TAG, children))
+        if (number := self._layouts.get(layout)) is None:
+            self.add(line, element)
+            self._learn(layout)
+        else:
+            texts = [*element.values(), *[child.text or "" for child in children]]
+            self._entries.append((line, number, texts))
+
+    def _learn(self, layout: Layout) -> None:
+        children = [local_name(tag) for tag in layout[layout.index("") + 1 :]]
+        is_plain = len(set(children)) == len(children) and _NOT_DATA.isdisjoint(layout)
+        if is_plain and len(self._layouts) < _MOST_LAYOUTS:
+            self._layouts[layout] = len(self._layouts)
+            for name in children:
+                self.shape.children[name].has_text = True
+
+    def flush(self) -> None:
+        if self._entries:
+            self._sizes.append(self._file.write(marshal.dumps(self._entries)))
+            self.count += len(self._entries)
+            self._entries = []
+
+    def replay(self, options: ReadOptions) -> Iterator[Record]:
+        nulls = frozenset(null_texts(options))
+        padding = SPACE if options.trim else ""
+        renderer = _Renderer(
+            self.shape,
+            lambda text: None if text is None or (text := text.strip(padding)) in nulls else text,
+        )
+        layouts, paddings = list(self._layouts), repeat(padding)
+        pickers = [self._picker(layout) for layout in layouts]
+        for line, number, content in self._stored():
+            if number == _PROBLEM:
+                yield Record(line, (), *content)
+            elif number == _NODE:
+                yield Record(line, renderer.row(content))
+            elif pick := pickers[number]:
+                texts = [*map(str.strip, content, paddings), None]
+                if not nulls.isdisjoint(texts):
+                    texts = [None if text in nulls else text for text in texts]
+                yield Record(line, pick(texts))
+            else:
+                yield Record(line, renderer.row(_node(layouts[number], content)))
+
+    def _picker(self, layout: Layout) -> Callable[[list[str | None]], Sequence[str | None]] | None:
+        """Puts a layout's texts, then a NULL, in column order. None where one belongs in a nested column."""
+        null = len(layout) - 1
+        places = _Renderer(self.shape, lambda place: place).values(_node(layout, range(null)))
+        if len(places) < 2 or not all(place is None or type(place) is int for place in places):
+            return None
+        return itemgetter(*(null if place is None else place for place in places))
+
+    def _stored(self) -> Iterator[Entry]:
+        offset = 0
+        for size in self._sizes:
+            self._file.seek(offset)
+            offset += size
+            yield from marshal.loads(self._file.read(size))
+
+
+def _node(layout: Layout, texts: Sequence[Any]) -> Node:
+    cut = layout.index("")
+    children = zip(layout[cut + 1 :], texts[cut:], strict=True)
+    attributes = dict(zip(layout[:cut], texts[:cut], strict=True))
+    return None, attributes, {local_name(tag): [(text, {}, {})] for tag, text in children}

@@ -1,0 +1,424 @@
+"""Reads JSON Lines, with an object on each line, and JSON documents, where the records are in an array.
+
+No benchmark covers the scan of a large array, and it gains little. But the scan stores nested values without
+spaces, so reading such a file in Python would change their text.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property, partial
+from itertools import islice
+from json import JSONDecodeError
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TextIO
+
+from loadstone.core.errors import ReadError, closest, listing
+from loadstone.core.names import EACH, SourcePath, parse_path, spell_path
+from loadstone.model.job import ReadOptions
+from loadstone.readers.base import (
+    MAX_COLUMNS,
+    MAX_NESTING,
+    MAX_RECORD_BYTES,
+    Head,
+    Reader,
+    Record,
+    Survey,
+    TooDeepError,
+    TooLongError,
+    is_too_long,
+    one_record_warnings,
+)
+from loadstone.readers.json.records import (
+    DECODER,
+    KeyStats,
+    Parsed,
+    as_records,
+    cause,
+    examine,
+    parse_line,
+    unindented,
+)
+from loadstone.readers.spool import new_file
+from loadstone.readers.streams import UNDECODED, Encoding, open_text
+
+if TYPE_CHECKING:
+    from loadstone.readers.json.survey import LineStats
+
+_SAMPLE_LINES = 1000
+# Python reads a smaller file in the time that DuckDB takes to start.
+NATIVE_FROM_BYTES = 128 * 1024
+
+_BLOCK = 1 << 18
+# Longer than any token that may look whole or broken only because the buffer cuts it, such as `-Infinity`.
+_MARGIN = 16
+_SPACE = re.compile(r"[ \t\r\n]*")
+
+_BARE_COLUMN = "value"  # holds the elements of an array that has no objects
+_SLASH_OUTSIDE_QUOTES = re.compile(r'/(?=[^"]*(?:"[^"]*"[^"]*)*$)')
+
+Element = tuple[int, str, Any]  # its line, its text and its parsed value
+
+
+class _BrokenJsonError(ReadError):
+    """The text is not JSON."""
+
+
+class _JsonCursor:
+    """Walks a JSON text of any size while holding little more than one value of it."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+        self._buffer = ""
+        self._at = 0
+        self._ended = False
+        self._depth = 0
+        # Lines are counted only when asked for: up to `_counted`, where the line began at `_line_start`.
+        self._counted = 0
+        self._line = 1
+        self._line_start = 0
+
+    @property
+    def line(self) -> int:
+        if breaks := self._buffer.count("\n", self._counted, self._at):
+            self._line += breaks
+            self._line_start = self._buffer.rindex("\n", self._counted, self._at) + 1
+        self._counted = self._at
+        return self._line
+
+    def broken(self, reason: str) -> _BrokenJsonError:
+        line = self.line
+        if self._ended and self._at >= len(self._buffer):
+            reason = "the file ends too early, so it may be cut short"
+        column = self._at - self._line_start + 1
+        return _BrokenJsonError(f"not valid JSON at line {line}, column {column}: {reason}")
+
+    def peek(self) -> str:
+        """The next character that is not a space, or nothing at the end."""
+        while True:
+            spaces = _SPACE.match(self._buffer, self._at)
+            self._at = spaces.end() if spaces else self._at
+            if self._at < len(self._buffer) or self._ended:
+                return self._buffer[self._at : self._at + 1]
+            self._read_more()
+
+    def value(self) -> tuple[Any, str]:
+        """The next value, parsed and as text."""
+        self.peek()
+        while not (found := self._buffered_value()):
+            if len(self._buffer) - self._at > MAX_RECORD_BYTES + _MARGIN:
+                raise TooLongError(f"the record at line {self.line}")
+            self._read_more()
+        value, end = found
+        text = self._buffer[self._at : end]
+        if is_too_long(text):
+            raise TooLongError(f"the record at line {self.line}")
+        self._at = end
+        return value, text
+
+    def skip(self) -> None:
+        """Passes the next value, which may be larger than a record."""
+        opening = self.peek()
+        if opening not in ("{", "["):
+            self.value()
+        elif found := self._buffered_value():
+            self._at = found[1]
+        else:
+            for _ in self.members() if opening == "{" else self.elements():
+                self.skip()
+
+    def elements(self) -> Iterator[int]:
+        """Stops before each element of the array ahead. The caller reads or skips it."""
+        return self._items("]")
+
+    def members(self) -> Iterator[str]:
+        """Stops before each value of the object ahead, with its key. The caller reads or skips it."""
+        for _ in self._items("}"):
+            if self.peek() != '"':
+                raise self.broken("expecting a key in double quotes")
+            key, _ = self.value()
+            if self.peek() != ":":
+                raise self.broken("expecting ':'")
+            self._at += 1
+            yield key
+
+    def _items(self, closing: str) -> Iterator[int]:
+        self._depth += 1
+        if self._depth > MAX_NESTING:
+            raise TooDeepError(f"the value at line {self.line}")
+        self._at += 1
+        position = 0
+        while (character := self.peek()) != closing:
+            if position:
+                if character != ",":
+                    raise self.broken(f"expecting ',' or '{closing}'")
+                self._at += 1
+            yield position
+            position += 1
+        self._at += 1
+        self._depth -= 1
+
+    def _buffered_value(self) -> tuple[Any, int] | None:
+        """The value ahead and its end, unless the buffer may stop before it does."""
+        certain = len(self._buffer) - _MARGIN
+        try:
+            value, end = DECODER.raw_decode(self._buffer, self._at)
+        except RecursionError:
+            raise TooDeepError(f"the value at line {self.line}") from None
+        except JSONDecodeError as error:
+            if not self._ended and (error.pos >= certain or error.msg.startswith("Unterminated")):
+                return None
+            self._at = error.pos
+            raise self.broken(cause(error)) from None
+        return (value, end) if self._ended or end < certain else None
+
+    def _read_more(self) -> None:
+        self._line, self._counted = self.line, 0
+        self._line_start -= self._at
+        kept = self._buffer[self._at :]
+        # Growing by a factor keeps the parses of one long value linear in all.
+        more = self._stream.read(max(_BLOCK, min(7 * len(kept), MAX_RECORD_BYTES + _BLOCK - len(kept))))
+        self._buffer, self._at, self._ended = kept + more, 0, not more
+
+
+def _is_worth_scanning(path: Path, options: ReadOptions) -> bool:
+    return options.limit is None and not options.null_values and path.stat().st_size >= NATIVE_FROM_BYTES
+
+
+class JsonLinesReader(Reader):
+    """A broken line costs only itself."""
+
+    @cached_property
+    def head(self) -> Head:
+        self._refuse_document()
+        if self._line_stats:
+            return Head(self._line_stats.keys.columns(), self.encoding.warnings)
+        keys = KeyStats(self.options.null_values)
+        for parsed in islice(self._parsed(), self.head_limit):
+            keys.count(parsed.fields)
+        return Head(keys.columns(), self.encoding.warnings)
+
+    def records(self) -> Iterator[Record]:
+        parsed = islice(self._parsed(), self.options.limit)
+        return as_records(parsed, self.head.columns, self.options.null_values)
+
+    def survey(self, scratch: Path) -> Survey | None:
+        return self._line_stats.survey(scratch) if self.head.columns and self._line_stats else None
+
+    @cached_property
+    def _line_stats(self) -> "LineStats | None":
+        if not (self.encoding.is_utf8 and _is_worth_scanning(self.path, self.options)):
+            return None
+        from loadstone.readers.json.survey import line_stats
+
+        return line_stats(self.path, self.encoding)
+
+    def _refuse_document(self) -> None:
+        if self.options.records:
+            raise ReadError(
+                "each line of JSON Lines is one record, so `records` does not apply; "
+                "set `format: json` to read that array from every line"
+            )
+        first = next(self._parsed(), None)
+        if first and first.problem and (first.text == "{" or first.text.startswith("[")):
+            sample = list(islice(self._parsed(), _SAMPLE_LINES))
+            if 2 * sum(1 for parsed in sample if parsed.problem) > len(sample):
+                raise ReadError("the file is a JSON document, not one object a line; set `format: json`")
+
+    def _parsed(self) -> Iterator[Parsed]:
+        with open_text(self.path, self.encoding) as stream:
+            lines = iter(partial(stream.readline, MAX_RECORD_BYTES + 2), "")
+            for line, text in enumerate(lines, 1):
+                if parsed := parse_line(line, text, self.encoding):
+                    yield parsed
+
+
+class JsonReader(Reader):
+    @property
+    def head(self) -> Head:
+        return self._contents[0]
+
+    def records(self) -> Iterator[Record]:
+        head, bare = self._contents
+        parse = _examine_bare if bare else examine
+        parsed = (parse(*element, self.encoding) for element in islice(self._elements(), self.options.limit))
+        return as_records(parsed, head.columns, self.options.null_values)
+
+    def survey(self, scratch: Path) -> Survey | None:
+        """A large array is copied as JSON Lines, in which each record's position is its line."""
+        head, bare = self._contents
+        if bare or not _is_worth_scanning(self.path, self.options):
+            return None
+        copy = new_file(scratch, ".jsonl")
+        with copy.open("w", encoding="utf-8", newline="\n") as lines:
+            for count, (position, text, _) in enumerate(self._elements(), 1):
+                if position != count or UNDECODED in text:
+                    return None
+                lines.write(unindented(text) + "\n")
+        from loadstone.readers.json.survey import line_stats
+
+        stats = line_stats(copy, self.encoding)
+        return stats.survey(scratch) if stats and stats.keys.columns() == head.columns else None
+
+    @cached_property
+    def _contents(self) -> tuple[Head, bool]:
+        """The head, and whether the records are bare values rather than objects."""
+        keyed, bare = KeyStats(self.options.null_values), KeyStats(self.options.null_values)
+        has_objects = False
+        count, value = 0, None
+        for line, text, value in islice(self._elements(), self.head_limit):
+            count += 1
+            if type(value) is tuple:
+                has_objects = True
+                keyed.count(examine(line, text, value, self.encoding).fields)
+            elif not has_objects:
+                bare.count({_BARE_COLUMN: value})
+        is_whole = count == 1 and type(value) is tuple and not self.options.records
+        arrays = list(_object_arrays(value, ())) if is_whole else []
+        warnings = self.encoding.warnings + one_record_warnings("document", "an array", arrays)
+        return Head((keyed if has_objects else bare).columns(), warnings), not has_objects
+
+    def _elements(self) -> Iterator[Element]:
+        steps = _steps(self.options.records or "")
+        with open_text(self.path, self.encoding) as stream:
+            walk = _Walk(_JsonCursor(stream))
+            try:
+                yield from walk.documents(steps)
+            except TooLongError as error:
+                if steps or walk.opening != "{":
+                    raise
+                raise ReadError(f"{error}; {self._advice()}") from None
+        if not walk.found:
+            raise ReadError(f"there is no array or object at `{self.options.records}`; {self._advice()}")
+
+    def _advice(self) -> str:
+        arrays: dict[str, None] = {}
+        with open_text(self.path, self.encoding) as stream:
+            cursor = _JsonCursor(stream)
+            top_is_array = cursor.peek() == "["
+            _list_arrays(cursor, (), arrays)
+        near = closest(self.options.records or "", arrays)
+        ways = [f"did you mean `{near}`?"] if near else []
+        if top_is_array:
+            ways.append("The document is itself an array, which needs no `records`.")
+        if arrays:
+            ways.append(f"`records` can be: {listing(arrays)}")
+        return " ".join(ways) or "the document holds no array for `records` to name"
+
+
+class _Walk:
+    """One pass over a file, to the records that a path leads to."""
+
+    def __init__(self, cursor: _JsonCursor) -> None:
+        self._cursor = cursor
+        self._position = 0
+        self.opening = ""
+        self.found = False
+
+    def documents(self, steps: SourcePath) -> Iterator[Element]:
+        """Reads one document, or several in a row as JSON Lines and `jq` write them."""
+        cursor = self._cursor
+        self.opening = cursor.peek()
+        if not self.opening:
+            raise ReadError("the file holds only blank lines")
+        if self.opening not in "[{":
+            raise cursor.broken("a document starts with '[' or '{'")
+        first = True
+        while cursor.peek():
+            try:
+                if cursor.peek() != self.opening:
+                    raise cursor.broken("there is more text after the document's end")
+                if self.opening == "{" and not steps:
+                    self._position = cursor.line - 1
+                yield from self._follow(steps)
+            except _BrokenJsonError as error:
+                if self.opening == "{" and not first:
+                    raise ReadError(f"{error}. If each line is one record, set `format: jsonl`") from None
+                raise
+            first = False
+
+    def _follow(self, steps: SourcePath) -> Iterator[Element]:
+        cursor = self._cursor
+        opening = cursor.peek()
+        if opening == "[":
+            yield from self._follow_array(steps)
+        elif opening != "{":
+            # An API with nothing to list often gives null for its array.
+            self.found |= cursor.value()[0] is None and not steps
+        elif not steps:
+            yield self._element()
+        else:
+            for key in cursor.members():
+                if key == steps[0]:
+                    yield from self._follow(steps[1:])
+                else:
+                    cursor.skip()
+
+    def _follow_array(self, steps: SourcePath) -> Iterator[Element]:
+        cursor = self._cursor
+        if not steps:
+            self.found = True
+            for _ in cursor.elements():
+                yield self._element()
+            return
+        step = str(steps[0])
+        index = -1
+        for index in cursor.elements():
+            if not step.isdecimal():
+                yield from self._follow(steps)
+            elif step == str(index):
+                yield from self._follow(steps[1:])
+            else:
+                cursor.skip()
+        self.found |= index < 0  # an empty list on the way has no records, but is no mistake
+
+    def _element(self) -> Element:
+        value, text = self._cursor.value()
+        self.found = True
+        self._position += 1
+        return self._position, text, value
+
+
+def _steps(records: str) -> SourcePath:
+    """The path, without what JSONPath and XPath add to it. A list on the way is always walked."""
+    dotted = re.sub(r"^\$(?=[./\[]|$)", "", _SLASH_OUTSIDE_QUOTES.sub(".", records.strip())).strip(".")
+    try:
+        # `parse_path` wants a key first, and a path here may start with a position.
+        steps = parse_path(f"_{'.' if dotted[:1].strip('[') else ''}{dotted}")[1:]
+    except ValueError:
+        raise ReadError(f'`records: {records}` is no path; write data.items, or data."odd.key"') from None
+    return tuple(step for step in steps if step != EACH)
+
+
+def _examine_bare(line: int, text: str, value: Any, encoding: Encoding) -> Parsed:
+    parsed = examine(line, f'{{"{_BARE_COLUMN}": {text}}}', ((_BARE_COLUMN, value),), encoding)
+    return parsed._replace(text=text) if parsed.problem else parsed
+
+
+def _spelled(path: SourcePath) -> str:
+    return spell_path(path).encode(errors="replace").decode()
+
+
+def _object_arrays(value: Any, path: SourcePath) -> Iterator[str]:
+    if type(value) is tuple:
+        for key, inner in value:
+            yield from _object_arrays(inner, (*path, key))
+    elif type(value) is list and value and type(value[0]) is tuple:
+        yield _spelled(path)
+
+
+def _list_arrays(cursor: _JsonCursor, path: SourcePath, arrays: dict[str, None]) -> None:
+    """Adds the paths of arrays, looking into only the first elements of each."""
+    opening = cursor.peek()
+    if opening == "{" and len(arrays) < MAX_COLUMNS:
+        for key in cursor.members():
+            _list_arrays(cursor, (*path, key), arrays)
+    elif opening == "[" and len(arrays) < MAX_COLUMNS:
+        if path:
+            arrays[_spelled(path)] = None
+        for index in cursor.elements():
+            if index < 100:
+                _list_arrays(cursor, path, arrays)
+            else:
+                cursor.skip()
+    else:
+        cursor.skip()
