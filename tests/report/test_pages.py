@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from lxml import html
 
 from loadstone.report.drawing import draw
-from loadstone.report.highlight import highlighted
+from loadstone.report.pages import highlighted
 from tests.quality.delivery import invoke, metadata
 
 MARKUP = '"><script>x</script><img src=http://localhost/>`<b>`'

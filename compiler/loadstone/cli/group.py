@@ -9,7 +9,7 @@ from loadstone.cli import signals, terminal
 from loadstone.cli.options import DEBUG, spread_selectors
 from loadstone.core.errors import LoadstoneError, ProjectError, suggest
 
-# Each is the `command` of the module of its name. The summaries are here so that --help imports none.
+# The summaries are here so that --help imports no command.
 COMMANDS = {
     "init": "Start a small project that runs.",
     "compile": "Write each job's SQL, with no connection.",
@@ -26,6 +26,8 @@ COMMANDS = {
     "report": "Write an HTML page of jobs, runs and rejects.",
     "debug": "Check the project and its connection.",
 }
+# Any other is the `command` of the module of its name.
+_SHARING_A_MODULE = {"profile": "quality", "validate": "quality"}
 
 
 class _Commands(click.Group):
@@ -35,7 +37,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
         if cmd_name not in COMMANDS:
             ctx.fail(f"There is no command `{terminal.printable(cmd_name)}`: {suggest(cmd_name, COMMANDS)}")
-        command: click.Command = import_module(f"loadstone.cli.{cmd_name}").command
+        module = import_module(f"loadstone.cli.{_SHARING_A_MODULE.get(cmd_name, cmd_name)}")
+        command: click.Command = getattr(module, cmd_name if cmd_name in _SHARING_A_MODULE else "command")
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

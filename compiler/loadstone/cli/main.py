@@ -25,12 +25,3 @@ def main() -> None:
         cli()
     finally:
         gc.freeze()  # Spares a last collection, which takes a tenth of a second.
-
-
-def __getattr__(name: str) -> object:
-    """`cli` and `COMMANDS`, for those who run a command in their own process."""
-    if name not in ("cli", "COMMANDS"):
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from loadstone.cli import group
-
-    return getattr(group, name)

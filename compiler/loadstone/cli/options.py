@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 DEBUG = "loadstone.debug"
 FOLDER = click.Path(file_okay=False, path_type=Path)
+FILE = click.Path(dir_okay=False, path_type=Path)
 
 Callback = Callable[..., Any]
 

@@ -11,6 +11,7 @@ from loadstone.core.errors import ProjectError, StartError
 from loadstone.project.destinations import Protected, first_bytes
 from loadstone.project.loader import Workspace
 from loadstone.readers.formats import is_data_file
+from loadstone.runner.artifacts import write_whole
 
 
 def check_outputs(
@@ -48,6 +49,14 @@ def check_page(
     start = first_bytes(real := Path(os.path.realpath(page)))
     if is_data_file(real) and start and not start.startswith(b"<!DOCTYPE html>"):
         raise _refusal("the page", page, "a data file")
+
+
+def write_page(shared: Shared, path: Path, page: str) -> None:
+    try:
+        write_whole(path, page, path.parent)
+    except OSError as error:
+        raise StartError(f"cannot write {path}: {error.strerror}") from error
+    shared.tell(f"Wrote {path}")
 
 
 def _add_projects(

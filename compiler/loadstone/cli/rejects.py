@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from loadstone.cli import terminal
-from loadstone.cli.options import Shared, find_job, shared_options
+from loadstone.cli.options import FILE, Shared, find_job, shared_options
 from loadstone.cli.outputs import check_outputs
 from loadstone.cli.summary import print_reasons
 from loadstone.cli.terminal import one_line, plural
@@ -27,12 +27,7 @@ from loadstone.state.history import PastRun, read_history
 @click.command("rejects")
 @click.argument("name", metavar="JOB")
 @click.option("--run", "run_id", metavar="ID", help="An earlier run, as `loadstone history` lists it.")
-@click.option(
-    "--export",
-    type=click.Path(dir_okay=False, path_type=Path),
-    metavar="FILE",
-    help="Also write the rows to a .csv or .xlsx file.",
-)
+@click.option("--export", type=FILE, metavar="FILE", help="Also write the rows to a .csv or .xlsx file.")
 @shared_options()
 def command(shared: Shared, name: str, run_id: str | None, export: Path | None) -> None:
     """Show why a job's last run rejected rows, by rule and with examples."""

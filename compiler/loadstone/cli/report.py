@@ -6,9 +6,8 @@ from pathlib import Path
 import click
 
 from loadstone.cli import terminal
-from loadstone.cli.options import Shared, shared_options
-from loadstone.cli.outputs import check_page
-from loadstone.cli.quality_options import PAGE, write_page
+from loadstone.cli.options import FILE, Shared, shared_options
+from loadstone.cli.outputs import check_page, write_page
 from loadstone.core.errors import listing
 from loadstone.report.overview import gather
 from loadstone.report.pages import project_page
@@ -16,7 +15,7 @@ from loadstone.report.pages import project_page
 
 @click.command("report")
 @click.option(
-    "--html", "--out", type=PAGE, metavar="FILE", help="Where to write the page. Default: target/report.html."
+    "--html", "--out", type=FILE, metavar="FILE", help="Where to write the page. Default: target/report.html."
 )
 @shared_options(selects=True)
 def command(shared: Shared, html: Path | None) -> None:

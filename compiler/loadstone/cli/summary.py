@@ -76,8 +76,8 @@ def conclude(
         terminal.print_traceback(fault)
     if len(run.results) > 1 and reject_tables is not None:
         statuses = Counter(result.status for result in run.results)
-        tally = ", ".join(f"{count} {status}" for status, count in statuses.items())
-        shared.tell(f"\n{plural(len(run.results), 'job')}: {tally}")
+        by_status = ", ".join(f"{count} {status}" for status, count in statuses.items())
+        shared.tell(f"\n{plural(len(run.results), 'job')}: {by_status}")
     click.get_current_context().exit(0 if run.ok else 1)
 
 

@@ -15,11 +15,10 @@ from loadstone.core.errors import JobError, OutOfMemoryError, WarehouseError
 from loadstone.core.stopping import on_break
 from loadstone.engines.base import Connection, ConnectionOptions
 from loadstone.engines.duckdb.batching import Batcher, OpenFiles
-from loadstone.engines.duckdb.cells import BINS, CellSql, TypedColumn
+from loadstone.engines.duckdb.cells import BINS, CellSql, TypedColumn, type_counts_query
 from loadstone.engines.duckdb.engine import DuckDbEngine
 from loadstone.engines.duckdb.landing import DuckDbLanding, TextLanding
 from loadstone.engines.duckdb.scans import Batch
-from loadstone.engines.duckdb.type_counts import type_counts_query
 from loadstone.engines.session import Session
 from loadstone.plan.model import Landing
 from loadstone.readers.native import connect

@@ -1,6 +1,6 @@
-"""Lands files in a local DuckDB, a bounded batch at a time, with their columns by position."""
+"""Opens files as a job would, and lands them in the local engine a bounded batch at a time."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -8,14 +8,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
-from loadstone.core.errors import JobError, ReadError, WarehouseError
+from loadstone.core.errors import JobError, ReadError, StartError, WarehouseError, listing
 from loadstone.engines.base import Connection
-from loadstone.engines.local import CellSql, LocalFiles, TextLanding, local_engine
+from loadstone.engines.local import CellSql, LocalFiles, local_engine
 from loadstone.engines.session import Session
-from loadstone.plan.model import Landing
+from loadstone.model.job import Column, Job
 from loadstone.planning.read_only import interruptibly
-from loadstone.quality.intake import Intake, OpenFile
 from loadstone.readers.base import DataFile, FileColumn
+from loadstone.schema.model import SourceColumn
+from loadstone.sources.discover import find_files
 from loadstone.sources.files import FileSource
 from loadstone.sql.statement import Statement
 
@@ -24,6 +25,42 @@ _FILES_A_BATCH = 200
 
 Row = dict[str, Any]
 Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class OpenFile:
+    data: DataFile
+    columns: Mapping[str, SourceColumn]  # in the file's order
+    warnings: tuple[str, ...]
+
+    @property
+    def name(self) -> str:
+        return self.data.name
+
+
+@dataclass(frozen=True)
+class Intake:
+    root: Path
+    job: Job  # holds the paths and the reading options, and is never run
+
+    def find(self) -> tuple[str, ...]:
+        try:
+            found = find_files(self.root, self.job.source.files)
+        except JobError as error:
+            raise StartError(str(error)) from None
+        if found.missing:
+            raise StartError(f"no such file or folder: {listing(found.missing)}")
+        return found.files
+
+    def open(self, name: str, listed: Sequence[str]) -> OpenFile:
+        job = self.job
+        if not job.source.header:
+            job = job.model_copy(update={"columns": dict.fromkeys(listed, Column.model_validate({}))})
+        source = FileSource(job, self.root, [name], ())
+        if source.failures:
+            raise ReadError(source.failures[name])
+        (data,) = source.files
+        return OpenFile(data, source.columns, data.reader.head.warnings)
 
 
 @dataclass(frozen=True)
@@ -46,12 +83,25 @@ Examiner = Callable[[Landed], dict[int, Result]]
 
 
 def examine(
-    intake: Intake, files: Iterable[OpenFile], examiner: Examiner[Result]
-) -> Iterator[tuple[OpenFile, Result | JobError]]:
-    """What the examiner found in each file, or why it could not be read. Not in the files' order."""
+    intake: Intake, listed: Mapping[str, Sequence[str]], examiner: Examiner[Result]
+) -> Iterator[tuple[str, Result | JobError]]:
+    """What the examiner found in each file, or why it could not be read. Not in the files' order.
+
+    `listed` has each file's name, and the columns that it has if it has no header.
+    """
+    unopened: dict[str, JobError] = {}
+
+    def opened() -> Iterator[OpenFile]:
+        for name, columns in listed.items():
+            try:
+                yield intake.open(name, columns)
+            except ReadError as error:
+                unopened[name] = error
+
     with TemporaryDirectory(prefix="loadstone-") as scratch, local_engine(Path(scratch)) as engine:
-        for batch in _batches(files):
+        for batch in _batches(opened()):
             yield from _examine_batch(intake, batch, examiner, engine, Path(scratch))
+    yield from unopened.items()
 
 
 def _batches(files: Iterable[OpenFile]) -> Iterator[list[OpenFile]]:
@@ -71,26 +121,24 @@ def _batches(files: Iterable[OpenFile]) -> Iterator[list[OpenFile]]:
 
 def _examine_batch(
     intake: Intake, files: Sequence[OpenFile], examiner: Examiner[Result], engine: Connection, scratch: Path
-) -> list[tuple[OpenFile, Result | JobError]]:
+) -> list[tuple[str, Result | JobError]]:
     width = max(1, *(len(file.columns) for file in files))
-    columns = Landing({f"c{at}": f"text_{at}" for at in range(width)}, {}, marks_lacking=False)
-    session = Session(engine)
-    landing = TextLanding(columns, session.dialect.functions)
-    sql = CellSql(landing, session.dialect.expressions(intake.job.place()), intake.job.source)
+    session, sql = Session(engine), CellSql(intake.job, width)
     source = FileSource(intake.job, intake.root, (), ())
     source.names = tuple(file.name for file in files)
     source.files = [_by_position(number, file.data) for number, file in enumerate(files)]
     try:
         with TemporaryDirectory(dir=scratch) as folder:
-            interruptibly(session, partial(LocalFiles(columns, source, Path(folder)).scan, session, landing))
+            local = LocalFiles(sql.landing.columns, source, Path(folder))
+            interruptibly(session, partial(local.scan, session, sql.landing))
         readable = {number: file for number, file in enumerate(files) if file.name not in source.failures}
         found = interruptibly(session, partial(examiner, Landed(session, sql, readable, width)))
     except WarehouseError as error:
         if len(files) == 1:
-            return [(files[0], error)]
+            return [(files[0].name, error)]
     else:
         return [
-            (file, found[number] if number in readable else ReadError(source.failures[file.name]))
+            (file.name, found[number] if number in readable else ReadError(source.failures[file.name]))
             for number, file in enumerate(files)
         ]
     finally:

@@ -1,16 +1,15 @@
 """Describes each column of each file: how full it is, its type, its range, and what is common in it."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from loadstone.core.datatypes import TEXT, VARIANT, DataType, JsonKind, Kind
-from loadstone.core.errors import JobError, ReadError, StartError, listing
+from loadstone.core.errors import JobError, StartError, listing
 from loadstone.core.names import natural_order
 from loadstone.engines.local import BINS, TypedColumn
-from loadstone.quality.batches import Landed, Row, examine
-from loadstone.quality.intake import Intake, OpenFile
+from loadstone.quality.batches import Intake, Landed, Row, examine
 from loadstone.schema.guess import TypeCounts, guess_type
 from loadstone.schema.model import SourceColumn
 
@@ -70,7 +69,7 @@ def completeness(files: Sequence[FileProfile]) -> float:
     return percent(cells - sum(column.nulls for column in columns), cells)
 
 
-def worst_first(files: Sequence[FileProfile]) -> list[FileProfile]:
+def least_complete_first(files: Sequence[FileProfile]) -> list[FileProfile]:
     return sorted(files, key=lambda file: (file.error is None, -file.malformed, file.completeness))
 
 
@@ -86,20 +85,9 @@ class Profiling:
     def run(self, advance: Callable[[], None] = lambda: None) -> list[FileProfile]:
         """By name. `advance` is called for each file."""
         results: list[FileProfile] = []
-
-        def add(name: str, found: FileProfile | JobError) -> None:
+        for name, found in examine(self._intake, dict.fromkeys(self.files, ()), _profile):
             results.append(FileProfile(name, error=str(found)) if isinstance(found, JobError) else found)
             advance()
-
-        def opened() -> Iterator[OpenFile]:
-            for name in self.files:
-                try:
-                    yield self._intake.open(name)
-                except ReadError as error:
-                    add(name, error)
-
-        for file, found in examine(self._intake, opened(), _profile):
-            add(file.name, found)
         return sorted(results, key=lambda result: natural_order(result.file))
 
 

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
@@ -11,6 +10,7 @@ from loadstone.core.datatypes import BIGINT, DOUBLE, INTEGER, TEXT, TIMESTAMP, D
 from loadstone.core.errors import StartError
 from loadstone.core.names import TableName, new_run_id
 from loadstone.engines.base import ConnectionOptions
+from loadstone.engines.commit import transaction
 from loadstone.engines.registry import open_warehouse
 from loadstone.engines.session import Session
 from loadstone.project.loader import Workspace
@@ -103,24 +103,9 @@ def _save(workspace: Workspace, table: SavedTable, rows: Iterable[Mapping[str, A
             session.execute_all(table.create(tables))
         elif (version := session.read(table.read_format(tables)).rows[0]["version"] or 0) > QUALITY_FORMAT:
             raise StartError(f"{table.name} has the later format {version}: upgrade Loadstone")
-        with _transaction(session):
+        with transaction(session):
             session.insert(table.insert(tables), stored, project=workspace.name, saved_at=saved_at)
     return Saved(table.name, run_id, len(stored))
-
-
-@contextmanager
-def _transaction(session: Session) -> Iterator[None]:
-    statement = session.dialect.sql.statement
-    if not session.dialect.capabilities.transactions:
-        yield
-        return
-    session.execute(statement("begin"))
-    try:
-        yield
-        session.execute(statement("commit"))
-    except BaseException:
-        session.tidy([statement("rollback")])
-        raise
 
 
 def _stored(table: SavedTable, row: Mapping[str, Any]) -> Iterator[tuple[str, Value]]:

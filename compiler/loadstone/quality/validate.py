@@ -1,22 +1,37 @@
 """Holds each data file against the metadata of the table that it is named after."""
 
+import json
 import os
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import groupby
 from pathlib import Path
 
-from loadstone.core.errors import JobError, ReadError, StartError, closest, listing
-from loadstone.core.names import natural_order
-from loadstone.project.metadata import TableMetadata, find_metadata, read_metadata
-from loadstone.quality.batches import examine
-from loadstone.quality.findings import FileFindings, Finding
-from loadstone.quality.intake import Intake, OpenFile
-from loadstone.quality.judging import judge
+from loadstone.core.errors import JobError, StartError, closest, listing
+from loadstone.core.names import natural_order, normalize
+from loadstone.engines.local import TypedColumn
+from loadstone.model.job import Column, SourceConfig
+from loadstone.plan.values import misfit, misfit_rule
+from loadstone.project.metadata import ColumnMetadata, TableMetadata, find_metadata, read_metadata
+from loadstone.quality.batches import Intake, Landed, OpenFile, Row, examine
+from loadstone.quality.findings import FileFindings, Finding, Rule
 from loadstone.readers.formats import extension
+from loadstone.schema.fields import find_source_column
+from loadstone.schema.hints import Expected, reject_hint
+from loadstone.schema.model import EffectiveColumn
+from loadstone.sources.context import FileSample
 
 # Past this many pairs, looking for a misspelt name would take longer than validating.
 _MOST_NAMES_COMPARED = 10_000
+# A file that lacks more columns is not one with a misspelt header, and comparing names is slow.
+_MOST_MISSPELT = 10
+_KEY_MESSAGES = {
+    "key_null": "is empty, and a key cannot be",
+    "key_duplicate": "another row of this file has the same key",
+}
 
 
 class Validation:
@@ -36,31 +51,22 @@ class Validation:
     def run(self, advance: Callable[[], None] = lambda: None) -> list[FileFindings]:
         """The files by name, then the tables that have none. `advance` is called for each file."""
         results: list[FileFindings] = []
-
-        def add(result: FileFindings) -> None:
+        for result in self._check_files():
             results.append(result)
             advance()
-
-        def opened() -> Iterator[OpenFile]:
-            for name in self.files:
-                if name not in self._tables:
-                    add(self._without_metadata(name))
-                    continue
-                try:
-                    yield self._intake.open(name, [column.name for column in self._tables[name].columns])
-                except ReadError as error:
-                    add(self._unreadable(name, error))
-
-        options = self._intake.job.source
-        for file, found in examine(self._intake, opened(), lambda batch: judge(batch, self._tables, options)):
-            add(self._unreadable(file.name, found) if isinstance(found, JobError) else found)
         results.sort(key=lambda result: natural_order(result.label))
         _warn_of_shared_tables(results, self._tables)
         return [*results, *map(_without_file, self._absent)]
 
-    def _unreadable(self, name: str, error: JobError) -> FileFindings:
-        finding = Finding("unreadable", None, message=str(error))
-        return FileFindings(name, self._tables[name].name, findings=[finding])
+    def _check_files(self) -> Iterator[FileFindings]:
+        yield from (self._without_metadata(name) for name in self.files if name not in self._tables)
+        listed = {name: [column.name for column in table.columns] for name, table in self._tables.items()}
+        judge = partial(_judge, tables=self._tables, options=self._intake.job.source)
+        for name, found in examine(self._intake, listed, judge):
+            if isinstance(found, JobError):
+                finding = Finding("unreadable", None, message=str(found))
+                found = FileFindings(name, self._tables[name].name, findings=[finding])
+            yield found
 
     def _without_metadata(self, name: str) -> FileFindings:
         message = f"the metadata has no table `{_stem(name)}`"
@@ -109,3 +115,95 @@ def _stem(name: str) -> str:
 
 def _folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
+
+
+def _judge(
+    batch: Landed, tables: Mapping[str, TableMetadata], options: SourceConfig
+) -> dict[int, FileFindings]:
+    """`tables` gives each file's, by the file's name."""
+    results: dict[int, FileFindings] = {}
+    described: dict[int, tuple[int, ColumnMetadata, str]] = {}
+    checked: dict[int, TypedColumn] = {}
+    keys: dict[int, TypedColumn] = {}
+    records = batch.read(batch.sql.records(), "file")
+    for number, file in batch.files.items():
+        table = tables[file.name]
+        names = _matched(table, file)
+        result = results[number] = FileFindings(file.name, table.name, warnings=list(file.warnings))
+        result.findings += _header_findings(file, names)
+        if row := records.get(number):
+            result.rows = row["records"]
+            result.findings += [_finding("malformed", None, row, row["problem"])] if row["count"] else []
+        positions = {name: position for position, name in enumerate(file.columns)}
+        has_key = all(names[name] for name in table.key)
+        for column in table.columns:
+            if name := names[column.name]:
+                key = batch.column_id(number, positions[name])
+                described[key] = number, column, name
+                typed = TypedColumn(column.type, file.columns[name].has_marks)
+                if misfit_rule(column.type):
+                    checked[key] = typed
+                if column.is_key and has_key:
+                    keys[key] = replace(typed, key_part=table.key.index(column.name) + 1)
+
+    misfits = batch.read(batch.sql.misfits(checked), "id") if checked else {}
+    for number, keys_of_file in groupby(
+        filter(misfits.__contains__, described), lambda key: described[key][0]
+    ):
+        sample = FileSample([batch.files[number].data], batch.files[number].columns, options)
+        results[number].findings += [
+            _misfit_finding(*described[key][1:], misfits[key], sample) for key in keys_of_file
+        ]
+    faults = batch.session.read(batch.sql.key_faults(keys)).rows if keys else []
+    for row in sorted(faults, key=lambda row: row["rule"] == "key_duplicate"):
+        results[row["file"]].findings.append(_key_finding(tables[batch.files[row["file"]].name], row))
+    return results
+
+
+def _matched(table: TableMetadata, file: OpenFile) -> dict[str, str | None]:
+    """The file's column for each of the table's. Searching for one that is absent would be slow."""
+    present = {normalize(word) for name, column in file.columns.items() for word in (name, column.header)}
+    listed = (column.name for column in table.columns)
+    return {
+        name: find_source_column(name, file.columns) if normalize(name) in present else None
+        for name in listed
+    }
+
+
+def _header_findings(file: OpenFile, names: Mapping[str, str | None]) -> Iterator[Finding]:
+    matched = set(names.values())
+    unexpected = [column.header for name, column in file.columns.items() if name not in matched]
+    missing = [listed for listed, name in names.items() if name is None]
+    headers = {normalize(header): header for header in unexpected} if len(missing) <= _MOST_MISSPELT else {}
+    for listed in missing:
+        near = closest(normalize(listed), headers)
+        hint = f"; the closest header is `{headers[near]}`" if near else ""
+        yield Finding("missing_column", listed, message=f"the file has no such column{hint}")
+    for header in unexpected:
+        yield Finding("unexpected_column", header, message="the metadata does not list this column")
+
+
+def _misfit_finding(column: ColumnMetadata, name: str, row: Row, sample: FileSample) -> Finding:
+    effective = EffectiveColumn(column.name, column.type, "job", Column.model_validate({}))
+    cause = misfit(effective, (), sample.options, has_marks=sample.columns[name].has_marks)
+    rule = misfit_rule(column.type)
+    assert rule is not None
+    context = partial(sample.context, name)
+    hint = None if rule == "length" else reject_hint(name, row["examples"], Expected(column.type), context)
+    message = f"{column.physical}: {cause}" + (f"; {hint}" if hint else "")
+    return _finding(rule, column.name, row, message)
+
+
+def _key_finding(table: TableMetadata, row: Row) -> Finding:
+    keys = (parts[: len(table.key)] for parts in row["examples"])
+    examples = [
+        parts[0] if len(parts) == 1 else json.dumps(parts, ensure_ascii=False) for parts in keys if any(parts)
+    ]
+    return _finding(
+        row["rule"], ",".join(table.key), row | {"examples": examples}, _KEY_MESSAGES[row["rule"]]
+    )
+
+
+def _finding(rule: Rule, column: str | None, row: Row, message: str) -> Finding:
+    examples: Iterable[str] = dict.fromkeys(row["examples"] or ())
+    return Finding(rule, column, row["count"], tuple(row["lines"]), tuple(examples), message)

@@ -15,18 +15,29 @@ from loadstone.core.errors import listing
 from loadstone.core.secrets import mask
 from loadstone.quality import findings, profile
 from loadstone.report.drawing import draw
-from loadstone.report.highlight import highlighted
 from loadstone.report.overview import Overview
 
 _MOST_RUNS = 1000
 _HISTOGRAM_HEIGHT, _HISTOGRAM_STEP = 36, 7
 # A browser would drop or hide these, or let them turn the text around.
 _UNSEEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# Each group is named after its tag. A quoted name has none, and is matched so that nothing in it is marked.
+_TOKEN = re.compile(
+    r"""(?P<i>--.*|/\*(?s:.*?)\*/)
+      | (?P<q>N?'(?:[^']|'')*')
+      | "(?:[^"]|"")*" | `[^`]*`
+      | (?P<var>\b[0-9]+(?:\.[0-9]+)?\b)
+      | (?P<b>\b[A-Z][A-Z_0-9]+(?:\ [A-Z][A-Z_0-9]+)*\b)""",
+    re.VERBOSE,
+)
 
 
 def profile_page(files: Sequence[profile.FileProfile], subject: str) -> str:
     return _render(
-        "profile", files=profile.worst_first(files), completeness=profile.completeness(files), subject=subject
+        "profile",
+        files=profile.least_complete_first(files),
+        completeness=profile.completeness(files),
+        subject=subject,
     )
 
 
@@ -86,6 +97,16 @@ def _shown(value: Any) -> Any:
     if isinstance(value, Markup | int | float | jinja2.Undefined):
         return value
     return _UNSEEN.sub(lambda match: ascii(match[0])[1:-1], mask(str(value)))
+
+
+def highlighted(sql: str) -> Markup:
+    """For SQL that Loadstone printed, in which keywords are upper case and names are quoted."""
+    pieces, end = list[str](), 0
+    for token in _TOKEN.finditer(sql):
+        if tag := token.lastgroup:
+            pieces += [escape(sql[end : token.start()]), f"<{tag}>{escape(token[0])}</{tag}>"]
+            end = token.end()
+    return Markup("".join([*pieces, escape(sql[end:])]))
 
 
 def _prose(message: str) -> Markup:
