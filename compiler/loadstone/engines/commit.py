@@ -13,7 +13,7 @@ from loadstone.model.job import Job
 from loadstone.model.results import FileResult
 from loadstone.sql.ledger import LEDGER_FORMAT, SCHEMA, ledger_table
 from loadstone.sql.script import Script
-from loadstone.sql.statement import Statement, Value
+from loadstone.sql.statement import BEGIN, COMMIT, Statement, Value
 from loadstone.sql.steps import Phase, Role, Step
 
 Row = Mapping[str, Value]
@@ -99,7 +99,7 @@ class Committer:
             raise
 
     def _transact(self, steps: Sequence[Step]) -> None:
-        session, rollback = self.session, self.script.dialect.sql.statement("rollback")
+        session, rollback = self.session, self.script.dialect.rollback
         try:
             self.execute(steps[:-1])
             session.check_not_stopped()
@@ -231,17 +231,17 @@ def committer_of(session: Session) -> type[Committer]:
 @contextmanager
 def transaction(session: Session, *, has_ddl: bool = False) -> Iterator[None]:
     """For writes that are no part of a script: together, where the engine can."""
-    capabilities, statement = session.dialect.capabilities, session.dialect.sql.statement
+    capabilities = session.dialect.capabilities
     with committer_of(session).writing(session):
         if not (capabilities.transactional_ddl if has_ddl else capabilities.transactions):
             yield
             return
         try:
-            session.execute(statement("begin"))
+            session.execute(BEGIN)
             yield
-            session.execute(statement("commit"))
+            session.execute(COMMIT)
         except (JobError, KeyboardInterrupt):
-            session.tidy([statement("rollback")])
+            session.tidy([session.dialect.rollback])
             raise
 
 

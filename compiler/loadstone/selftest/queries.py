@@ -16,14 +16,6 @@ def read_texts(dialect: Dialect, table: TableName, columns: Sequence[TableColumn
     return sql.selection(select(texts, sql.table(table)))
 
 
-def drop_table(dialect: Dialect, table: TableName) -> Statement:
-    return dialect.sql.statement("drop_table", table=dialect.sql.table(table))
-
-
-def drop_schema(dialect: Dialect, schema: str) -> Statement:
-    return dialect.sql.statement("drop_schema", schema=dialect.sql.name(schema))
-
-
 class LedgerRows:
     """The rows that one project, alone in writing these tables, has in the ledger."""
 

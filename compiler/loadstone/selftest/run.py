@@ -29,7 +29,7 @@ from loadstone.runner.run import run_jobs
 from loadstone.runner.scheduler import Progress
 from loadstone.runner.scope import RunOptions
 from loadstone.selftest.cases import Case, cases
-from loadstone.selftest.queries import LedgerRows, drop_schema, drop_table, read_texts
+from loadstone.selftest.queries import LedgerRows, read_texts
 from loadstone.sql.ledger import SCHEMA, TABLES, ledger_table
 from loadstone.sql.statement import Statement
 
@@ -138,24 +138,24 @@ class SelfTest:
                 new_file.unlink(missing_ok=True)
 
     def _tidy(self, session: Session, *, had_ledger: bool, had_schema: bool) -> None:
-        dialect, describe = session.dialect, session.warehouse.describe
+        ddl, describe = session.dialect.ledger.tables, session.warehouse.describe
         targets = [TableName((self.schema, name)) for name in self._cases]
         tables = [
             table for each in targets for table in (each, each.with_suffix("_rejects")) if describe(table)
         ]
         if tables or session.warehouse.has_schema(targets[0]):
-            drops = [*(drop_table(dialect, table) for table in tables), drop_schema(dialect, self.schema)]
+            drops = [*(ddl.drop_table(table) for table in tables), ddl.drop_schema(self.schema)]
             self._remove(session, drops, f"the schema {self.schema}")
         if describe(ledger_table("format")) is None:
             return
-        rows = LedgerRows(dialect, self.schema, targets)
+        rows = LedgerRows(session.dialect, self.schema, targets)
         if had_ledger or any(int(session.read(count).rows[0]["rows"]) for count in rows.count_others()):
             self._remove(session, rows.delete(), f"the rows of the project {self.schema} in {SCHEMA}")
             return
-        self._remove(session, [drop_table(dialect, ledger_table(name)) for name in reversed(TABLES)], SCHEMA)
+        self._remove(session, [ddl.drop_table(ledger_table(name)) for name in reversed(TABLES)], SCHEMA)
         if not had_schema:
             with suppress(WarehouseError):  # It holds something else, such as saved profiles.
-                session.execute(drop_schema(dialect, SCHEMA))
+                session.execute(ddl.drop_schema(SCHEMA))
 
     def _remove(self, session: Session, statements: Iterable[Statement], what: str) -> None:
         try:

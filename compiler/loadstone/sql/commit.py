@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from loadstone.sql.landing import LandingSql
 from loadstone.sql.ledger import LedgerSql, Owner
-from loadstone.sql.statement import Statement
+from loadstone.sql.statement import BEGIN, COMMIT, Statement
 from loadstone.sql.steps import Phase, Role, Step, steps_of
 from loadstone.sql.writes import TargetWrites, WriteSql
 
@@ -32,7 +32,7 @@ class CommitSql:
                 self.targets.append(writes.target(self.plan.writes[position]))
 
     def steps(self, *, transactional_ddl: bool) -> list[Step]:
-        begin = [self.sql.statement("begin", "All that follows is committed together, or not at all.")]
+        begin = [replace(BEGIN, comment="All that follows is committed together, or not at all.")]
         steps = self.create_ledger()
         if transactional_ddl:
             steps += [*steps_of(Phase.PREPARE, begin, Role.BEGIN), *self.prepare()]
@@ -46,7 +46,7 @@ class CommitSql:
             steps += self.write(Phase.WRITE, position)
         for position in range(len(self.targets)):
             steps += self.record(Phase.COMMIT, position)
-        commit = Step(Phase.COMMIT, self.sql.statement("commit"), Role.COMMIT)
+        commit = Step(Phase.COMMIT, COMMIT, Role.COMMIT)
         return [*steps, self.record_run(Phase.COMMIT), commit]
 
     def create_ledger(self) -> list[Step]:

@@ -12,6 +12,7 @@ from loadstone.sql.judge import JudgeSql
 from loadstone.sql.landing import LandingSql
 from loadstone.sql.ledger import LedgerSql
 from loadstone.sql.row_steps import RowSteps
+from loadstone.sql.statement import ROLLBACK, Statement
 from loadstone.sql.transpiler import Transpiler
 from loadstone.sql.writes import WriteSql
 
@@ -38,6 +39,7 @@ class Dialect:
     landing: type[LandingSql]
     writes: type[WriteSql] = WriteSql
     judge: type[JudgeSql] = JudgeSql
+    rollback: Statement = ROLLBACK
     commit: type[CommitSql] = CommitSql
 
     @property

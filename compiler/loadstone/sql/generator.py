@@ -155,11 +155,16 @@ class SqlGenerator:
         made = _templates(self.template_folders).get_template(f"{template}.sql.j2").make_module(context)
         kind = StatementKind(getattr(made, "kind", StatementKind.OTHER))
         subject = getattr(made, "subject", context.get("table", ""))
-        return Statement(finish(str(made).strip()), comment, kind, subject)
+        return command(kind, str(made).strip(), comment, subject)
 
     def selection(self, query: Node | Query, comment: str = "") -> Statement:
         sql = str(query) if isinstance(query, Query) else self.print(query)
-        return Statement(finish(sql), comment, StatementKind.QUERY)
+        return command(StatementKind.QUERY, sql, comment)
+
+
+def command(kind: StatementKind, sql: str, comment: str = "", subject: str = "") -> Statement:
+    """A statement from printed parts, where it is too short to need a template."""
+    return Statement(finish(sql), comment, kind, subject)
 
 
 def protect(sql: str) -> str:

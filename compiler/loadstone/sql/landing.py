@@ -12,8 +12,8 @@ from loadstone.plan.operations import Constant
 from loadstone.schema.model import TableColumn
 from loadstone.sql import trees
 from loadstone.sql.expressions import Expressions
-from loadstone.sql.generator import Query
-from loadstone.sql.statement import RUN_ID, Statement
+from loadstone.sql.generator import Query, command
+from loadstone.sql.statement import RUN_ID, Statement, StatementKind
 from loadstone.sql.transpiler import Transpiler
 from loadstone.sql.trees import NULL, STAR, Node, binary, select
 
@@ -84,7 +84,7 @@ class LandingSql(ABC):
 
     def drop(self, table: str) -> Statement:
         """Must succeed where the table was never made."""
-        return self.sql.statement("drop_work_table", table=table)
+        return command(StatementKind.DROP, f"DROP TABLE IF EXISTS {table}")
 
     def judge(self, query: Query) -> list[Statement]:
         return [self.create(self.judged, query, "Convert and check every row.")]

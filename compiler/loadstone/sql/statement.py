@@ -80,6 +80,11 @@ class Statement:
         return head + rest[0] + rest[2] if rest else head
 
 
+BEGIN = Statement("BEGIN TRANSACTION", kind=StatementKind.BEGIN)
+COMMIT = Statement("COMMIT", kind=StatementKind.COMMIT)
+ROLLBACK = Statement("ROLLBACK", kind=StatementKind.ROLLBACK)
+
+
 def _fill(sql: str, quote: Callable[[str], str], values: Mapping[str, Value]) -> str:
     def replace(match: re.Match[str]) -> str:
         whole, inside = match.groups()

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from loadstone.core.datatypes import BIGINT, TEXT, DataType
 from loadstone.core.names import TableName
@@ -10,8 +10,8 @@ from loadstone.model.job import Target
 from loadstone.plan.model import LINE, REJECT_COLUMNS, Plan, Write
 from loadstone.schema.model import TableColumn, TargetLayout
 from loadstone.schema.targets import ExistingTable
-from loadstone.sql.generator import SqlGenerator
-from loadstone.sql.statement import Statement
+from loadstone.sql.generator import SqlGenerator, command, indent
+from loadstone.sql.statement import Statement, StatementKind
 
 RETYPING = "This column has had no value, and gets its type now."
 
@@ -24,11 +24,18 @@ class Obstacle(NamedTuple):
 
 
 class TableSql:
+    # What follows ALTER TABLE and its name.
+    add_syntax: ClassVar[str] = "ADD COLUMN {definition}"
+    retype_syntax: ClassVar[str] = "ALTER COLUMN {name} TYPE {type}"
+
     def __init__(self, sql: SqlGenerator) -> None:
         self.sql = sql
 
     def create_schema(self, table: TableName) -> Statement:
-        statement = self.sql.statement("create_schema", schema=self.sql.table(TableName(table.parts[:-1])))
+        schema = self.sql.table(TableName(table.parts[:-1]))
+        statement = command(
+            StatementKind.ENSURE_SCHEMA, f"CREATE SCHEMA IF NOT EXISTS {schema}", subject=schema
+        )
         return replace(statement, schema_of=table)
 
     def create_table(
@@ -51,19 +58,25 @@ class TableSql:
 
     def add_column(self, table: TableName, name: str, datatype: DataType) -> Statement:
         (definition,) = self.definitions({name: datatype})
-        return self.sql.statement("add_column", table=self.sql.table(table), column=definition)
+        return self.alter(table, self.add_syntax.format(definition=definition))
 
     def drop_column(self, table: TableName, name: str) -> Statement:
-        return self.sql.statement("drop_column", table=self.sql.table(table), column=self.sql.name(name))
+        return self.alter(table, f"DROP COLUMN {self.sql.name(name)}")
+
+    def alter(self, table: TableName, action: str, comment: str = "") -> Statement:
+        name = self.sql.table(table)
+        return command(StatementKind.ALTER_TABLE, f"ALTER TABLE {name} {action}", comment, name)
+
+    def drop_table(self, table: TableName, comment: str = "") -> Statement:
+        return command(StatementKind.DROP, f"DROP TABLE {self.sql.table(table)}", comment)
+
+    def drop_schema(self, schema: str) -> Statement:
+        return command(StatementKind.DROP, f"DROP SCHEMA {self.sql.name(schema)}")
 
     def retype_column(self, table: TableName, column: TableColumn) -> list[Statement]:
         """For a column that holds only NULL."""
         name, type_name = self.sql.name(column.name), self.sql.type_name(column.type)
-        return [
-            self.sql.statement(
-                "retype_column", RETYPING, table=self.sql.table(table), column=name, type=type_name
-            )
-        ]
+        return [self.alter(table, self.retype_syntax.format(name=name, type=type_name), RETYPING)]
 
     def retype(self, write: Write) -> list[Statement]:
         layout = write.layout
@@ -116,6 +129,10 @@ def in_rows(items: list[str], width: int = 96) -> list[str]:
         else:
             rows.append(item)
     return rows
+
+
+def bracketed(lines: list[str]) -> str:
+    return "(\n  " + indent(",\n".join(lines)) + "\n)"
 
 
 def target_types(plan: Plan, write: Write) -> dict[str, DataType]:

@@ -65,6 +65,9 @@ class DuckDbJudge(JudgeSql):
 
 
 class DuckDbTables(TableSql):
+    add_syntax = "ADD COLUMN IF NOT EXISTS {definition}"
+    retype_syntax = "ALTER COLUMN {name} TYPE {type} USING NULL"
+
     def retype_obstacle(self, target: Target, layout: TargetLayout) -> Obstacle:
         quote, table = self.sql.quote, target.table
         query = self.sql.statement(

@@ -13,9 +13,9 @@ from loadstone.readers.base import CsvScan, FileColumn, JsonLinesScan, ParquetSc
 from loadstone.readers.formats import FORMATS, extension, format_of
 from loadstone.sql.expressions import Expressions, not_true
 from loadstone.sql.functions import Functions
-from loadstone.sql.generator import Query
+from loadstone.sql.generator import Query, command
 from loadstone.sql.landing import LandingSql
-from loadstone.sql.statement import Statement, placeholder
+from loadstone.sql.statement import Statement, StatementKind, placeholder
 from loadstone.sql.trees import STAR, Node, any_of, binary, call, number, raw, select
 
 _LANDING_COMMENT = "The day's files as text: scanned where that is provably right, else read by Python."
@@ -53,8 +53,8 @@ class TextLanding:
         return self.sql.selection(query, "A scan must give a row for each line. Blank rows are not records.")
 
     def clean(self) -> list[Statement]:
-        statement = self.sql.statement
-        return [statement("drop_view", view=self.landed), statement("drop_work_table", table=self.scanned)]
+        drops = (f"DROP VIEW IF EXISTS {self.landed}", f"DROP TABLE IF EXISTS {self.scanned}")
+        return [command(StatementKind.DROP, sql) for sql in drops]
 
     def probe(self, scan: Scan) -> Statement:
         """Counts the rows of a scan and reads every field, which for Parquet a COUNT of it would not."""
@@ -97,7 +97,9 @@ class DuckDbLanding(LandingSql):
         if not self._is_one_scan:
             return self._text_landing.land_batch(batch)
         query = Query("", self._text_landing.scans.batch(batch))
-        return [self.sql.statement("create_view", _LANDING_COMMENT, view=self.landed, query=query)]
+        return [
+            command(StatementKind.OTHER, f"CREATE TEMPORARY VIEW {self.landed} AS\n{query}", _LANDING_COMMENT)
+        ]
 
     def judge(self, query: Query) -> list[Statement]:
         if not self._is_one_scan:
@@ -118,7 +120,10 @@ class DuckDbLanding(LandingSql):
         views = [self.judged, self.landed] if self._is_one_scan else [self.landed]
         tables = [self.winners] if self.plan.picks_winners else []
         tables += [self.scanned] if self._is_one_scan else [self.judged, self.scanned]
-        return [*(self.sql.statement("drop_view", view=view) for view in views), *map(self.drop, tables)]
+        return [
+            *(command(StatementKind.DROP, f"DROP VIEW IF EXISTS {view}") for view in views),
+            *map(self.drop, tables),
+        ]
 
     def _typical_batch(self) -> Batch:
         """One file that has every column, read as its format is where nothing is amiss."""

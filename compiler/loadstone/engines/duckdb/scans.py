@@ -133,7 +133,7 @@ class ScanSql:
 
     def _parquet(self, options: ParquetScan, paths: str) -> _Reading:
         fields = self._with_nulls([*map(raw, options.texts)], options.null_values)
-        return self._sql.render("scan_parquet", paths=paths), fields, ()
+        return f"read_parquet({paths}, hive_partitioning = false)", fields, ()
 
     def _staged(self, staged: Staged) -> Node:
         def cell(position: int) -> Node:

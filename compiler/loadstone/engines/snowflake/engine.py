@@ -12,10 +12,11 @@ from loadstone.engines.snowflake.tables import SnowflakeTables
 from loadstone.engines.snowflake.transpiler import SnowflakeTranspiler
 from loadstone.engines.snowflake.writes import SnowflakeWrites
 from loadstone.sql.dialect import Capabilities, Dialect
+from loadstone.sql.generator import command
 from loadstone.sql.landing import LandingSql, Relation, landed_columns
 from loadstone.sql.ledger import LedgerSql, ledger_table
-from loadstone.sql.statement import Statement, placeholder
-from loadstone.sql.tables import TableSql
+from loadstone.sql.statement import Statement, StatementKind, placeholder
+from loadstone.sql.tables import TableSql, bracketed
 
 PARTS = "parts"  # the placeholder for the local parts, as a pattern
 
@@ -27,20 +28,25 @@ class SnowflakeLanding(LandingSql):
     def land_files(self) -> list[Statement]:
         sql, columns, stage = self.sql, landed_columns(self.plan.landing), self.work_table("stage")
         fields = [(sql.name(Exact(name)), sql.type_name(datatype)) for name, datatype in columns.items()]
+        files = sql.print(sql.text(f"file://{placeholder(PARTS)}"))
         return [
             self._create_schema(),
-            sql.statement("create_stage", "It ends with the session, and its files with it.", stage=stage),
-            sql.statement(
-                "put",
-                "Upload the day's files, which were read into Parquet parts of text.",
-                files=sql.print(sql.text(f"file://{placeholder(PARTS)}")),
-                stage=stage,
+            command(
+                StatementKind.CREATE_STAGE,
+                f"CREATE TEMPORARY STAGE {stage}",
+                "It ends with the session, and its files with it.",
+                stage,
             ),
-            sql.statement(
-                "create_landed",
+            command(
+                StatementKind.UPLOAD,
+                f"PUT {files} @{stage}\n  AUTO_COMPRESS = FALSE\n  OVERWRITE = TRUE",
+                "Upload the day's files, which were read into Parquet parts of text.",
+            ),
+            command(
+                StatementKind.CREATE_WORK_TABLE,
+                f"CREATE TEMPORARY TABLE {self.landed} {bracketed(TableSql(sql).definitions(columns))}",
                 "Every value lands as text, with its file and line.",
-                table=self.landed,
-                columns=TableSql(sql).definitions(columns),
+                self.landed,
             ),
             sql.statement(
                 "copy_into",
@@ -55,7 +61,7 @@ class SnowflakeLanding(LandingSql):
         return [self._create_schema(), *super().land_tables(relations)]
 
     def clean(self) -> list[Statement]:
-        stage = self.sql.statement("drop_stage", stage=self.work_table("stage"))
+        stage = command(StatementKind.DROP, f"DROP STAGE IF EXISTS {self.work_table('stage')}")
         return [*super().clean(), *([stage] if self.plan.source.lands_as_text else [])]
 
     def _create_schema(self) -> Statement:

@@ -15,10 +15,10 @@ from loadstone.engines.spark.tables import SparkTables
 from loadstone.engines.spark.writes import writes_for
 from loadstone.model.output import Output
 from loadstone.sql.dialect import Capabilities, Dialect
-from loadstone.sql.generator import Query
+from loadstone.sql.generator import Query, command
 from loadstone.sql.landing import LandingSql, Relation, landed_columns
 from loadstone.sql.ledger import LEDGER_FORMAT, LedgerSql, Owner, ledger_table
-from loadstone.sql.statement import Statement
+from loadstone.sql.statement import Statement, StatementKind
 from loadstone.sql.tables import TableSql
 from loadstone.sql.transpiler import Transpiler
 from loadstone.sql.trees import NULL, Node, all_of, binary, call, is_null, is_present, number, select
@@ -38,11 +38,10 @@ class SparkLanding(LandingSql):
         query = select(map(self.sql.column, landed_columns(self.plan.landing)), self._staged)
         return [
             self._create_schema(),
-            self.sql.statement(
-                "open_staged",
+            command(
+                StatementKind.OTHER,
+                f"CREATE OR REPLACE TEMPORARY VIEW {self._staged} USING PARQUET OPTIONS (path {folder})",
                 "The day's files, read locally and staged as Parquet parts of text.",
-                view=self._staged,
-                folder=folder,
             ),
             self.create(self.landed, Query("", self.sql.print(query)), "Land the parts."),
         ]
@@ -51,8 +50,8 @@ class SparkLanding(LandingSql):
         return [self._create_schema(), *super().land_tables(relations)]
 
     def clean(self) -> list[Statement]:
-        views = [self.sql.statement("drop_view", view=self._staged)] if self.plan.source.lands_as_text else []
-        return [*super().clean(), *views]
+        view = command(StatementKind.DROP, f"DROP VIEW IF EXISTS {self._staged}")
+        return [*super().clean(), *([view] if self.plan.source.lands_as_text else [])]
 
     @property
     def _staged(self) -> str:

@@ -9,9 +9,9 @@ from typing import Any
 from loadstone.core.names import TableName
 from loadstone.engines.base import Connection
 from loadstone.sql.commit import CommitSql
-from loadstone.sql.generator import Query, SqlGenerator
+from loadstone.sql.generator import Query, SqlGenerator, command
 from loadstone.sql.ledger import ledger_table
-from loadstone.sql.statement import RUN_ID, Statement, placeholder
+from loadstone.sql.statement import RUN_ID, Statement, StatementKind, placeholder
 from loadstone.sql.steps import Phase, Role, Step, steps_of
 from loadstone.sql.trees import STAR, all_of, binary, call, select
 from loadstone.sql.writes import Audit, TargetWrites
@@ -29,22 +29,23 @@ class LockSql:
         comment = (
             "One run writes at a time. This fails while another holds the lock, and then this run waits."
         )
-        return self._view("create_lock", comment)
+        return self._view("CREATE", comment)
 
     def renew(self) -> Statement:
-        return self._view("renew_lock", "")
+        return self._view("CREATE OR REPLACE", "")
 
     def read(self) -> Statement:
         return self.sql.selection(select([STAR], self._name))
 
     def release(self) -> Statement:
-        return self.sql.statement("drop_view", "Let the next run write.", view=self._name)
+        return command(StatementKind.DROP, f"DROP VIEW IF EXISTS {self._name}", "Let the next run write.")
 
-    def _view(self, template: str, comment: str) -> Statement:
+    def _view(self, verb: str, comment: str) -> Statement:
         columns = (
             self.sql.alias(self.sql.placeholder(name), name) for name in ("holder", "session", "expires")
         )
-        return self.sql.statement(template, comment, view=self._name, query=self.sql.print(select(columns)))
+        query = self.sql.print(select(columns))
+        return command(StatementKind.OTHER, f"{verb} VIEW {self._name} AS\n{query}", comment)
 
     @property
     def _name(self) -> str:
@@ -125,7 +126,7 @@ def read_intent(sql: SqlGenerator, name: str) -> Statement:
 
 
 def drop_work_table(sql: SqlGenerator, name: str) -> Statement:
-    return sql.statement("drop_work_table", table=sql.table(ledger_table(name)))
+    return command(StatementKind.DROP, f"DROP TABLE IF EXISTS {sql.table(ledger_table(name))}")
 
 
 class StepwiseConnection(Connection):

@@ -15,6 +15,8 @@ from loadstone.sql.trees import NULL, cast, select
 
 
 class SparkTables(TableSql):
+    add_syntax = "ADD COLUMNS ({definition})"
+
     def __init__(self, sql: SqlGenerator, default_format: str) -> None:
         super().__init__(sql)
         self.default_format = default_format
@@ -46,8 +48,7 @@ class SparkTables(TableSql):
                 else self.definitions({column.name: new.get(column.name, column.type)})[0]
                 for column in layout.existing
             ]
-            dropped = sql.statement("drop_table", RETYPING, table=sql.table(table))
-            return [dropped, self._create(table, columns, "", PARQUET, partition_by)]
+            return [self.drop_table(table, RETYPING), self._create(table, columns, "", PARQUET, partition_by)]
         values = (
             sql.alias(cast(NULL, sql.type_name(new[name])), name) if name in new else sql.column(name)
             for name in (column.name for column in layout.existing)

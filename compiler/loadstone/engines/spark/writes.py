@@ -13,6 +13,8 @@ from loadstone.sql.statement import Statement
 from loadstone.sql.trees import NULL, STAR, Node, call, is_in, number, raw, select
 from loadstone.sql.writes import SOURCE, Audit, Changes, TargetWrites, WriteSql
 
+_OVERWRITE_MODE = "spark.sql.sources.partitionOverwriteMode"
+
 _IS_GOOD = "_is_good"
 _MUST_STAY = "The rows that must stay."
 _READ_BACK_AS_NULL = ("", "__HIVE_DEFAULT_PARTITION__")
@@ -58,7 +60,7 @@ class SparkWrites(WriteSql):
         return guards
 
     def overwrite(self, write: Write) -> Changes:
-        mode = self.sql.statement("overwrite_mode", "Replace every partition.", mode="STATIC")
+        mode = Statement(f"SET {_OVERWRITE_MODE} = STATIC", "Replace every partition.")
         return [mode], [self._overwrite(write, "Replace the target's rows.", [])]
 
     def overwrite_partitions(self, write: Write) -> Changes:
@@ -72,7 +74,7 @@ class SparkWrites(WriteSql):
                     "name the same columns in `partition_by`, or use `where`",
                 )
             names = own
-        mode = self.sql.statement("overwrite_mode", "Leave the other partitions alone.", mode="DYNAMIC")
+        mode = Statement(f"SET {_OVERWRITE_MODE} = DYNAMIC", "Leave the other partitions alone.")
         return [mode], [self._overwrite(write, "Replace the partitions that occur in the good rows.", names)]
 
     def _overwrite(self, write: Write, comment: str, partition_by: list[str]) -> Statement:

@@ -96,8 +96,7 @@ class TsqlConnection(Connection):
         return [*map(_column, self.execute(query.sql).rows)] or None
 
     def describe_query(self, query: str) -> list[TableColumn]:
-        sql = self.dialect.sql
-        rows = self.execute(sql.statement("describe_query", query=sql.quote(query)).sql).rows
+        rows = self.execute(f"EXEC sp_describe_first_result_set {self.dialect.sql.quote(query)}").rows
         if not all(row["name"] for row in rows):
             raise WarehouseError("a column of the query has no name: give each expression one with AS")
         return [*map(_column, rows)]

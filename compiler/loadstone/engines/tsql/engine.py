@@ -17,9 +17,11 @@ from loadstone.engines.tsql.types import without_collation
 from loadstone.engines.tsql.writes import SynapseWrites, TsqlWrites
 from loadstone.schema.model import TableColumn
 from loadstone.sql.dialect import Capabilities, Dialect
+from loadstone.sql.generator import command
 from loadstone.sql.landing import LandingSql, landed_columns
 from loadstone.sql.ledger import ledger_table
-from loadstone.sql.statement import Statement, placeholder
+from loadstone.sql.statement import ROLLBACK, Statement, StatementKind, placeholder
+from loadstone.sql.tables import bracketed
 
 
 class TsqlLanding(LandingSql):
@@ -28,7 +30,9 @@ class TsqlLanding(LandingSql):
 
     def drop(self, table: str) -> Statement:
         name = f"tempdb..{table}" if table.startswith("[#") else table
-        return self.sql.statement("drop_work_table", name=self.sql.quote(name), table=table)
+        return command(
+            StatementKind.DROP, f"IF OBJECT_ID({self.sql.quote(name)}) IS NOT NULL DROP TABLE {table}"
+        )
 
     def create_landed(self, options: str) -> Statement:
         columns = [
@@ -48,10 +52,12 @@ class TsqlLanding(LandingSql):
 class SynapseLanding(TsqlLanding):
     def land_files(self) -> list[Statement]:
         comment = "Parts are matched by position. The profile's credential is added only as this is sent."
-        copy = self.sql.statement(
-            "copy_into", comment, table=self.landed, folder=placeholder("staged_folder")
+        copy = (
+            f"COPY INTO {self.landed}\n"
+            f"FROM '{placeholder('staged_folder')}/*.parquet'\n"
+            "WITH (FILE_TYPE = 'PARQUET', COMPRESSION = 'Snappy')"
         )
-        return [self.create_landed(UNORDERED), copy]
+        return [self.create_landed(UNORDERED), command(StatementKind.LOAD_PARTS, copy, comment)]
 
 
 class AzureSqlGenerator(TsqlGenerator):
@@ -68,15 +74,17 @@ class AzureSqlLanding(TsqlLanding):
     def land_files(self) -> list[Statement]:
         comment = "The driver's bulk insert sends the rows, on a connection of its own."
         columns = TsqlTables(self.sql).definitions(landed_columns(self.plan.landing), is_compact=True)
+        insert = f"INSERT BULK {self.landed} {bracketed(columns)}"
         return [
             TsqlTables(self.sql).create_schema(ledger_table("landed")),
             self.create_landed(""),
-            self.sql.statement("insert_bulk", comment, table=self.landed, columns=columns),
+            command(StatementKind.BULK_INSERT, insert, comment, self.landed),
         ]
 
 
 # Of a name's 128 characters, the work query needs some for its suffixes.
 _CAPABILITIES = Capabilities(default_schema="dbo", max_columns=1024, max_name_length=100)
+_ROLLBACK = replace(ROLLBACK, sql="IF @@TRANCOUNT > 0 ROLLBACK")
 _synapse, _azure = TsqlFunctions(TsqlGenerator()), TsqlFunctions(AzureSqlGenerator())
 
 
@@ -91,6 +99,7 @@ class SynapseEngine(Engine):
         ledger=TsqlLedger(SynapseTables(_synapse.sql)),
         landing=SynapseLanding,
         writes=SynapseWrites,
+        rollback=_ROLLBACK,
     )
 
     def connect(self, options: ConnectionOptions) -> Connection:
@@ -110,6 +119,7 @@ class AzureSqlEngine(Engine):
         ledger=TsqlLedger(TsqlTables(_azure.sql)),
         landing=AzureSqlLanding,
         writes=TsqlWrites,
+        rollback=_ROLLBACK,
     )
 
     def connect(self, options: ConnectionOptions) -> Connection:

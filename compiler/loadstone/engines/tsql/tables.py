@@ -11,19 +11,20 @@ from loadstone.engines.tsql.syntax import BINARY, MAX_TEXT
 from loadstone.engines.tsql.types import MARK
 from loadstone.plan.model import Plan, Write
 from loadstone.schema.model import TableColumn
+from loadstone.sql.generator import command
 from loadstone.sql.ledger import SCHEMA, LedgerSql, ledger_table
-from loadstone.sql.statement import RUN_ID, Statement
+from loadstone.sql.statement import RUN_ID, Statement, StatementKind
 from loadstone.sql.tables import RETYPING, TableSql, in_rows, target_types
 
 
 class TsqlTables(TableSql):
     options = ""  # of a table that is no target
+    retype_syntax = "ALTER COLUMN {name} {type} NULL"
 
     def create_schema(self, table: TableName) -> Statement:
         name, text = table.parts[-2], self.sql.quote
-        statement = self.sql.statement(
-            "create_schema", name=text(name), create=text(f"CREATE SCHEMA {self.sql.name(name)}")
-        )
+        create = text(f"CREATE SCHEMA {self.sql.name(name)}")
+        statement = command(StatementKind.ENSURE_SCHEMA, f"IF SCHEMA_ID({text(name)}) IS NULL EXEC({create})")
         return replace(statement, schema_of=table)
 
     def create_table(
@@ -46,8 +47,7 @@ class TsqlTables(TableSql):
         )
 
     def add_column(self, table: TableName, name: str, datatype: DataType) -> Statement:
-        column = self._definition(table, name, datatype)
-        return self.sql.statement("add_column", table=self.sql.table(table), column=column)
+        return self.alter(table, f"ADD {self._definition(table, name, datatype)}")
 
     def retype_column(self, table: TableName, column: TableColumn) -> list[Statement]:
         if column.type.kind is not Kind.VARIANT:
