@@ -17,7 +17,7 @@ from loadstone import Project
 from loadstone.core.datatypes import TEXT, Kind, parse_type
 from loadstone.core.names import TableName
 from loadstone.engines.base import ConnectionOptions
-from loadstone.engines.registry import open_warehouse
+from loadstone.engines.registry import open_connection
 from loadstone.engines.session import Session
 from loadstone.plan.operations import Constant, Convert
 from loadstone.project.options import ProjectOptions
@@ -101,7 +101,7 @@ class Site:
 
     @contextmanager
     def session(self):
-        with open_warehouse(
+        with open_connection(
             ConnectionOptions(ProjectOptions(self.root).load().output, self.root, "test")
         ) as warehouse:
             yield Session(warehouse)
@@ -177,7 +177,7 @@ class Site:
 
     @staticmethod
     def _name(session, table):
-        return TableName.parse(table).in_schema(session.warehouse.access.output.schema)
+        return TableName.parse(table).in_schema(session.warehouse.options.output.schema)
 
 
 def counts(result):

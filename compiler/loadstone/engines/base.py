@@ -107,7 +107,7 @@ class Connection(ABC):
     shares_settings: ClassVar[bool] = False  # what a hook sets, the other sessions may get too
 
     def __init__(self, options: ConnectionOptions, dialect: Dialect, profile: Profile) -> None:
-        self.access = options
+        self.options = options
         self.dialect = dialect
         self.profile = profile
         self._write_lock = threading.Lock()

@@ -32,5 +32,5 @@ def dialect_of(output: Output) -> Dialect:
     return get_engine(output.type).dialect_for(output)
 
 
-def open_warehouse(options: ConnectionOptions) -> Connection:
+def open_connection(options: ConnectionOptions) -> Connection:
     return get_engine(options.output.type).connect(options)

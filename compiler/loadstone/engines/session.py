@@ -21,8 +21,8 @@ class Session:
         """`log` is given each statement before it is sent."""
         self.warehouse = warehouse
         self.dialect = warehouse.dialect
-        access = warehouse.access
-        self.values: dict[str, Value] = {"run_id": access.run_id, "schema": access.output.schema}
+        options = warehouse.options
+        self.values: dict[str, Value] = {"run_id": options.run_id, "schema": options.output.schema}
         self.stop = stop or Stop()
         self._log = log
 

@@ -10,7 +10,7 @@ from loadstone.core.datatypes import TEXT
 from loadstone.core.errors import Diagnostic, JobError, LoadstoneError, ProjectError
 from loadstone.core.names import TableName
 from loadstone.engines.base import ConnectionOptions
-from loadstone.engines.registry import dialect_of, get_dialect, open_warehouse
+from loadstone.engines.registry import dialect_of, get_dialect, open_connection
 from loadstone.engines.session import Session
 from loadstone.model.job import Job
 from loadstone.model.output import Output
@@ -65,7 +65,7 @@ class OfflinePlanner(ExitStack):
             return None
         return Session(
             self.enter_context(
-                open_warehouse(ConnectionOptions(output, self._workspace.root, read_only=True))
+                open_connection(ConnectionOptions(output, self._workspace.root, read_only=True))
             )
         )
 

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from loadstone.core.names import new_run_id
 from loadstone.engines.base import ConnectionOptions
-from loadstone.engines.registry import open_warehouse
+from loadstone.engines.registry import open_connection
 from loadstone.engines.session import Session
 from loadstone.project.loader import Workspace
 from loadstone.sources.base import Source
@@ -24,7 +24,7 @@ def read_only_session(workspace: Workspace) -> Iterator[Session]:
         access = ConnectionOptions(
             workspace.output, workspace.root, new_run_id(), Path(scratch), read_only=True
         )
-        with open_warehouse(access) as warehouse:
+        with open_connection(access) as warehouse:
             yield Session(warehouse)
 
 

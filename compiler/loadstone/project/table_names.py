@@ -9,7 +9,7 @@ from loadstone.core.errors import Diagnostic, StartError, WarehouseError
 from loadstone.core.names import Exact, TableName
 from loadstone.core.secrets import is_url, mask_urls
 from loadstone.engines.base import ConnectionOptions
-from loadstone.engines.registry import get_engine, open_warehouse
+from loadstone.engines.registry import get_engine, open_connection
 from loadstone.model.job import Job, KeyPath
 from loadstone.model.output import Output
 from loadstone.readers.formats import data_search, is_data_file
@@ -57,7 +57,7 @@ def _is_in_use(table: TableName, output: Output, root: Path, *, is_source: bool)
         return True
     try:
         with (
-            open_warehouse(ConnectionOptions(output, root, read_only=True)) as warehouse,
+            open_connection(ConnectionOptions(output, root, read_only=True)) as warehouse,
             suppress(WarehouseError),
         ):
             rows = warehouse.execute("SELECT table_schema, table_name FROM information_schema.tables").rows

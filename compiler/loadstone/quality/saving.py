@@ -11,7 +11,7 @@ from loadstone.core.errors import StartError
 from loadstone.core.names import TableName, new_run_id
 from loadstone.engines.base import ConnectionOptions
 from loadstone.engines.commit import transaction
-from loadstone.engines.registry import open_warehouse
+from loadstone.engines.registry import open_connection
 from loadstone.engines.session import Session
 from loadstone.project.loader import Workspace
 from loadstone.quality.findings import FileFindings
@@ -97,7 +97,7 @@ def save_findings(workspace: Workspace, files: Sequence[FileFindings]) -> Saved:
 def _save(workspace: Workspace, table: SavedTable, rows: Iterable[Mapping[str, Any]]) -> Saved:
     run_id, stored = new_run_id(), [dict(_stored(table, row)) for row in rows]
     saved_at = datetime.now(UTC).replace(tzinfo=None).isoformat(" ")
-    with open_warehouse(ConnectionOptions(workspace.output, workspace.root, run_id)) as warehouse:
+    with open_connection(ConnectionOptions(workspace.output, workspace.root, run_id)) as warehouse:
         session, tables = Session(warehouse), warehouse.dialect.ledger.tables
         if warehouse.describe(table.name) is None:
             session.execute_all(table.create(tables))

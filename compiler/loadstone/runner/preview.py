@@ -46,7 +46,7 @@ def plan_preview(workspace: Workspace, job: Job, session: Session) -> tuple[Plan
 
 
 def preview(plan: Plan, source: Source, session: Session, limit: int) -> Preview:
-    access, warnings = session.warehouse.access, source_warnings(source)
+    access, warnings = session.warehouse.options, source_warnings(source)
     assert access.scratch is not None
     source = source.first(limit, plan.schema.inherited)
     script = compile_script(plan, session.dialect, source.relations)

@@ -75,7 +75,7 @@ def commonest_reasons(session: Session, plan: Plan, files: Collection[int]) -> d
 
 def _contexts(session: Session, job: Job, columns: Iterable[SavedColumn]) -> JobContexts:
     guessed = {column.name for column in columns if column.is_guessed}
-    return JobContexts(job, session.warehouse.access.root, guessed)
+    return JobContexts(job, session.warehouse.options.root, guessed)
 
 
 def _add(counts: _Errors, errors: str, rows: int) -> None:

@@ -7,7 +7,7 @@ from loadstone.core.errors import Diagnostic, ProjectError
 from loadstone.core.names import new_run_id
 from loadstone.core.stopping import Stop
 from loadstone.engines.base import ConnectionOptions
-from loadstone.engines.registry import get_dialect, open_warehouse
+from loadstone.engines.registry import get_dialect, open_connection
 from loadstone.engines.session import Session
 from loadstone.model.results import RESULTS_FILE, RunResults
 from loadstone.project.loader import Workspace
@@ -34,7 +34,7 @@ def run_jobs(
     access = ConnectionOptions(workspace.output, workspace.root, run_id)
 
     def schedule(access: ConnectionOptions) -> tuple[RunResults, list[Exception]]:
-        with open_warehouse(access) as warehouse:
+        with open_connection(access) as warehouse:
             ledger = open_ledger(Session(warehouse), mends=options.force)
             scope = RunScope(workspace, options, access.scratch or target, Stop(), ledger, opening, is_retry)
             scheduler = Scheduler(scope, warehouse, progress)

@@ -18,7 +18,7 @@ from loadstone.state.records import Load, TargetRecord
 def open_ledger(session: Session, *, mends: bool) -> LedgerState:
     """Brings an older ledger to today's format. Its damage, if any is left, stops every job."""
     state = inspect_ledger(session)
-    if session.warehouse.access.read_only or (state.damage and not mends):
+    if session.warehouse.options.read_only or (state.damage and not mends):
         return state
     if state.damage or (state.columns and state.format < LEDGER_FORMAT):
         try:

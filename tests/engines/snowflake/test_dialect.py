@@ -10,7 +10,7 @@ from loadstone.core.errors import ProjectError
 from loadstone.core.names import normalize
 from loadstone.engines.registry import get_dialect
 from loadstone.engines.snowflake.patterns import as_posix, input_model
-from loadstone.engines.snowflake.types import result_column, table_column
+from loadstone.engines.snowflake.tables import result_column, table_column
 from loadstone.sql.generator import UnsupportedError
 
 DIALECT = get_dialect("snowflake")

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from loadstone.core.errors import StartError, WarehouseError
-from loadstone.engines.tsql.errors import explain
+from loadstone.engines.tsql.connection import explain
 from loadstone.engines.tsql.profile import TsqlProfile
 from loadstone.sql.hooks import user_statement
 from loadstone.sql.statement import StatementKind

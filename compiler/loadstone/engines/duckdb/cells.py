@@ -20,7 +20,7 @@ from loadstone.plan.operations import Convert, PlainNumber, Trim
 from loadstone.plan.values import drops_marks, ignores_spaces, json_null
 from loadstone.schema.guess import CODE, CODE_AMONG_WHOLE_NUMBERS, TypeCounts
 from loadstone.sql.generator import Query
-from loadstone.sql.statement import Statement
+from loadstone.sql.statement import Statement, StatementKind
 from loadstone.sql.trees import Node, binary, call, case, cast, is_present, number, raw
 
 BINS = 20
@@ -110,7 +110,7 @@ class CellSql:
         )
 
     def clean(self) -> list[Statement]:
-        return [_sql.statement("drop_work_table", table=_COUNTED), *self.landing.clean()]
+        return [Statement(f"DROP TABLE IF EXISTS {_COUNTED}", kind=StatementKind.DROP), *self.landing.clean()]
 
     def _cells(self, ids: Iterable[int]) -> str:
         """All files' cells at the positions of these columns."""

@@ -35,7 +35,7 @@ class DuckDbConnection(Connection):
     profile: DuckDbProfile
 
     def _prepare(self) -> None:
-        self._file = DuckDbFile(self.access, self.profile, self.dialect.sql)
+        self._file = DuckDbFile(self.options, self.profile, self.dialect.sql)
         self._owns_file = True
         given = {*self.profile.settings, *self.profile.config_options}
         self._may_limit_memory = not given & {"memory_limit", "max_memory"}
@@ -52,9 +52,9 @@ class DuckDbConnection(Connection):
     def _set_search_paths(self) -> None:
         """In users' SQL, a bare table is in the output's schema and a file's path starts at the project."""
         sql = self.dialect.sql
-        self.execute(f"SET file_search_path = {sql.quote(str(self.access.root))}")
+        self.execute(f"SET file_search_path = {sql.quote(str(self.options.root))}")
         with suppress(WarehouseError):  # The schema does not exist before the first load.
-            self.execute(f"SET search_path = {sql.quote(sql.name(self.access.output.schema) + ',main')}")
+            self.execute(f"SET search_path = {sql.quote(sql.name(self.options.output.schema) + ',main')}")
 
     def execute(self, sql: str, kind: StatementKind = StatementKind.OTHER, subject: str = "") -> Reply:
         try:

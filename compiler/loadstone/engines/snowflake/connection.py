@@ -1,8 +1,9 @@
-"""A session on Snowflake, through its connector."""
+"""A session on Snowflake, through its connector, and what the connector's errors mean."""
 
 import glob
+import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +11,88 @@ from loadstone.core.errors import StartError, WarehouseError
 from loadstone.core.names import Exact, TableName
 from loadstone.engines.base import Connection, Reply, import_driver, with_backoff
 from loadstone.engines.snowflake.engine import PARTS
-from loadstone.engines.snowflake.errors import cause, explain, is_not_found, is_transient, parent_of
 from loadstone.engines.snowflake.profile import SnowflakeProfile
-from loadstone.engines.snowflake.types import result_column, table_column
+from loadstone.engines.snowflake.tables import result_column, table_column
 from loadstone.schema.model import TableColumn
 from loadstone.sql.statement import StatementKind, Value
+
+# By name, because the connector is imported only when it is needed.
+_TRANSIENT = {
+    *("OperationalError", "ConnectionError", "TimeoutError", "RequestTimeoutError", "TooManyRequests"),
+    *("InternalServerError", "BadGatewayError", "ServiceUnavailableError", "GatewayTimeoutError"),
+    *("OtherHTTPRetryableError", "RequestExceedMaxRetryError"),
+}
+_NOT_FOUND = (2003, 2043)  # from DESCRIBE and from SHOW. Or not authorized: Snowflake does not say which
+
+_NAME = r'(?:"(?:[^"]|"")+"|[\w$]+)'
+# What each kind of statement needs, on its subject or on the schema that holds that.
+_GRANTS = {
+    StatementKind.CREATE_WORK_TABLE: "USAGE ON SCHEMA {parent}",
+    StatementKind.CREATE_STAGE: "USAGE ON SCHEMA {parent}",
+    StatementKind.CREATE_TABLE: "USAGE, CREATE TABLE ON SCHEMA {parent}",
+    StatementKind.ENSURE_TABLE: "USAGE, CREATE TABLE ON SCHEMA {parent}",
+    StatementKind.CREATE_FUNCTION: "USAGE, CREATE FUNCTION ON SCHEMA {parent}",
+    StatementKind.ALTER_TABLE: "OWNERSHIP ON TABLE {subject}",
+    StatementKind.WRITE: "SELECT, INSERT, UPDATE, DELETE ON TABLE {subject}",
+}
+_UNSEEN = {"Database": "USAGE ON DATABASE", "Schema": "USAGE ON SCHEMA"}
+
+
+def is_transient(error: Exception) -> bool:
+    """A refused sign-in is not: trying it again could lock the user out."""
+    # From 5.0, only its text tells an unreachable host from a wrong password.
+    is_unreachable = "HTTP request failed" in str(error)
+    return is_unreachable or any(kind.__name__ in _TRANSIENT for kind in type(error).__mro__)
+
+
+def is_not_found(error: BaseException | None) -> bool:
+    return getattr(error, "errno", None) in _NOT_FOUND
+
+
+def cause(error: Exception) -> str:
+    return " ".join(str(getattr(error, "raw_msg", None) or error).split())
+
+
+def parent_of(name: str) -> str:
+    """A qualified name less its last part; nothing for a bare one."""
+    return ".".join(re.findall(_NAME, name)[:-1])
+
+
+def explain(
+    error: Exception, kind: StatementKind, subject: str, role: str | None, database: str | None
+) -> str:
+    """The cause and, where the role lacks something, the grant that would mend it."""
+    text = cause(error)
+    needed = _needed(text, kind, subject, database or "<database>")
+    if needed is None:
+        return text
+    advice, grant = needed
+    return f"{text.rstrip('.')}. {advice}: GRANT {grant} TO ROLE {role or '<role>'}"
+
+
+def _needed(text: str, kind: StatementKind, subject: str, database: str) -> tuple[str, str] | None:
+    if "No active warehouse" in text:
+        return (
+            "Set `warehouse` in the profile, and have an administrator run",
+            "USAGE ON WAREHOUSE <warehouse>",
+        )
+    if "does not have a current database" in text:
+        return "Set `database` in the profile, and have an administrator run", f"USAGE ON DATABASE {database}"
+    if unseen := re.search(r"(Database|Schema|Table|Object) '(.+?)' does not exist or not authorized", text):
+        grant = f"{_UNSEEN.get(unseen[1], 'SELECT ON TABLE')} {unseen[2]}"
+        return "If it exists, have an administrator run", grant
+    denied = re.search(r"Insufficient privileges to operate on (table|view) '(.+?)'", text)
+    if denied and kind in (StatementKind.CREATE_WORK_TABLE, StatementKind.QUERY):
+        return "Have an administrator run", f"SELECT ON {denied[1].upper()} {denied[2]}"
+    if "Insufficient privileges" not in text and "has no privileges on it" not in text:
+        return None
+    parent = parent_of(subject)
+    if kind in (StatementKind.CREATE_SCHEMA, StatementKind.ENSURE_SCHEMA):
+        return "Have an administrator run", f"CREATE SCHEMA ON DATABASE {parent or database}"
+    grant = _GRANTS.get(kind, "")
+    is_known = parent if "{parent}" in grant else grant and subject
+    return ("Have an administrator run", grant.format(subject=subject, parent=parent)) if is_known else None
+
 
 _NEVER_CANCELLED = (StatementKind.COMMIT, StatementKind.ROLLBACK, StatementKind.DROP)
 
@@ -29,7 +107,7 @@ class SnowflakeConnection(Connection):
     def _connect(self) -> None:
         self._running: StatementKind | None = None
         self._schemas: set[str] = set()  # known to exist
-        arguments = self.profile.arguments(self.access.root)
+        arguments = self.profile.arguments(self.options.root)
         try:
             self._connection = with_backoff(lambda: self._driver.connect(**arguments), is_transient)
         except (self._driver.Error, OSError, ValueError, TypeError) as error:  # The last three: a bad key.
@@ -50,15 +128,14 @@ class SnowflakeConnection(Connection):
         return reply
 
     def _execute(self, sql: str, kind: StatementKind, subject: str) -> Reply:
+        def may_repeat(error: Exception) -> bool:
+            # An upload overwrites its own earlier attempt, so it alone is safe to repeat.
+            return kind is StatementKind.UPLOAD and is_transient(error)
+
         self._running = kind
         try:
-            # An upload overwrites its own earlier attempt, so it alone is safe to repeat.
-            is_upload = kind is StatementKind.UPLOAD
-            return with_backoff(
-                lambda: self._send(sql, kind), lambda error: is_upload and is_transient(error)
-            )
-        except (self._driver.Error, OSError) as error:
-            raise self._refusal(error, kind, subject) from error
+            with self._translated(kind, subject):
+                return with_backoff(lambda: self._send(sql, kind), may_repeat)
         finally:
             self._running = None
 
@@ -71,20 +148,22 @@ class SnowflakeConnection(Connection):
             return Reply([dict(zip(names, row, strict=True)) for row in cursor.fetchall()])
 
     def stream(self, query: str) -> Iterator[Sequence[Any]]:
-        try:
-            with self._connection.cursor() as cursor:
-                cursor.execute(query)
-                yield from cursor
-        except (self._driver.Error, OSError) as error:
-            raise self._refusal(error, StatementKind.QUERY) from error
+        with self._translated(StatementKind.QUERY), self._connection.cursor() as cursor:
+            cursor.execute(query)
+            yield from cursor
 
-    def _refusal(self, error: Exception, kind: StatementKind, subject: str = "") -> WarehouseError:
-        return WarehouseError(explain(error, kind, subject, self.profile.role, self.profile.database))
+    @contextmanager
+    def _translated(self, kind: StatementKind, subject: str = "") -> Iterator[None]:
+        try:
+            yield
+        except (self._driver.Error, OSError) as error:
+            role, database = self.profile.role, self.profile.database
+            raise WarehouseError(explain(error, kind, subject, role, database)) from error
 
     def _use_own_schema(self) -> None:
         """In users' SQL, a bare table is in the output's schema."""
         with suppress(WarehouseError):  # The schema does not exist before the first load.
-            self.execute(f"USE SCHEMA {self.dialect.sql.name(self.access.output.schema)}")
+            self.execute(f"USE SCHEMA {self.dialect.sql.name(self.options.output.schema)}")
 
     def describe(self, table: TableName) -> list[TableColumn] | None:
         rows = self._rows_if_found(f"DESCRIBE TABLE {self.dialect.sql.table(table)}")
@@ -92,11 +171,8 @@ class SnowflakeConnection(Connection):
 
     def describe_query(self, query: str) -> list[TableColumn]:
         self._use_own_schema()
-        try:
-            with self._connection.cursor() as cursor:
-                fields = cursor.describe(f"SELECT * FROM (\n{query}\n)")
-        except (self._driver.Error, OSError) as error:
-            raise self._refusal(error, StatementKind.QUERY) from error
+        with self._translated(StatementKind.QUERY), self._connection.cursor() as cursor:
+            fields = cursor.describe(f"SELECT * FROM (\n{query}\n)")
         type_names = self._driver.constants.FIELD_ID_TO_NAME
         return [result_column(field, type_names[field.type_code]) for field in fields]
 

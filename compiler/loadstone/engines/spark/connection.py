@@ -86,7 +86,7 @@ class SparkConnection(StepwiseConnection):
         self._tag = f"loadstone_{uuid.uuid4().hex}"
         try:
             with _translated():
-                self._spark, self._session_id = new_session(self.profile, self.access.root)
+                self._spark, self._session_id = new_session(self.profile, self.options.root)
         except WarehouseError as error:
             raise StartError(self._cannot_start(error)) from error
         try:
@@ -105,7 +105,7 @@ class SparkConnection(StepwiseConnection):
 
     def _use_schema(self) -> None:
         """In users' SQL, a bare table is in the output's schema, which exists only after the first load."""
-        self.read_if_present(f"USE SCHEMA {self.dialect.sql.name(self.access.output.schema)}")
+        self.read_if_present(f"USE SCHEMA {self.dialect.sql.name(self.options.output.schema)}")
 
     def execute(self, sql: str, kind: StatementKind = StatementKind.OTHER, subject: str = "") -> Reply:
         with _translated():
@@ -183,8 +183,8 @@ class SparkConnection(StepwiseConnection):
         if not staging:
             yield {"staged_folder": _as_pattern(f"file:{parts[0].parent}")}
             return
-        own = f"loadstone_{self.access.run_id}_{name}"
-        folder = self.access.root / Path(staging).expanduser() / own
+        own = f"loadstone_{self.options.run_id}_{name}"
+        folder = self.options.root / Path(staging).expanduser() / own
         elsewhere = self.profile.staging_on_cluster
         try:
             folder.mkdir(parents=True)

@@ -1,5 +1,6 @@
-"""Sessions of Microsoft's driver, on Synapse and on Azure SQL."""
+"""Sessions of Microsoft's driver, on Synapse and on Azure SQL, and what the driver's errors mean."""
 
+import re
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -10,13 +11,56 @@ from loadstone.core.errors import StartError, WarehouseError
 from loadstone.core.names import Exact, TableName
 from loadstone.engines.base import Connection, Reply, import_driver, with_backoff
 from loadstone.engines.tsql.blob_stage import BlobStage
-from loadstone.engines.tsql.errors import cause, explain, is_transient, lost_a_race_to_create
 from loadstone.engines.tsql.profile import TsqlProfile
 from loadstone.engines.tsql.types import HASHED, IDENTITY, IN_COLUMNSTORE, base_of, describe_type
 from loadstone.engines.tsql.writes import CHANGED
 from loadstone.readers.native import connect, literal_glob
 from loadstone.schema.model import TableColumn
 from loadstone.sql.statement import StatementKind, Value
+
+_TRANSIENT = re.compile(
+    "not currently available|currently busy|timeout expired|TCP Provider|communication link|"
+    "error processing your request|not enough resources|too many operations",
+    re.IGNORECASE,
+)
+_GRANTS = {
+    r"The (\w+) permission was denied on the (?:column '.*?' of the )?object '(.*?)', database '.*?', "
+    r"schema '(.*?)'": r"\1 ON [\3].[\2]",
+    r"(CREATE \w+) permission denied": r"\1",
+    r'schema name "(.*?)" either does not exist or you do not have permission': r"ALTER ON SCHEMA::[\1]",
+    r'Cannot find the object "(.*?)" because it does not exist or you do not have permission': r"ALTER ON \1",
+}
+# Synapse often says only that a permission is missing. Then the statement tells which.
+_GRANTS_BY_KIND = {
+    StatementKind.LOAD_PARTS: "ADMINISTER DATABASE BULK OPERATIONS",
+    StatementKind.COPY: "ADMINISTER DATABASE BULK OPERATIONS",
+    StatementKind.ENSURE_SCHEMA: "CREATE SCHEMA",
+    StatementKind.ENSURE_TABLE: "CREATE TABLE, and ALTER on the table's schema,",
+}
+_CREATES_IF_ABSENT = (StatementKind.ENSURE_SCHEMA, StatementKind.ENSURE_TABLE)
+
+
+def cause(error: Exception) -> str:
+    text = str(getattr(error, "ddbc_error", "") or getattr(error, "driver_error", "") or error)
+    return re.sub(r"^(\[[^\]]*\])+", "", text).strip()
+
+
+def is_transient(error: Exception) -> bool:
+    return bool(_TRANSIENT.search(str(error))) and "certificate" not in str(error)
+
+
+def lost_a_race_to_create(kind: StatementKind, error: Exception) -> bool:
+    """Another run created the schema or table between the test and the CREATE, which is as good."""
+    return kind in _CREATES_IF_ABSENT and "already an object named" in str(error)
+
+
+def explain(kind: StatementKind, error: Exception) -> str:
+    text = cause(error)
+    grants = [match.expand(grant) for words, grant in _GRANTS.items() if (match := re.search(words, text))]
+    if "not have permission" in text and kind in _GRANTS_BY_KIND:
+        grants.append(_GRANTS_BY_KIND[kind])
+    return f"{text.rstrip('.')}. Ask an administrator to GRANT {grants[0]} TO this user" if grants else text
+
 
 _TRAITS = {"distribution_ordinal": HASHED, "is_identity": IDENTITY, "columnstore_id": IN_COLUMNSTORE}
 _ROWS_A_FETCH = 10_000
@@ -125,7 +169,7 @@ class SynapseConnection(TsqlConnection):
 
     @contextmanager
     def staged(self, parts: Sequence[Path], name: str) -> Iterator[Mapping[str, Value]]:
-        stage, folder = BlobStage(self.profile), f"loadstone_{self.access.run_id}_{name}"
+        stage, folder = BlobStage(self.profile), f"loadstone_{self.options.run_id}_{name}"
         with stage.holding(parts, folder, self.check_not_interrupted) as address:
             self._stage = stage
             try:
