@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from loadstone.core import secrets
 from loadstone.core.errors import StartError, WarehouseError
 from loadstone.core.names import TableName
 from loadstone.engines import base as connecting
@@ -69,6 +70,7 @@ class Connector:
 @pytest.fixture
 def connector(monkeypatch):
     fake = Connector()
+    monkeypatch.setattr(secrets, "_secrets", set())  # or later tests would find 123456 masked
     monkeypatch.setitem(sys.modules, "snowflake.connector", fake)
     monkeypatch.setattr(connecting, "time", SimpleNamespace(sleep=fake.pauses.append))
     return fake
