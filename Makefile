@@ -3,7 +3,7 @@ PYTHON ?= python3
 unexport PYTHONDONTWRITEBYTECODE
 BIN := .venv/bin
 INSTALLED := .venv/.installed
-DIALECTS := duckdb snowflake synapse azuresql spark
+DIALECTS := duckdb snowflake synapse
 
 .PHONY: demo test lint test-engines compiled check-compiled bench
 

@@ -11,11 +11,9 @@ from sqlglot.tokenizer_core import TokenType
 
 from loadstone.engines.registry import get_dialect
 from loadstone.sql.transpiler import called_functions
+from tests.sql.golden.cases import SCRIPTS, compiled
 
 ROOT = Path(__file__).parents[3]
-SCRIPTS = sorted(
-    [*ROOT.glob("tests/sql/golden/*/snowflake.sql"), *ROOT.glob("project_example/compiled/snowflake/*.sql")]
-)
 PARSE = """
 import json, sys
 from sqlfluff.core import FluffConfig, Linter
@@ -71,9 +69,9 @@ def parse_faults(texts):
     return {text: faults for text, faults in zip(texts, json.loads(done.stdout), strict=True) if faults}
 
 
-@pytest.mark.parametrize("path", SCRIPTS, ids=lambda path: f"{path.parent.name}/{path.stem}")
-def test_a_script_keeps_to_snowflakes_functions_and_rules(path):
-    script = path.read_text("utf-8")
+@pytest.mark.parametrize("name", SCRIPTS)
+def test_a_script_keeps_to_snowflakes_functions_and_rules(name):
+    script = compiled(name, "snowflake")
     assert not ddl_in_a_transaction(script)
     for statement in statements(script):
         assert not unknown_functions(statement), statement
@@ -98,7 +96,7 @@ def test_ddl_in_a_transaction_is_caught():
 
 @pytest.mark.engines
 def test_sqlfluff_parses_every_statement_and_refuses_bad_ones():
-    good = list(dict.fromkeys(text for path in SCRIPTS for text in statements(path.read_text("utf-8"))))
+    good = list(dict.fromkeys(text for name in SCRIPTS for text in statements(compiled(name, "snowflake"))))
     good += [f"SELECT {text.split('$$')[1]}" for text in good if "$$" in text]
     bad = [
         "SELECT a FROM t WHERE",

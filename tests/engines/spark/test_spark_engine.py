@@ -1,13 +1,13 @@
 import csv
 import io
 import re
-from pathlib import Path
 
 import pytest
 import yaml
 
 from loadstone.core.errors import WarehouseError
 from tests.harness import Site
+from tests.sql.golden.cases import CASES, compiled
 
 pytestmark = pytest.mark.only_on("spark")
 
@@ -96,7 +96,7 @@ def test_a_users_table_keeps_its_defaults_and_narrow_types(anywhere):
 
 
 def test_sparks_own_parser_takes_the_delta_statements(anywhere):
-    scripts = (path.read_text("utf-8") for path in Path(__file__).parents[2].glob("sql/golden/*/spark.sql"))
+    scripts = (compiled(case, "spark") for case in CASES)
     found = r"^(?:MERGE INTO|INSERT INTO \S+\nREPLACE WHERE) .*?(?=;\n)"
     statements = [sql for script in scripts for sql in re.findall(found, script, re.DOTALL | re.MULTILINE)]
     assert {sql.split()[0] for sql in statements} == {"MERGE", "INSERT"}

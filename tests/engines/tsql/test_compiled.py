@@ -8,15 +8,11 @@ import pytest
 
 from loadstone.engines.registry import get_dialect
 from tests.engines.tsql.translation import TOKEN
+from tests.sql.golden.cases import SCRIPTS, compiled
 
 ROOT = Path(__file__).parents[3]
 MAXDOP = ROOT / ".engines/maxdop/bin/maxdop"
-FILES = [
-    pytest.param(dialect, path, id=str(path.relative_to(ROOT)))
-    for dialect in ("synapse", "azuresql")
-    for pattern in (f"tests/sql/golden/*/{dialect}.sql", f"project_example/compiled/{dialect}/*.sql")
-    for path in sorted(ROOT.glob(pattern))
-]
+DIALECTS = ("synapse", "azuresql")
 # Words that stand before a bracket and call nothing.
 SYNTAX = """
     AND APPLY AS DATETIME2 DATETIMEOFFSET DECIMAL ELSE EXISTS FROM HASH IN INDEX INSERT JOIN NOT NUMERIC
@@ -76,17 +72,19 @@ def parser_errors(sql):
     return done.stderr if done.returncode else ""
 
 
-@pytest.mark.parametrize(("dialect", "path"), FILES)
-def test_only_what_the_engine_has_is_used(dialect, path):
-    sql = path.read_text("utf-8")
+@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize("name", SCRIPTS)
+def test_only_what_the_engine_has_is_used(name, dialect):
+    sql = compiled(name, dialect)
     assert broken_bans(sql, dialect) == []
     assert unknown_functions(sql, dialect) == set()
 
 
 @pytest.mark.engines
-@pytest.mark.parametrize(("dialect", "path"), FILES)
-def test_microsofts_grammar_takes_it(dialect, path):
-    assert parser_errors(path.read_text("utf-8")) == ""
+@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize("name", SCRIPTS)
+def test_microsofts_grammar_takes_it(name, dialect):
+    assert parser_errors(compiled(name, dialect)) == ""
 
 
 @pytest.mark.parametrize("dialect", OWN_BANS)

@@ -1,21 +1,49 @@
-"""Compiled SQL, held in files so that a change shows in review. `--refresh-golden` rewrites them."""
+"""Compiled SQL, held in files so that a change shows in review. `--refresh-golden` rewrites them.
 
-from pathlib import Path
+The example's SQL is committed for DuckDB, Snowflake and Synapse. Files here show only what those lack.
+"""
+
 from typing import get_args
 
 import pytest
 
 from loadstone.model.job import DialectName
+from tests.sql.golden.cases import CASES, GOLDEN, compiled
 
-CASES = sorted(path.parent for path in Path(__file__).parent.glob("*/job.yml"))
+KEPT = {
+    # Every type and check, which each engine converts in its own way. Azure SQL's way is Synapse's.
+    "append": ("duckdb", "snowflake", "synapse", "spark"),
+    # A watermark and two targets, whose steps are the same everywhere.
+    "insert_new": ("duckdb",),
+    # Delta's MERGE; Azure SQL's bulk insert and SELECT INTO.
+    "merge": ("spark", "azuresql"),
+    # Hooks, and a guessed double.
+    "overwrite": ("duckdb",),
+    # Spark's dynamic partition overwrite.
+    "partitions": ("spark",),
+    # The rules that mend text, and a split.
+    "rules": ("duckdb",),
+    # Paths and explodes on Spark. The example has them for the others.
+    "variants": ("spark",),
+    # DELETE with the job's condition; Delta's REPLACE WHERE.
+    "where": ("duckdb", "spark"),
+}
+FILES = [(case, dialect) for case, dialects in KEPT.items() for dialect in dialects]
+
+
+@pytest.mark.parametrize(("case", "dialect"), FILES)
+def test_golden(case, dialect, request):
+    golden = GOLDEN / case / f"{dialect}.sql"
+    if request.config.getoption("--refresh-golden"):
+        golden.write_bytes(compiled(case, dialect).encode())
+    assert compiled(case, dialect) == golden.read_text("utf-8")
+
+
+def test_no_file_is_left_unchecked():
+    assert {(path.parent.name, path.stem) for path in GOLDEN.glob("*/*.sql")} == set(FILES)
 
 
 @pytest.mark.parametrize("dialect", get_args(DialectName))
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
-def test_golden(site, case, dialect, request):
-    site.job((case / "job.yml").read_text(), name=case.name)
-    site.write({path.name: path.read_bytes() for path in case.iterdir() if path.suffix in (".csv", ".jsonl")})
-    compiled, golden = site.compile(dialect, name=case.name), case / f"{dialect}.sql"
-    if request.config.getoption("--refresh-golden"):
-        golden.write_bytes(compiled.encode())
-    assert compiled == golden.read_text("utf-8")
+@pytest.mark.parametrize("case", CASES)
+def test_each_case_compiles_for_each_dialect(case, dialect):
+    assert compiled(case, dialect).startswith(f"-- {case}, for {dialect}.")
