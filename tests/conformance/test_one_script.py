@@ -9,8 +9,6 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
-from loadstone.readers.json import lines
-
 ROWS = [{"id": "1", "day": "a"}, {"id": "2", "day": "b"}, {"id": "3", "day": "too long"}]
 MODES = {
     "append": {},

@@ -3,7 +3,7 @@ import sys
 
 PROGRAM = """
 import sys, threading, time
-from loadstone.stopping import Stop, StoppedError
+from loadstone.core.stopping import Stop, StoppedError
 
 def work():
     try:

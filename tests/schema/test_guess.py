@@ -9,7 +9,7 @@ from loadstone.core.datatypes import JsonKind
 from loadstone.model.job import ReadOptions
 from loadstone.schema.guess import Sample
 from loadstone.schema.matching import HeaderMatcher
-from loadstone.sources.guessing import guess_types, stand_ins, tally
+from loadstone.sources.guessing import count_types, guess_types, stand_ins
 
 GUESSES = [
     (["TRUE", "false"], "boolean"),
@@ -112,8 +112,8 @@ NEAR_MISSES = [
 @pytest.mark.parametrize("marks", [{}, {"decimal": ",", "thousands": "."}, {"thousands": " "}])
 def test_stand_ins_count_as_the_values_themselves(marks):
     samples = {text: Sample([text, None, text]) for text in NEAR_MISSES} | {"all": Sample(NEAR_MISSES)}
-    quick = tally(samples, ReadOptions(**marks), stand_ins)
-    exact = tally(samples, ReadOptions(**marks), lambda sample, *_: Counter(sample.values))
+    quick = count_types(samples, ReadOptions(**marks), stand_ins)
+    exact = count_types(samples, ReadOptions(**marks), lambda sample, *_: Counter(sample.values))
     unmeasured = partial(replace, whole_digits=0, scale=0)
     assert [text for text in samples if unmeasured(quick[text]) != unmeasured(exact[text])] == []
 

@@ -35,15 +35,15 @@ def guess_types(
     samples: Mapping[str, Sample], options: ReadOptions, hint: Callable[[str, str], object] = lambda *_: None
 ) -> dict[str, DataType]:
     """`hint` is given each column that may hold numbers after all, and the advice for it."""
-    tallies = tally(samples, options, stand_ins)
+    counted = count_types(samples, options, stand_ins)
     # Doubtful codes count as numbers at first, so that the advice can name their type.
     lenient = {
-        name: replace(counts, codes_among_whole_numbers=0, pluses=0) for name, counts in tallies.items()
+        name: replace(counts, codes_among_whole_numbers=0, pluses=0) for name, counts in counted.items()
     }
     guesses = {name: guess_type(counts, samples[name].kinds) for name, counts in lenient.items()}
     # Stand-ins do not show how many digits a decimal needs.
     decimals = {name: samples[name] for name, datatype in guesses.items() if datatype.kind is Kind.DECIMAL}
-    for name, measured in tally(decimals, options, _shapes).items():
+    for name, measured in count_types(decimals, options, _shapes).items():
         counts = replace(lenient[name], whole_digits=measured.whole_digits, scale=measured.scale)
         guesses[name] = guess_type(counts, samples[name].kinds)
     numbers = {
@@ -51,12 +51,12 @@ def guess_types(
         for name, datatype in guesses.items()
         if datatype.is_number and not samples[name].is_json_numbers
     }
-    longer = tally(
+    longer = count_types(
         {name: sample for name, sample in numbers.items() if samples[name].later}, options, stand_ins
     )
     for name, sample in numbers.items():
-        counts, remedy = longer.get(name, tallies[name]), setting("type", str(guesses[name]))
-        if counts.has_codes or tallies[name].has_codes:
+        counts, remedy = longer.get(name, counted[name]), setting("type", str(guesses[name]))
+        if counts.has_codes or counted[name].has_codes:
             doubtful = filter(_DOUBTFUL_CODE.fullmatch, map(str.strip, sample.values))
             if not counts.codes and (example := next(doubtful, None)):
                 hint(name, f"if `{example}` is a number, give the column {remedy}")
@@ -67,16 +67,18 @@ def guess_types(
     wide = {
         name: _with_later(sample) for name, sample in samples.items() if sample.declared_scale is not None
     }
-    for name, measured in tally(wide, options, _shapes).items():
+    for name, measured in count_types(wide, options, _shapes).items():
         guesses[name] = wide_decimal_type(measured, samples[name].declared_scale or 0)
     return guesses
 
 
-def tally(samples: Mapping[str, Sample], options: ReadOptions, condense: Condenser) -> dict[str, TypeCounts]:
-    tallies = dict.fromkeys(samples, TypeCounts())
+def count_types(
+    samples: Mapping[str, Sample], options: ReadOptions, condense: Condenser
+) -> dict[str, TypeCounts]:
+    counted = dict.fromkeys(samples, TypeCounts())
     for entries in _batches(samples, options, condense):
-        tallies |= type_counts(entries, options.decimal, options.thousands)
-    return tallies
+        counted |= type_counts(entries, options.decimal, options.thousands)
+    return counted
 
 
 def _batches(
