@@ -4,8 +4,15 @@ unexport PYTHONDONTWRITEBYTECODE
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 DIALECTS := duckdb snowflake synapse
+# The planner's and the SQL's tests, the rules of the layout, and one load for each write mode.
+WRITES := tests/conformance/test_writes.py
+QUICK := tests/plan tests/planning/test_planner.py tests/schema tests/sql tests/engines/test_registry.py \
+  $(WRITES)::test_append_reads_each_file_once_and_adds_new_columns \
+  $(WRITES)::test_overwrite_replaces_every_row \
+  $(WRITES)::test_merge_lets_the_last_row_win_and_leaves_lacked_columns_alone \
+  $(WRITES)::test_insert_new_supersedes_known_keys
 
-.PHONY: demo test lint test-engines compiled check-compiled bench
+.PHONY: demo quick test lint test-engines compiled check-compiled bench
 
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -15,6 +22,9 @@ $(INSTALLED): pyproject.toml
 demo: $(INSTALLED)
 	rm -rf project_example/warehouse.duckdb project_example/target
 	$(BIN)/loadstone run --project-dir project_example
+
+quick: $(INSTALLED)
+	$(BIN)/pytest --quiet $(QUICK)
 
 test: $(INSTALLED)
 	$(BIN)/pytest --quiet --numprocesses auto
