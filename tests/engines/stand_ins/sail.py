@@ -6,6 +6,7 @@ from pathlib import Path
 from unittest.mock import Mock, patch
 
 from loadstone.engines.spark import connection as spark
+from loadstone.engines.spark.profile import SparkProfile
 from tests.engines.stand_ins.spark import connect_server
 
 SAIL = Path(__file__).parents[3] / ".engines" / "sail" / "bin" / "sail"
@@ -18,11 +19,11 @@ def start(folder):
 
     with connect_server(command, folder, RUST_LOG="error") as output:
         connect = spark.new_session
-        session, _ = connect(output, folder)
+        session, _ = connect(SparkProfile.read(output), folder)
         bridge = _Bridge(session, folder)
 
-        def new_session(settings, root):
-            return (bridge, "") if settings.get("remote") == output["remote"] else connect(settings, root)
+        def new_session(profile, root):
+            return (bridge, "") if profile.remote == output["remote"] else connect(profile, root)
 
         with session, patch.object(spark, "new_session", new_session):
             yield output
