@@ -8,6 +8,7 @@ import openpyxl
 import pytest
 
 from loadstone.engines.duckdb.connection import DuckDbConnection
+from loadstone.planning.read_only import interruptibly
 
 FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", "  =1"]
 
@@ -71,6 +72,24 @@ def test_ctrl_c_stops_a_long_preview(site, loadstone, monkeypatch):
         assert loadstone("show j", exits=1).stderr == "error: interrupted\n"
     finally:
         signal.signal(signal.SIGTERM, before)
+
+
+def test_ctrl_c_stops_work_whose_thread_is_only_just_starting(site, monkeypatch):
+    has_begun, start = threading.Event(), threading.Thread.start
+
+    def work():
+        has_begun.set()
+        session.stop.wait(30)
+
+    def interrupted_start(thread):
+        start(thread)
+        has_begun.wait(30)
+        raise KeyboardInterrupt
+
+    with site.session() as session, pytest.raises(KeyboardInterrupt), monkeypatch.context() as patch:
+        patch.setattr(threading.Thread, "start", interrupted_start)
+        interruptibly(session, work)
+    assert session.stop.is_set()
 
 
 def test_show_previews_the_next_run_and_changes_nothing(shop, loadstone):

@@ -9,6 +9,8 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
+from loadstone.readers.json import reader as json_reader
+
 ROWS = [{"id": "1", "day": "a"}, {"id": "2", "day": "b"}, {"id": "3", "day": "too long"}]
 MODES = {
     "append": {},
@@ -100,7 +102,7 @@ def test_each_format_runs_as_compiled(site, name, mode):
 
 @pytest.mark.parametrize("name", ["json", "jsonl"])
 def test_large_json_runs_as_compiled(site, monkeypatch, name):
-    monkeypatch.setattr(lines, "NATIVE_FROM_BYTES", 0)
+    monkeypatch.setattr(json_reader, "NATIVE_FROM_BYTES", 0)
     site.write({f"a.{name}": FORMATS[name]()})
     assert_run_is_as_compiled(
         site, {"source": {"files": f"a.{name}"}, "target": "t"}, r"SELECT\n.*UNION ALL\n"

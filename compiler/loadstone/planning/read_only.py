@@ -1,10 +1,11 @@
 """Looks at a warehouse and a job's source as a run would, and changes neither."""
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from threading import Thread
 from typing import TypeVar
 
 from loadstone.core.names import new_run_id
@@ -30,16 +31,25 @@ def read_only_session(workspace: Workspace) -> Iterator[Session]:
 
 def interruptibly(session: Session, work: Callable[[], _Result]) -> _Result:
     """Works on another thread, as a driver may not notice Ctrl-C during a long statement."""
-    with ThreadPoolExecutor(1) as pool:
-        future = pool.submit(session.stop.breaking()(work))
-        try:
-            return future.result()
-        except KeyboardInterrupt:
-            session.stop.set()
-            while not wait([future], _SECONDS_BETWEEN_INTERRUPTS).done:
-                session.warehouse.interrupt()
-                session.stop.break_off()
-            raise
+    # Not a pool's future, which Ctrl-C could keep us from getting although its work has begun.
+    future: Future[_Result] = Future()
+
+    def run() -> None:
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(session.stop.breaking()(work)())
+            except BaseException as error:
+                future.set_exception(error)
+
+    try:
+        Thread(target=run).start()
+        return future.result()
+    except KeyboardInterrupt:
+        session.stop.set()
+        while not future.cancel() and not wait([future], _SECONDS_BETWEEN_INTERRUPTS).done:
+            session.warehouse.interrupt()
+            session.stop.break_off()
+        raise
 
 
 def source_warnings(source: Source) -> list[str]:
