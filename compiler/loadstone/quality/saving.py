@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -18,56 +17,30 @@ from loadstone.quality.findings import FileFindings
 from loadstone.quality.profile import FileProfile
 from loadstone.readers.streams import printable
 from loadstone.sql.ledger import insert_rows, ledger_table
-from loadstone.sql.statement import Statement, Value
-from loadstone.sql.tables import TableSql
+from loadstone.sql.statement import Value
 from loadstone.sql.trees import call, number, select
 
 QUALITY_FORMAT = 1
 
 _NAME = varchar(400)
 _BATCH = {"run_id": _NAME, "project": _NAME, "saved_at": TIMESTAMP, "format_version": INTEGER, "file": TEXT}
-
-
-@dataclass(frozen=True)
-class SavedTable:
-    name: TableName
-    columns: Mapping[str, DataType]
-
-    def create(self, tables: TableSql) -> list[Statement]:
-        return [tables.create_schema(self.name), tables.create_table(self.name, self.columns)]
-
-    def read_format(self, tables: TableSql) -> Statement:
-        sql = tables.sql
-        latest = sql.alias(call("MAX", sql.column("format_version")), "version")
-        return sql.selection(select([latest], sql.table(self.name)))
-
-    def insert(self, tables: TableSql) -> Statement:
-        return insert_rows(tables, self.name, self.columns, {"format_version": number(QUALITY_FORMAT)}, "")
-
-
-PROFILES = SavedTable(
-    ledger_table("profiles"),
-    {
-        **_BATCH,
-        "column_name": TEXT,
-        **dict.fromkeys(("rows", "nulls", "distinct"), BIGINT),
-        **dict.fromkeys(("completeness", "uniqueness"), DOUBLE),
-        "dominant_type": _NAME,
-        **dict.fromkeys(("min", "max"), TEXT),
-        **dict.fromkeys(("shortest", "longest"), BIGINT),
-        **dict.fromkeys(("formats", "values"), TEXT),
-    },
-)
-FINDINGS = SavedTable(
-    ledger_table("findings"),
-    {
-        **_BATCH,
-        **dict.fromkeys(("table_name", "column_name"), TEXT),
-        "rule": _NAME,
-        "count": BIGINT,
-        **dict.fromkeys(("lines", "examples", "message"), TEXT),
-    },
-)
+_PROFILES = {
+    **_BATCH,
+    "column_name": TEXT,
+    **dict.fromkeys(("rows", "nulls", "distinct"), BIGINT),
+    **dict.fromkeys(("completeness", "uniqueness"), DOUBLE),
+    "dominant_type": _NAME,
+    **dict.fromkeys(("min", "max"), TEXT),
+    **dict.fromkeys(("shortest", "longest"), BIGINT),
+    **dict.fromkeys(("formats", "values"), TEXT),
+}
+_FINDINGS = {
+    **_BATCH,
+    **dict.fromkeys(("table_name", "column_name"), TEXT),
+    "rule": _NAME,
+    "count": BIGINT,
+    **dict.fromkeys(("lines", "examples", "message"), TEXT),
+}
 
 
 class Saved(NamedTuple):
@@ -82,7 +55,7 @@ def save_profiles(workspace: Workspace, files: Sequence[FileProfile]) -> Saved:
         for file in files
         for column in file.as_json()["columns"]
     )
-    return _save(workspace, PROFILES, rows)
+    return _save(workspace, ledger_table("profiles"), _PROFILES, rows)
 
 
 def save_findings(workspace: Workspace, files: Sequence[FileFindings]) -> Saved:
@@ -91,28 +64,35 @@ def save_findings(workspace: Workspace, files: Sequence[FileFindings]) -> Saved:
         for file in files
         for finding in file.as_json()["findings"]
     )
-    return _save(workspace, FINDINGS, rows)
+    return _save(workspace, ledger_table("findings"), _FINDINGS, rows)
 
 
-def _save(workspace: Workspace, table: SavedTable, rows: Iterable[Mapping[str, Any]]) -> Saved:
-    run_id, stored = new_run_id(), [dict(_stored(table, row)) for row in rows]
+def _save(
+    workspace: Workspace, name: TableName, columns: Mapping[str, DataType], rows: Iterable[Mapping[str, Any]]
+) -> Saved:
+    run_id, stored = new_run_id(), [dict(_stored(columns, row)) for row in rows]
     saved_at = datetime.now(UTC).replace(tzinfo=None).isoformat(" ")
     with open_connection(ConnectionOptions(workspace.output, workspace.root, run_id)) as warehouse:
         session, tables = Session(warehouse), warehouse.dialect.ledger.tables
-        if warehouse.describe(table.name) is None:
-            session.execute_all(table.create(tables))
-        elif (version := session.read(table.read_format(tables)).rows[0]["version"] or 0) > QUALITY_FORMAT:
-            raise StartError(f"{table.name} has the later format {version}: upgrade Loadstone")
+        sql = tables.sql
+        if warehouse.describe(name) is None:
+            session.execute_all([tables.create_schema(name), tables.create_table(name, columns)])
+        else:
+            latest = sql.alias(call("MAX", sql.column("format_version")), "version")
+            (row,) = session.read(sql.selection(select([latest], sql.table(name)))).rows
+            if (version := row["version"] or 0) > QUALITY_FORMAT:
+                raise StartError(f"{name} has the later format {version}: upgrade Loadstone")
+        insert = insert_rows(tables, name, columns, {"format_version": number(QUALITY_FORMAT)}, "")
         with transaction(session):
-            session.insert(table.insert(tables), stored, project=workspace.name, saved_at=saved_at)
-    return Saved(table.name, run_id, len(stored))
+            session.insert(insert, stored, project=workspace.name, saved_at=saved_at)
+    return Saved(name, run_id, len(stored))
 
 
-def _stored(table: SavedTable, row: Mapping[str, Any]) -> Iterator[tuple[str, Value]]:
+def _stored(columns: Mapping[str, DataType], row: Mapping[str, Any]) -> Iterator[tuple[str, Value]]:
     for name, value in row.items():
-        if name not in table.columns:
+        if name not in columns:
             continue
-        if value is None or not table.columns[name].is_text:
+        if value is None or not columns[name].is_text:
             yield name, value
         else:
             text = json.dumps(value, ensure_ascii=False) if isinstance(value, tuple) else str(value)
