@@ -7,6 +7,7 @@ DIALECTS := duckdb snowflake synapse
 # The planner's and the SQL's tests, the rules of the layout, and one load for each write mode.
 WRITES := tests/conformance/test_writes.py
 QUICK := tests/plan tests/planning/test_planner.py tests/schema tests/sql tests/engines/test_registry.py \
+  tests/sources/test_seam.py \
   $(WRITES)::test_append_reads_each_file_once_and_adds_new_columns \
   $(WRITES)::test_overwrite_replaces_every_row \
   $(WRITES)::test_merge_lets_the_last_row_win_and_leaves_lacked_columns_alone \

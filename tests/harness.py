@@ -109,7 +109,7 @@ class Site:
     def sql(self, statement):
         """The engine's own SQL."""
         with self.session() as session:
-            return [tuple(row.values()) for row in session.warehouse.execute(statement).rows]
+            return [tuple(row.values()) for row in session.connection.execute(statement).rows]
 
     def create(self, table, columns, rows=()):
         """`columns` maps names to logical types; values are given as they would be in a file."""
@@ -145,19 +145,19 @@ class Site:
 
     def drop(self, table):
         with self.session() as session:
-            session.warehouse.execute(f"DROP TABLE {session.dialect.sql.table(self._name(session, table))}")
+            session.connection.execute(f"DROP TABLE {session.dialect.sql.table(self._name(session, table))}")
 
     def types(self, table):
         """Each column's logical type, by lower-case name; None where there is no such table."""
         with self.session() as session:
-            columns = session.warehouse.describe(self._name(session, table))
+            columns = session.connection.describe(self._name(session, table))
         return columns and {column.name.lower(): str(column.type) for column in columns}
 
     def rows(self, table, *names):
         """Sorted, with NULLs last, as Python values."""
         with self.session() as session:
             name, dialect = self._name(session, table), session.dialect
-            described = {column.name.lower(): column for column in session.warehouse.describe(name)}
+            described = {column.name.lower(): column for column in session.connection.describe(name)}
             columns = [described[name] for name in names or described]
             texts = (
                 dialect.sql.alias(dialect.functions.column_text(c), f"c{n}") for n, c in enumerate(columns)
@@ -177,7 +177,7 @@ class Site:
 
     @staticmethod
     def _name(session, table):
-        return TableName.parse(table).in_schema(session.warehouse.options.output.schema)
+        return TableName.parse(table).in_schema(session.connection.options.output.schema)
 
 
 def counts(result):

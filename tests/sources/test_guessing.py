@@ -201,7 +201,7 @@ def test_a_value_written_since_the_plan_is_not_dropped(site, monkeypatch):
     judge = FileSource.land
 
     def meddling(source, session, *arguments):
-        session.warehouse.execute("UPDATE t SET v = 'theirs'")
+        session.connection.execute("UPDATE t SET v = 'theirs'")
         return judge(source, session, *arguments)
 
     site.write({"in/2.csv": "id,v\n2,5\n"})

@@ -82,7 +82,7 @@ def _choose(runs: Sequence[PastRun], job: str, run_id: str | None) -> PastRun:
 def _count_kept(session: Session, table: TableName, run: PastRun) -> int:
     if not run.rejected + run.flagged:
         return 0
-    if session.warehouse.describe(table) is None:
+    if session.connection.describe(table) is None:
         raise JobError(f"the reject table {table} does not exist")
     groups = session.read(count_errors(session.dialect, table, run.job, run.run_id)).rows
     return sum(int(group["rows"]) for group in groups)

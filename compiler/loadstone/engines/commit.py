@@ -65,7 +65,7 @@ class Committer:
     @staticmethod
     def writing(session: Session) -> AbstractContextManager[object]:
         """Held while any table is written, the ledger's too."""
-        return session.warehouse.writing()
+        return session.connection.writing()
 
     @classmethod
     def recover(cls, session: Session, job: Job, *, full_refresh: bool) -> list[Recovered]:
@@ -200,7 +200,7 @@ class Committer:
         session = self.session
         for layout, entry in zip(self.script.plan.schema.targets, self.entries, strict=False):
             with suppress(JobError):
-                if entry.version and not layout.exists and session.warehouse.describe(layout.table) is None:
+                if entry.version and not layout.exists and session.connection.describe(layout.table) is None:
                     restore = self.script.dialect.ledger.restore(layout.table)
                     session.execute(restore, version=entry.version, cleared_version=entry.cleared_version)
 
@@ -211,8 +211,8 @@ class Committer:
             self.script.plan.project, job=job.name, run_id=str(self.session.values["run_id"])
         )
         try:
-            with self.session.warehouse.another_session() as warehouse:
-                session = Session(warehouse)
+            with self.session.connection.another_session() as connection:
+                session = Session(connection)
                 session.execute_all(ledger.wait_for_writers(job.target.table))
                 is_committed = bool(session.read(runs).rows)
         except LoadstoneError:
@@ -225,7 +225,7 @@ class Committer:
 
 
 def committer_of(session: Session) -> type[Committer]:
-    return session.warehouse.committer or Committer
+    return session.connection.committer or Committer
 
 
 @contextmanager
@@ -258,7 +258,7 @@ def _spell_numbers(numbers: Iterable[int]) -> str:
 
 def ledger_format(session: Session) -> int:
     """0 where there is no ledger."""
-    if session.warehouse.describe(ledger_table("format")) is None:
+    if session.connection.describe(ledger_table("format")) is None:
         return 0
     rows = session.read(session.dialect.ledger.read_format()).rows
     if (version := max((int(row["version"]) for row in rows), default=0)) > LEDGER_FORMAT:

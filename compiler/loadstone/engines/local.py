@@ -75,7 +75,7 @@ class LocalFiles:
                 session, DuckDbLanding(plan, session.dialect.expressions(plan.job.place())), judge
             )
         records, parts = self._export(session, plan.job.load_batch_size or _ROWS_A_PART)
-        with session.warehouse.staged(parts, self._folder.name) as values:
+        with session.connection.staged(parts, self._folder.name) as values:
             session.values |= values
             session.execute_all(script.statements(Phase.LAND))
         session.execute_all(judge)

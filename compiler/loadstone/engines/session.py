@@ -16,12 +16,12 @@ _SECONDS_TO_RECORD = 5
 
 class Session:
     def __init__(
-        self, warehouse: Connection, stop: Stop | None = None, log: Callable[[str], object] | None = None
+        self, connection: Connection, stop: Stop | None = None, log: Callable[[str], object] | None = None
     ) -> None:
         """`log` is given each statement before it is sent."""
-        self.warehouse = warehouse
-        self.dialect = warehouse.dialect
-        options = warehouse.options
+        self.connection = connection
+        self.dialect = connection.dialect
+        options = connection.options
         self.values: dict[str, Value] = {"run_id": options.run_id, "schema": options.output.schema}
         self.stop = stop or Stop()
         self._log = log
@@ -32,7 +32,7 @@ class Session:
     @contextmanager
     def unstopped(self) -> Iterator["Session"]:
         """For recording how a job ended. After a stop, that has a few seconds."""
-        session = Session(self.warehouse, log=self._log)
+        session = Session(self.connection, log=self._log)
         deadline = threading.Timer(_SECONDS_TO_RECORD, session.stop.set)
         if self.stop.is_set():
             deadline.start()
@@ -45,7 +45,7 @@ class Session:
 
     def execute(self, statement: Statement, **values: Value) -> Reply:
         self.check_not_stopped()
-        if statement.schema_of and self.warehouse.has_schema(statement.schema_of):
+        if statement.schema_of and self.connection.has_schema(statement.schema_of):
             return Reply()
         return self._send(statement, self.bind(statement, **values), values)
 
@@ -67,7 +67,7 @@ class Session:
     def read(self, statement: Statement) -> Reply:
         """A look at the warehouse that is no part of the job's script."""
         self.check_not_stopped()
-        return self.warehouse.execute(self.bind(statement), statement.kind, statement.subject)
+        return self.connection.execute(self.bind(statement), statement.kind, statement.subject)
 
     def tidy(self, statements: Iterable[Statement], **values: Value) -> None:
         """Runs each one even after a failure or an interrupt, whose own error is the one to report."""
@@ -82,4 +82,4 @@ class Session:
         if self._log:
             self._log(mask(as_text(sql, statement.comment)))
         subject = self.bind(Statement(statement.subject), **values)
-        return self.warehouse.execute(sql, statement.kind, subject)
+        return self.connection.execute(sql, statement.kind, subject)

@@ -29,18 +29,18 @@ class LiveCatalog(Catalog):
         self.dialect = session.dialect
 
     def describe(self, table: TableName) -> Sequence[TableColumn] | None:
-        return self.session.warehouse.describe(table)
+        return self.session.connection.describe(table)
 
     def source(self, job: Job, prior: PriorSchema) -> TableSource:
-        session, warehouse = self.session, self.session.warehouse
+        session, connection = self.session, self.session.connection
         if job.source.query is not None:
             query = session.bind(
                 Statement(finish(session.dialect.transpiler.query(job.source.query, job.sql_dialect)))
             )
-            return TableSource(job, [(None, warehouse.describe_query(query))], prior.columns, session)
+            return TableSource(job, [(None, connection.describe_query(query))], prior.columns, session)
         described = []
         for table in job.source.table:
-            if (columns := warehouse.describe(table)) is None:
+            if (columns := connection.describe(table)) is None:
                 raise JobError(f"the source table {table} does not exist")
             described.append((table, columns))
         return TableSource(job, described, prior.columns, session)

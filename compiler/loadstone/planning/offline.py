@@ -112,7 +112,7 @@ class OfflinePlanner(ExitStack):
     def describe(self, table: TableName) -> list[TableColumn] | None:
         columns = self._planned(table)
         if columns is None and self._local:
-            described = self._local.warehouse.describe(self._local_name(table))
+            described = self._local.connection.describe(self._local_name(table))
             return described and [column.on_any_engine() for column in described]
         return columns
 
@@ -142,7 +142,7 @@ class _OfflineCatalog(Catalog):
     prior: PriorSchema
 
     def describe(self, table: TableName) -> Sequence[TableColumn] | None:
-        job, columns = self.job, self.session.warehouse.describe(table) if self.session else None
+        job, columns = self.job, self.session.connection.describe(table) if self.session else None
         if columns or table != job.target.table or not job.inherit.startswith("target"):
             return columns
         if self.prior.saved:

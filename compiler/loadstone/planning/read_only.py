@@ -22,11 +22,11 @@ _Result = TypeVar("_Result")
 @contextmanager
 def read_only_session(workspace: Workspace) -> Iterator[Session]:
     with TemporaryDirectory(prefix="loadstone_") as scratch:
-        access = ConnectionOptions(
+        options = ConnectionOptions(
             workspace.output, workspace.root, new_run_id(), Path(scratch), read_only=True
         )
-        with open_connection(access) as warehouse:
-            yield Session(warehouse)
+        with open_connection(options) as connection:
+            yield Session(connection)
 
 
 def interruptibly(session: Session, work: Callable[[], _Result]) -> _Result:
@@ -47,7 +47,7 @@ def interruptibly(session: Session, work: Callable[[], _Result]) -> _Result:
     except KeyboardInterrupt:
         session.stop.set()
         while not future.cancel() and not wait([future], _SECONDS_BETWEEN_INTERRUPTS).done:
-            session.warehouse.interrupt()
+            session.connection.interrupt()
             session.stop.break_off()
         raise
 

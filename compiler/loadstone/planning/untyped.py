@@ -44,7 +44,7 @@ def check_still_untyped(session: Session, plan: Plan) -> None:
     """Just before the ALTER, which would drop whatever another run has written since this one was planned."""
     for layout in (layout for layout in plan.schema.targets if layout.retyped):
         texts = {
-            column.name for column in session.warehouse.describe(layout.table) or () if column.type == TEXT
+            column.name for column in session.connection.describe(layout.table) or () if column.type == TEXT
         }
         table = session.dialect.sql.table(layout.table)
         if not texts.issuperset(layout.untyped) or _filled(session, table, layout.untyped):

@@ -57,10 +57,10 @@ def _is_in_use(table: TableName, output: Output, root: Path, *, is_source: bool)
         return True
     try:
         with (
-            open_connection(ConnectionOptions(output, root, read_only=True)) as warehouse,
+            open_connection(ConnectionOptions(output, root, read_only=True)) as connection,
             suppress(WarehouseError),
         ):
-            rows = warehouse.execute("SELECT table_schema, table_name FROM information_schema.tables").rows
+            rows = connection.execute("SELECT table_schema, table_name FROM information_schema.tables").rows
             wanted = [part.lower() for part in table.parts[-2:]]
             return any([name.lower() for name in row.values()] == wanted for row in rows)
     except StartError:

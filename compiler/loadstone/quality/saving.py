@@ -72,10 +72,10 @@ def _save(
 ) -> Saved:
     run_id, stored = new_run_id(), [dict(_stored(columns, row)) for row in rows]
     saved_at = datetime.now(UTC).replace(tzinfo=None).isoformat(" ")
-    with open_connection(ConnectionOptions(workspace.output, workspace.root, run_id)) as warehouse:
-        session, tables = Session(warehouse), warehouse.dialect.ledger.tables
+    with open_connection(ConnectionOptions(workspace.output, workspace.root, run_id)) as connection:
+        session, tables = Session(connection), connection.dialect.ledger.tables
         sql = tables.sql
-        if warehouse.describe(name) is None:
+        if connection.describe(name) is None:
             session.execute_all([tables.create_schema(name), tables.create_table(name, columns)])
         else:
             latest = sql.alias(call("MAX", sql.column("format_version")), "version")

@@ -8,7 +8,7 @@ from functools import cached_property
 from loadstone.core.errors import JobError, WarehouseError
 from loadstone.core.names import TableName
 from loadstone.engines.session import Session
-from loadstone.plan.model import ERRORS
+from loadstone.plan.model import ERRORS, SourceTraits
 from loadstone.project.loader import Workspace
 from loadstone.runner.hooks import empties
 from loadstone.runner.one_off import ONE_OFF_PROJECT
@@ -33,7 +33,11 @@ class Continuity:
         for record in self.records:
             if record.damage:
                 raise DamagedLedgerError(record.damage)
-            is_unsure = record.load.total_files is None and not self.feed.is_in_warehouse and not record.files
+            is_unsure = (
+                record.load.total_files is None
+                and SourceTraits.of(self.job.source).has_deliveries
+                and not record.files
+            )
             if is_unsure and self.hashes.is_same_job(record) and self._has_loaded_rows:
                 raise DamagedLedgerError("`files` has lost the files of this job")
 
@@ -129,7 +133,7 @@ class Continuity:
     def _has_reject_table_from_unknown_run(self, table: TableName) -> bool:
         rejects = self.job.reject_table
         if not any(
-            column.name.lower() == ERRORS for column in self.session.warehouse.describe(rejects) or ()
+            column.name.lower() == ERRORS for column in self.session.connection.describe(rejects) or ()
         ):
             return False
         if not self.job.rejects.create and not self._holds_rows(rejects):
@@ -145,7 +149,7 @@ class Continuity:
         names = {target.table.name.lower() for target in self.job.targets}
         for key in sorted(key for key in keys if key.rpartition(".")[2] not in names):
             with suppress(WarehouseError):
-                if self.session.warehouse.describe(TableName(tuple(key.split(".", 2)))) is None:
+                if self.session.connection.describe(TableName(tuple(key.split(".", 2)))) is None:
                     return str(key)
         return None
 

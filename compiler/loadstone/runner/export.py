@@ -27,7 +27,7 @@ def export_rejects(session: Session, table: TableName, job: str, run_id: str, ro
     """The file appears whole or not at all. Gives the number of cells that were too long for it, and cut."""
     if rows > MOST_ROWS:
         raise JobError(f"an export holds up to {MOST_ROWS:,} rows, and this run has {rows:,}: query {table}")
-    described = {column.name.lower(): column.name for column in session.warehouse.describe(table) or ()}
+    described = {column.name.lower(): column.name for column in session.connection.describe(table) or ()}
     header = list(dict.fromkeys([*REJECT_COLUMNS, *described]))
     body: Iterable[Row] = ()
     if rows:
@@ -35,7 +35,7 @@ def export_rejects(session: Session, table: TableName, job: str, run_id: str, ro
         statement = read_all_rejects(session.dialect, table, job, run_id, columns)
         body = (
             [_cell(name, value) for name, value in zip(header, row, strict=True)]
-            for row in session.warehouse.stream(session.bind(statement))
+            for row in session.connection.stream(session.bind(statement))
         )
     write = _write_csv if path.suffix.lower() == ".csv" else _write_workbook
     try:

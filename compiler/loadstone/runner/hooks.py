@@ -132,7 +132,7 @@ class Payment:
         session, debt = self.session, self.debt
         outcome = replace(debt, attempt=debt.attempt + 1, done=(*debt.done, *done), message=failure)
         try:
-            session.warehouse.reconnect(wholly=is_late)
+            session.connection.reconnect(wholly=is_late)
             with session.unstopped() as recorder, committer_of(recorder).writing(recorder):
                 recorder.insert(
                     settle_post_sql(session.dialect.ledger, self.project, self.job), [outcome.row()]
@@ -147,7 +147,7 @@ class Payment:
         session, owner = self.session, Owner(self.project, self.job.name, self.job.target.table)
         read = session.dialect.ledger.read_commit("post_sql", owner, self.debt.version)
         with suppress(LoadstoneError):
-            session.warehouse.revive()
+            session.connection.revive()
             return any(row["message"] is None for row in session.read(read).rows)
         return False
 

@@ -22,11 +22,11 @@ from loadstone.state.journal import Journal
 from loadstone.state.records import read_records
 
 
-def run_job(scope: RunScope, job: Job, warehouse: Connection, report_step: Callable[[str], None]) -> JobRun:
+def run_job(scope: RunScope, job: Job, connection: Connection, report_step: Callable[[str], None]) -> JobRun:
     """A failure is a result. Only a fault in Loadstone itself raises."""
     workspace, options = scope.workspace, scope.options
     transcript = Transcript(None if options.dry_run else workspace.target_path / "run" / f"{job.name}.sql")
-    session = Session(warehouse, scope.stop, transcript.add)
+    session = Session(connection, scope.stop, transcript.add)
     feed, journal = open_feed(workspace, job, full_refresh=options.full_refresh), Journal(job.name)
     run = JobRun(scope, job, session, journal, feed, report_step, is_recorded=options.dry_run)
     try:
@@ -170,7 +170,7 @@ def _find_nothing_new(run: JobRun) -> None:
 def _record_without_data(run: JobRun) -> None:
     """Lists a run that wrote no row. What this leaves out, the end of the run lists."""
     job, feed, hashes = run.job, run.feed, run.feed.hashes
-    session = Session(run.session.warehouse, run.session.stop)
+    session = Session(run.session.connection, run.session.stop)
     with suppress(JobError):
         upkeep.ensure_ledger(session, feed.records)
         with committer_of(session).writing(session):

@@ -147,10 +147,10 @@ class _Loading:
     def _load_with_memory_cap(self, planned: PlannedJob, script: Script) -> None:
         """A load that only streams rows gains little from memory. If it runs out, it starts over."""
         plan, threads = script.plan, self._run.options.threads or self._run.scope.workspace.output.threads
-        streams = not self._feed.is_in_warehouse and plan.is_row_by_row and not plan.key
+        streams = plan.source.lands_as_text and plan.is_row_by_row and not plan.key
         if streams and len(plan.columns) <= _MOST_STREAMED_COLUMNS and threads == 1:
             try:
-                with self._session.warehouse.sparing_memory():
+                with self._session.connection.sparing_memory():
                     return self._load(planned, script)
             except OutOfMemoryError:
                 self._session.tidy(script.clean)
@@ -190,7 +190,7 @@ class _Loading:
         session, plan = self._session, script.plan
         records, warnings = self._land(script, source)
         self._run.warn(warnings)
-        if not self._late and not self._feed.is_in_warehouse:
+        if not self._late and plan.source.lands_as_text:
             check_no_late_values(session, plan)
         (count,) = script.statements(Role.COUNT_VERDICTS)
         rows = session.execute(count).rows

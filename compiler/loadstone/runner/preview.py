@@ -46,12 +46,12 @@ def plan_preview(workspace: Workspace, job: Job, session: Session) -> tuple[Plan
 
 
 def preview(plan: Plan, source: Source, session: Session, limit: int) -> Preview:
-    access, warnings = session.warehouse.options, source_warnings(source)
-    assert access.scratch is not None
+    options, warnings = session.connection.options, source_warnings(source)
+    assert options.scratch is not None
     source = source.first(limit, plan.schema.inherited)
     script = compile_script(plan, session.dialect, source.relations)
     try:
-        source.land(session, script, access.scratch)
+        source.land(session, script, options.scratch)
         rows = session.read(first_judged(plan, session.dialect, limit)).rows
     finally:
         session.tidy(script.clean)

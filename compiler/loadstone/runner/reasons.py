@@ -40,7 +40,7 @@ def read_reasons(
     counts: _Errors = Counter()
     for row in session.read(count_errors(session.dialect, table, job.name, run_id)).rows:
         _add(counts, row["errors"], int(row["rows"]))
-    existing = ExistingTable(session.warehouse.describe(table) or ())
+    existing = ExistingTable(session.connection.describe(table) or ())
     rows = kept_rows(session.dialect, table, job.name, run_id, existing)
     contexts = _contexts(session, job, columns)
     return [_explained(reason, session, rows, contexts) for reason in _commonest_first(counts)[:most]]
@@ -75,7 +75,7 @@ def commonest_reasons(session: Session, plan: Plan, files: Collection[int]) -> d
 
 def _contexts(session: Session, job: Job, columns: Iterable[SavedColumn]) -> JobContexts:
     guessed = {column.name for column in columns if column.is_guessed}
-    return JobContexts(job, session.warehouse.options.root, guessed)
+    return JobContexts(job, session.connection.options.root, guessed)
 
 
 def _add(counts: _Errors, errors: str, rows: int) -> None:

@@ -59,7 +59,7 @@ def check_rows(session: Session, script: Script, feed: Feed, read: int) -> None:
                 raise _would_lose(
                     f"the rows of {table} whose {listing(names)} the source lacks ({lacking:,})"
                 )
-        elif target.write_mode.doubles_rows and not feed.is_in_warehouse and record.load.version:
+        elif target.write_mode.doubles_rows and plan.source.has_deliveries and record.load.version:
             loaded = record.load.total_rows
             if loaded is None:  # Format 1 kept no total.
                 total = script.dialect.ledger.sum_loaded(

@@ -31,20 +31,22 @@ def run_jobs(
     """The results, and any faults in Loadstone itself. `opening` is kept for `retry`."""
     _refuse_early(workspace, names, options)
     run_id, target = new_run_id(), workspace.target_path
-    access = ConnectionOptions(workspace.output, workspace.root, run_id)
+    connecting = ConnectionOptions(workspace.output, workspace.root, run_id)
 
-    def schedule(access: ConnectionOptions) -> tuple[RunResults, list[Exception]]:
-        with open_connection(access) as warehouse:
-            ledger = open_ledger(Session(warehouse), mends=options.force)
-            scope = RunScope(workspace, options, access.scratch or target, Stop(), ledger, opening, is_retry)
-            scheduler = Scheduler(scope, warehouse, progress)
+    def schedule(connecting: ConnectionOptions) -> tuple[RunResults, list[Exception]]:
+        with open_connection(connecting) as connection:
+            ledger = open_ledger(Session(connection), mends=options.force)
+            scope = RunScope(
+                workspace, options, connecting.scratch or target, Stop(), ledger, opening, is_retry
+            )
+            scheduler = Scheduler(scope, connection, progress)
             return RunResults(run_id, scheduler.run(names)), scheduler.faults
 
     if options.dry_run:
-        return schedule(replace(access, read_only=True))
+        return schedule(replace(connecting, read_only=True))
     with scratch_folder(target / "tmp", run_id) as scratch:
         replaces_stub = options.full_refresh and options.force
-        results, faults = schedule(replace(access, scratch=scratch, replaces_stub=replaces_stub))
+        results, faults = schedule(replace(connecting, scratch=scratch, replaces_stub=replaces_stub))
         document = results.as_json() | {"args": opening.as_json() | asdict(options)}
         write_json(target / MANIFEST_FILE, manifest(workspace), scratch)
         write_json(target / RESULTS_FILE, document, scratch)

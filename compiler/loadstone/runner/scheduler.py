@@ -32,19 +32,19 @@ class Progress:
 
 
 class Scheduler:
-    def __init__(self, scope: RunScope, warehouse: Connection, progress: Progress) -> None:
+    def __init__(self, scope: RunScope, connection: Connection, progress: Progress) -> None:
         self._scope = scope
         self._workspace = scope.workspace
         self._options = scope.options
         self._stop = scope.stop
-        self._warehouse = warehouse
+        self._connection = connection
         self._progress = progress
         self._threads = scope.options.threads or scope.workspace.output.threads
         self._started: dict[str, datetime] = {}
         self._recorded: set[str] = set()
-        self._sessions = [warehouse]
+        self._sessions = [connection]
         self._idle: SimpleQueue[Connection] = SimpleQueue()
-        self._idle.put(warehouse)
+        self._idle.put(connection)
         self._results: dict[str, JobResult] = {}
         self._skips: dict[str, str] = {}
         self.faults: list[Exception] = []  # in Loadstone itself
@@ -66,18 +66,18 @@ class Scheduler:
                 session.close()
         results = [self._results.get(name) or JobResult(name, "failed", "interrupted") for name in names]
         with suppress(KeyboardInterrupt):
-            self._record(self._warehouse, results)
+            self._record(self._connection, results)
         return results
 
-    def _record(self, warehouse: Connection, results: Sequence[JobResult]) -> None:
+    def _record(self, connection: Connection, results: Sequence[JobResult]) -> None:
         """Lists the jobs that could not list themselves, or an earlier run would pass for their last."""
         now, workspace = datetime.now(UTC), self._workspace
         unlisted = [
             (each, self._started.get(each.job, now)) for each in results if each.job not in self._recorded
         ]
         if unlisted and not self._options.dry_run:
-            with suppress(LoadstoneError), Session(warehouse, self._stop).unstopped() as session:
-                warehouse.revive()
+            with suppress(LoadstoneError), Session(connection, self._stop).unstopped() as session:
+                connection.revive()
                 record_results(session, workspace.name, workspace.jobs, unlisted)
                 self._recorded.update(result.job for result in results)
 
@@ -108,7 +108,7 @@ class Scheduler:
             busy.update(_tables(job))
 
     def _runs_alone(self, job: Job) -> bool:
-        return self._warehouse.shares_settings and changes_settings(job, self._warehouse.dialect)
+        return self._connection.shares_settings and changes_settings(job, self._connection.dialect)
 
     def _collect(self, running: dict[Future[JobResult], Job]) -> None:
         if self._stop.is_set():
@@ -134,12 +134,12 @@ class Scheduler:
     def _run_job(self, job: Job) -> JobResult:
         self._started[job.name] = datetime.now(UTC)
         try:
-            warehouse = self._take_session()
+            connection = self._take_session()
         except LoadstoneError as error:
             return JobResult(job.name, "failed", str(error))
         is_used = True
         try:
-            job_run = run_job(self._scope, job, warehouse, lambda step: self._progress.step(job.name, step))
+            job_run = run_job(self._scope, job, connection, lambda step: self._progress.step(job.name, step))
             result, is_used = job_run.journal.result, job_run.is_session_used
             self._recorded.update([job.name] if job_run.is_recorded else [])
         except Exception as error:  # One job's fault must not stop the others.
@@ -148,10 +148,10 @@ class Scheduler:
             result = JobResult(job.name, "failed", message)
         if is_used:
             with suppress(LoadstoneError):  # The next job tries again.
-                warehouse.reconnect()
+                connection.reconnect()
         if not self._stop.is_set():
-            self._record(warehouse, [result])
-        self._idle.put(warehouse)
+            self._record(connection, [result])
+        self._idle.put(connection)
         return result
 
     def _take_session(self) -> Connection:
@@ -159,7 +159,7 @@ class Scheduler:
         try:
             session = self._idle.get_nowait()
         except Empty:
-            session = self._warehouse.another_session()
+            session = self._connection.another_session()
             self._sessions.append(session)
             return session
         try:

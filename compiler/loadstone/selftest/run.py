@@ -152,32 +152,32 @@ class SelfTest:
     def _session(self) -> Iterator[Session]:
         with open_connection(
             ConnectionOptions(self._workspace.output, self._workspace.root, "selftest")
-        ) as warehouse:
-            yield Session(warehouse)
+        ) as connection:
+            yield Session(connection)
 
     @contextmanager
     def _tidied(self) -> Iterator[None]:
         path, marker = self._workspace.output.path, ledger_table("format")
         new_file = Path(path) if path and not Path(path).exists() else None
         with self._session() as session:
-            had_ledger = session.warehouse.describe(marker) is not None
-            had_schema = had_ledger or session.warehouse.has_schema(marker)
+            had_ledger = session.connection.describe(marker) is not None
+            had_schema = had_ledger or session.connection.has_schema(marker)
         try:
             yield
         finally:
             with self._session() as session:
                 self._tidy(session, had_ledger=had_ledger, had_schema=had_schema)
-                is_unused = session.warehouse.describe(marker) is None
+                is_unused = session.connection.describe(marker) is None
             if new_file and is_unused:
                 new_file.unlink(missing_ok=True)
 
     def _tidy(self, session: Session, *, had_ledger: bool, had_schema: bool) -> None:
-        ddl, describe = session.dialect.ledger.tables, session.warehouse.describe
+        ddl, describe = session.dialect.ledger.tables, session.connection.describe
         targets = [TableName((self.schema, name)) for name in self._cases]
         tables = [
             table for each in targets for table in (each, each.with_suffix("_rejects")) if describe(table)
         ]
-        if tables or session.warehouse.has_schema(targets[0]):
+        if tables or session.connection.has_schema(targets[0]):
             drops = [*(ddl.drop_table(table) for table in tables), ddl.drop_schema(self.schema)]
             self._remove(session, drops, f"the schema {self.schema}")
         if describe(ledger_table("format")) is None:
@@ -199,7 +199,7 @@ class SelfTest:
 
 
 def _read(session: Session, table: TableName) -> list[dict[str, str]]:
-    if (columns := session.warehouse.describe(table)) is None:
+    if (columns := session.connection.describe(table)) is None:
         raise WarehouseError(f"{table} was not created")
     return session.read(read_texts(session.dialect, table, columns)).rows
 

@@ -29,7 +29,7 @@ class LedgerState:
 
 def inspect_ledger(session: Session) -> LedgerState:
     version = ledger_format(session)
-    described = {name: session.warehouse.describe(ledger_table(name)) for name in TABLES}
+    described = {name: session.connection.describe(ledger_table(name)) for name in TABLES}
     columns = {name: {column.name.lower() for column in found} for name, found in described.items() if found}
     if not version:
         # The format's row comes last, so a ledger that is still being made lacks it, and has no other rows.

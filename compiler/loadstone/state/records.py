@@ -92,7 +92,7 @@ class RecordReader:
         version = max((int(row["version"]) for row in rows), default=0)
         cleared = max((int(row["cleared_version"]) for row in rows), default=0)
         record = TargetRecord(
-            version, cleared, bool(rows), self._session.warehouse.describe(table) is not None
+            version, cleared, bool(rows), self._session.connection.describe(table) is not None
         )
         if not self.format:
             return record

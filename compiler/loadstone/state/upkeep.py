@@ -18,13 +18,13 @@ from loadstone.state.records import Load, TargetRecord
 def open_ledger(session: Session, *, mends: bool) -> LedgerState:
     """Brings an older ledger to today's format. Its damage, if any is left, stops every job."""
     state = inspect_ledger(session)
-    if session.warehouse.options.read_only or (state.damage and not mends):
+    if session.connection.options.read_only or (state.damage and not mends):
         return state
     if state.damage or (state.columns and state.format < LEDGER_FORMAT):
         try:
             _migrate(session, state)
         except WarehouseError as error:
-            session.warehouse.revive()
+            session.connection.revive()
             state = inspect_ledger(session)
             if state.damage or state.format != LEDGER_FORMAT:  # Or another run has just done it.
                 raise StartError(

@@ -119,7 +119,7 @@ def test_a_new_schema_in_another_database_leaves_the_session_at_home(site):
     site.sql("CREATE DATABASE other")
     with site.session() as session:
         session.execute(session.dialect.ledger.tables.create_schema(TableName.parse("other.fresh.t")))
-        assert session.warehouse.execute("SELECT CURRENT_DATABASE() AS name").rows == [{"name": "DB"}]
+        assert session.connection.execute("SELECT CURRENT_DATABASE() AS name").rows == [{"name": "DB"}]
 
 
 def test_a_day_that_its_month_lacks_is_rejected_though_the_parser_rolls_it_over(site):

@@ -60,7 +60,7 @@ def dying_after(pattern, passed=0):
 def leftovers(site):
     with site.session() as session:
         return [
-            name for name in session.warehouse.tables_in("_loadstone") if re.match(f"{site.name}|lock", name)
+            name for name in session.connection.tables_in("_loadstone") if re.match(f"{site.name}|lock", name)
         ]
 
 

@@ -39,7 +39,7 @@ class TranslatedSite(Site):
             for row in rows:
                 texts = ("NULL" if value is None else sql.quote(str(value)) for value in row)
                 values = (f"CAST({text} AS {name})" for text, name in zip(texts, types, strict=True))
-                session.warehouse.execute(f"INSERT INTO {target} SELECT {', '.join(values)}")
+                session.connection.execute(f"INSERT INTO {target} SELECT {', '.join(values)}")
 
 
 @pytest.fixture

@@ -143,12 +143,12 @@ def test_a_table_that_another_run_has_just_created_will_do(synapse):
 
 def test_an_interrupt_cancels_the_running_statement_and_stops_an_upload(synapse, tmp_path):
     with synapse.session() as session:
-        session.warehouse.interrupt()
+        session.connection.interrupt()
         assert synapse.server.cancels == 0
-        with session.warehouse.cursor(StatementKind.QUERY):
-            session.warehouse.interrupt()
+        with session.connection.cursor(StatementKind.QUERY):
+            session.connection.interrupt()
         assert synapse.server.cancels == 1
-        with pytest.raises(WarehouseError, match="interrupted"), session.warehouse.staged([tmp_path], "j"):
+        with pytest.raises(WarehouseError, match="interrupted"), session.connection.staged([tmp_path], "j"):
             pass
 
 

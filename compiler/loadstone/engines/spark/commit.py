@@ -18,7 +18,7 @@ from loadstone.engines.spark.intents import (
     unfinished,
 )
 from loadstone.engines.spark.stepwise import audit_of, count_where
-from loadstone.engines.spark.write_lock import WriteLock, stepwise_warehouse
+from loadstone.engines.spark.write_lock import WriteLock, stepwise_connection
 from loadstone.model.job import Job
 from loadstone.sql.ledger import SCHEMA, ledger_table
 from loadstone.sql.statement import RUN_ID, Statement
@@ -35,7 +35,7 @@ class StepwiseCommitter(Committer):
     @staticmethod
     @contextmanager
     def writing(session: Session) -> Iterator[WriteLock]:
-        with session.warehouse.writing(), WriteLock(session) as lock:
+        with session.connection.writing(), WriteLock(session) as lock:
             refresh_ledger(session)
             yield lock
 
@@ -108,7 +108,7 @@ class StepwiseCommitter(Committer):
         table, audit = self.script.plan.writes[position].target.table, audit_of(self.script.targets[position])
         if role in (Role.COUNT_LOADED, Role.COUNT_BEFORE) and position not in self._refreshed:
             self._refreshed += (position,)
-            stepwise_warehouse(session).refresh(table)
+            stepwise_connection(session).refresh(table)
         match role:
             case Role.READ_VERSION:
                 version = self.entries[position].version
@@ -170,9 +170,9 @@ class StepwiseCommitter(Committer):
         # An unchanged count proves nothing of a full refresh, whose ledger would no longer fit its rows.
         if isinstance(error, WarehouseError) and not self._has_written and not plan.full_refresh:
             with suppress(JobError):
-                session.warehouse.interrupt()
+                session.connection.interrupt()
                 self._lock.check()
-                stepwise_warehouse(session).refresh(plan.job.target.table)
+                stepwise_connection(session).refresh(plan.job.target.table)
                 if count_rows(session, size) == self._counts[size]:
                     self.execute(step for step in self.script.steps if step.role is Role.DROP_INTENT)
                     return error

@@ -9,7 +9,7 @@ from loadstone.core.errors import JobError
 from loadstone.core.names import TableName
 from loadstone.engines.session import Session
 from loadstone.engines.spark.stepwise import INTENT, drop_work_table, read_intent
-from loadstone.engines.spark.write_lock import WriteLock, stepwise_warehouse
+from loadstone.engines.spark.write_lock import WriteLock, stepwise_connection
 from loadstone.model.job import Job
 from loadstone.sql.ledger import SCHEMA, TABLES, ledger_table
 from loadstone.sql.statement import Statement, Value
@@ -55,10 +55,10 @@ def count_rows(session: Session, statement: Statement, **values: Value) -> int:
 
 def unfinished(session: Session, job: Job) -> dict[str, Intent]:
     """The intents that write one of this job's targets, by the name of the table that holds each."""
-    warehouse, keys, found = stepwise_warehouse(session), {target.table.key for target in job.targets}, {}
-    for name in warehouse.tables_in(SCHEMA):
+    connection, keys, found = stepwise_connection(session), {target.table.key for target in job.targets}, {}
+    for name in connection.tables_in(SCHEMA):
         if (match := _WORK_TABLE.fullmatch(name)) and match[1] == INTENT:
-            for row in warehouse.read_if_present(read_intent(session.dialect.sql, name).sql) or ():
+            for row in connection.read_if_present(read_intent(session.dialect.sql, name).sql) or ():
                 intent = Intent.decode(row[INTENT])
                 if any(TableName.parse(target).key in keys for target in intent.targets):
                     found[name] = intent
@@ -71,7 +71,7 @@ def finish_unfinished(session: Session, lock: WriteLock, job: Job, *, replaces: 
     for name, intent in unfinished(session, job).items():
         targets = [*map(TableName.parse, intent.targets)]
         try:
-            if any(session.warehouse.describe(target) for target in targets):
+            if any(session.connection.describe(target) for target in targets):
                 for step in intent.steps:
                     lock.check()
                     _finish_step(session, step)
@@ -96,7 +96,7 @@ def drop_intent(session: Session, name: str, intent: Intent) -> None:
 
 def _finish_step(session: Session, step: IntendedWrite) -> None:
     if step.count is not None:
-        stepwise_warehouse(session).refresh(TableName.parse(step.table))
+        stepwise_connection(session).refresh(TableName.parse(step.table))
         rows = count_rows(session, Statement(step.count, "Whether the stopped run made this write."))
         if rows == step.after:
             return
@@ -110,12 +110,12 @@ def _finish_step(session: Session, step: IntendedWrite) -> None:
 
 def refresh_ledger(session: Session) -> None:
     for name in TABLES:
-        stepwise_warehouse(session).refresh(ledger_table(name))
+        stepwise_connection(session).refresh(ledger_table(name))
 
 
 def remove_leftovers(session: Session) -> None:
     """Drops the old work tables of runs that were killed before they recorded an intent."""
-    names = stepwise_warehouse(session).tables_in(SCHEMA)
+    names = stepwise_connection(session).tables_in(SCHEMA)
     tables = [*filter(None, map(_WORK_TABLE.fullmatch, names))]
     needed = {table[2] for table in tables if table[1] == INTENT}
     oldest = f"{datetime.now(UTC) - _KEPT_FOR:%Y%m%d_%H%M%S}"

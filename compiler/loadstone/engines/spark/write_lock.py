@@ -30,15 +30,15 @@ class _Link:
     expires: float  # in seconds since 1970, unless it is renewed
 
 
-def stepwise_warehouse(session: Session) -> StepwiseConnection:
-    assert isinstance(session.warehouse, StepwiseConnection)
-    return session.warehouse
+def stepwise_connection(session: Session) -> StepwiseConnection:
+    assert isinstance(session.connection, StepwiseConnection)
+    return session.connection
 
 
 class WriteLock:
     def __init__(self, session: Session) -> None:
         self._session = session
-        self._warehouse = stepwise_warehouse(session)
+        self._connection = stepwise_connection(session)
         self._sql = LockSql(session.dialect.sql)
         self._holder = f"{session.values['run_id']}_{secrets.token_hex(4)}"
         self._renewed = 0.0
@@ -79,7 +79,7 @@ class WriteLock:
             chain = self._chain()
             if self._is_mine(chain):
                 for link in chain[:-1]:
-                    self._warehouse.end_session(link.session)
+                    self._connection.end_session(link.session)
                 return
             if refusal is None:  # The chain that it was to lengthen has been released meanwhile.
                 self._drop([view])
@@ -113,19 +113,19 @@ class WriteLock:
         return bool(chain) and chain[-1].holder == self._holder
 
     def _read(self, view: str) -> _Link | None:
-        rows = self._warehouse.read_if_present(self._session.bind(self._sql.read(), lock=view))
+        rows = self._connection.read_if_present(self._session.bind(self._sql.read(), lock=view))
         return _Link(view, rows[0]["holder"], rows[0]["session"], float(rows[0]["expires"])) if rows else None
 
     def _values(self, view: str) -> dict[str, str]:
-        session, expires = self._warehouse.session_id, time.time() + self._warehouse.takeover_seconds
+        session, expires = self._connection.session_id, time.time() + self._connection.takeover_seconds
         return {"lock": view, "holder": self._holder, "session": session, "expires": f"{expires:.3f}"}
 
     def _is_overdue(self) -> bool:
-        return time.time() - self._renewed > self._warehouse.takeover_seconds / 2
+        return time.time() - self._renewed > self._connection.takeover_seconds / 2
 
     def _renew(self) -> None:
-        while not self._is_done.wait(self._warehouse.takeover_seconds / _RENEWALS_BEFORE_TAKEOVER):
-            with suppress(LoadstoneError), self._warehouse.another_session() as other:
+        while not self._is_done.wait(self._connection.takeover_seconds / _RENEWALS_BEFORE_TAKEOVER):
+            with suppress(LoadstoneError), self._connection.another_session() as other:
                 began = time.time()
                 other.execute(
                     self._session.bind(self._sql.renew(), **self._values(f"lock_renewed_{self._holder}"))

@@ -236,22 +236,22 @@ def test_a_missing_privilege_names_its_grant(connector, session, sql, text, gran
 def test_only_not_found_means_that_a_table_is_absent(connector, session):
     connector.failures["DESCRIBE"] = [Error("does not exist", 2003), OperationalError("reset")]
     with session() as opened:
-        assert opened.warehouse.describe(TableName.parse("s.t")) is None
+        assert opened.connection.describe(TableName.parse("s.t")) is None
         with pytest.raises(WarehouseError):
-            opened.warehouse.describe(TableName.parse("s.t"))
+            opened.connection.describe(TableName.parse("s.t"))
 
 
 def test_a_database_that_is_not_seen_has_no_schema(connector, session):
     connector.failures["SHOW"] = [Error("Object does not exist, or operation cannot be performed.", 2043)]
     with session() as opened:
-        assert not opened.warehouse.has_schema(TableName.parse("other.s.t"))
+        assert not opened.connection.has_schema(TableName.parse("other.s.t"))
 
 
 def test_a_schema_is_known_by_its_exact_name(connector, session):
     connector.rows = [("AXB",), ("a_b",)]
     with session() as opened:
-        assert not opened.warehouse.has_schema(TableName.parse("a_b.t"))
-        assert opened.warehouse.has_schema(TableName.parse('other."a_b".t'))
+        assert not opened.connection.has_schema(TableName.parse("a_b.t"))
+        assert opened.connection.has_schema(TableName.parse('other."a_b".t'))
     assert connector.sent[-2] == "SHOW TERSE SCHEMAS LIKE 'a_b' IN DATABASE \"OTHER\""
 
 
@@ -260,7 +260,7 @@ def test_a_schema_is_known_by_its_exact_name(connector, session):
 )
 def test_an_interrupt_cancels_work_but_not_a_commit_or_clean_up(connector, session, sql, is_cancelled):
     with session() as opened:
-        opened.warehouse.interrupt()
-        connector.meanwhile = opened.warehouse.interrupt
+        opened.connection.interrupt()
+        connector.meanwhile = opened.connection.interrupt
         opened.execute(user_statement(sql, "snowflake"))
     assert connector.sent.count("SELECT SYSTEM$CANCEL_ALL_QUERIES(42)") == is_cancelled
