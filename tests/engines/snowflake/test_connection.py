@@ -138,6 +138,11 @@ def test_dbts_refresh_token_is_exchanged_and_the_new_one_masked(connector, sessi
     assert "fresh-token" not in str(StartError("fresh-token"))
 
 
+def test_a_query_tag_may_be_a_mapping(connector, session):
+    given = login(connector, session, query_tag={"team": "data"})
+    assert given["session_parameters"]["QUERY_TAG"] == "{'team': 'data'}"
+
+
 def test_the_session_is_ours_whatever_the_profile_says(connector, session):
     own = {"timezone": "Asia/Tokyo", "client_telemetry_enabled": True, "lock_timeout": 60}
     given = login(connector, session, session_parameters=own, query_tag="nightly", retry_all=True, threads=2)

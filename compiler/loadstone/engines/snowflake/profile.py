@@ -6,11 +6,11 @@ import re
 from base64 import b64encode
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 from urllib.parse import urlencode
 from urllib.request import Request, urlopen
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from loadstone.core.errors import StartError
 from loadstone.core.secrets import remember_secret
@@ -67,7 +67,7 @@ class SnowflakeProfile(Profile):
     private_key: Text | None = None
     private_key_path: Text | None = None
     private_key_passphrase: Text | None = None
-    query_tag: Text | None = None
+    query_tag: Annotated[str, BeforeValidator(str)] | None = None  # YAML reads unquoted JSON as a mapping
     session_parameters: dict[str, Any] = Field(default_factory=dict)
 
     @model_validator(mode="after")
