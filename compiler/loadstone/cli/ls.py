@@ -23,6 +23,6 @@ def command(shared: Shared) -> None:
 
 
 def _row(job: Job) -> list[str]:
-    source = ", ".join(map(str, job.source.files or job.source.table)) or "a query"
+    source = terminal.one_line(job.source.label, 60)
     targets = ", ".join(str(target.table) for target in job.targets)
-    return [job.name, terminal.one_line(source, 60), job.target.mode, targets, ", ".join(job.tags)]
+    return [job.name, source, job.target.mode, targets, ", ".join(job.tags)]

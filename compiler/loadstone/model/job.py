@@ -184,6 +184,11 @@ class SourceConfig(ReadOptions):
     )
     rules: Many[Rule] = option((), "Changes to source columns, applied in order before mapping.")
 
+    @property
+    def label(self) -> str:
+        """What a listing says that the job reads."""
+        return ", ".join(map(str, self.files or self.table)) or "a query"
+
 
 class Column(Model):
     """Constants (`value`, `accepted`, `min`, `max`) are text, spelled as the user spelled them."""
