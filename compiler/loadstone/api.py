@@ -17,9 +17,9 @@ from loadstone.runner.scope import RunOptions
 class Project:
     """A project, read from its folder. Mistakes in it raise `ProjectError`."""
 
-    def __init__(self, opening: ProjectOptions) -> None:
-        self._opening = opening
-        self._workspace = opening.load()
+    def __init__(self, options: ProjectOptions) -> None:
+        self._options = options
+        self._workspace = options.load()
 
     @classmethod
     def load(
@@ -41,9 +41,9 @@ class Project:
         dialect: str | None = None,
     ) -> dict[str, str]:
         """Each job's SQL, by its name. Nothing is written."""
-        workspace = self._workspace if dialect is None else self._opening.load(dialect)
+        workspace = self._workspace if dialect is None else self._options.load(dialect)
         names = workspace.graph.select(_listed(select), _listed(exclude))
-        return {name: script.text() for name, script in compile_jobs(self._opening, workspace, names).items()}
+        return {name: script.text() for name, script in compile_jobs(self._options, workspace, names).items()}
 
     def run(
         self,
@@ -59,8 +59,8 @@ class Project:
     ) -> RunResults:
         """Runs the jobs. One that fails is in the results, and raises nothing."""
         names = self._workspace.graph.select(_listed(select), _listed(exclude))
-        options = RunOptions(dry_run, full_refresh, force, frozen, fail_fast, threads)
-        results, faults = run_jobs(self._workspace, names, options, Progress(), self._opening)
+        run_options = RunOptions(dry_run, full_refresh, force, frozen, fail_fast, threads)
+        results, faults = run_jobs(self._workspace, names, run_options, Progress(), self._options)
         if faults:
             raise faults[0]
         return results

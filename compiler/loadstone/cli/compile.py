@@ -37,9 +37,9 @@ def command(shared: Shared, dialect: str | None, out: Path | None, stdout: bool,
     """Write the SQL that `run` executes, one file a job. This needs no connection."""
     if stdout and (out or check):
         raise click.UsageError("--stdout reads and writes no file, so it cannot go with --out or --check.")
-    opening = shared.opening()
-    workspace = opening.load(dialect and dialect.lower())
-    scripts = compile_jobs(opening, workspace, shared.selected(workspace))
+    project_options = shared.project_options()
+    workspace = project_options.load(dialect and dialect.lower())
+    scripts = compile_jobs(project_options, workspace, shared.selected(workspace))
     for name, script in scripts.items():
         print_warnings(shared, name, script.plan.schema.warnings)
     report = _Report(shared, workspace, scripts)

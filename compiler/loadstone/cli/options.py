@@ -67,7 +67,7 @@ class Shared:
     quiet: bool = False
     debug: bool = False
 
-    def opening(self) -> "ProjectOptions":
+    def project_options(self) -> "ProjectOptions":
         from loadstone.project.options import ProjectOptions
         from loadstone.project.parsing.variables import parse_vars
 
@@ -78,7 +78,7 @@ class Shared:
         )
 
     def workspace(self) -> "Workspace":
-        return self.opening().load()
+        return self.project_options().load()
 
     def selected(self, workspace: "Workspace") -> list[str]:
         # An unset shell variable must not widen a selection to every job.

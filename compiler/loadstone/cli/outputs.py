@@ -71,11 +71,11 @@ def _add_projects(
     others = {nearest_project(Path(os.path.realpath(folder))) for folder in folders}
     for root in filter(None, {own, *others}):
         flags = replace(shared, project_dir=root) if root == own else Shared(project_dir=root)
-        opening = flags.opening()
-        protected.add_project(root, opening.profiles_dir)
+        project_options = flags.project_options()
+        protected.add_project(root, project_options.profiles_dir)
         # A command that needs no project is not stopped by the mistakes of one.
         with suppress(ProjectError):
-            protected.add_workspace(workspace if workspace and root == own else opening.load())
+            protected.add_workspace(workspace if workspace and root == own else project_options.load())
 
 
 def _refusal(writer: str, path: Path, role: str) -> StartError:

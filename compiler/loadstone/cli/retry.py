@@ -20,7 +20,7 @@ from loadstone.runner.scope import RunOptions
 @shared_options()
 def command(shared: Shared, threads: int | None) -> None:
     """Run the failed and skipped jobs of the last run, with its flags. A flag given here wins."""
-    given = shared.opening()
+    given = shared.project_options()
     # The project may need the last run's --vars, so only its target folder is looked up before that is read.
     last = read_last_run(read_project_file(given.root.expanduser(), dict(given.variables), []).target_path)
     if not last.unfinished:
@@ -31,19 +31,24 @@ def command(shared: Shared, threads: int | None) -> None:
     args = last.args
     if args.get("vars") == MASK and shared.variables is None:
         raise StartError("the last run's --vars held a secret, so they were not kept\n  fix: pass them again")
-    opening = replace(
+    project_options = replace(
         shared,
         target=shared.target or args.get("target"),
         profiles_dir=shared.profiles_dir
         or (Path(args["profiles_dir"]) if args.get("profiles_dir") else None),
         variables=args.get("vars") if shared.variables is None else shared.variables,
-    ).opening()
-    workspace = opening.load()
+    ).project_options()
+    workspace = project_options.load()
     if not (names := [name for name in workspace.jobs if name in last.unfinished]):
         raise StartError("the jobs that failed in the last run are no longer in the project")
     for name in sorted(last.unfinished - set(names)):
         shared.warn(f"{name} is no longer in the project")
     options = RunOptions(**{name: args[name] for name in RunOptions.__annotations__ if name in args})
     execute(
-        shared, opening, workspace, names, replace(options, threads=threads or options.threads), is_retry=True
+        shared,
+        project_options,
+        workspace,
+        names,
+        replace(options, threads=threads or options.threads),
+        is_retry=True,
     )

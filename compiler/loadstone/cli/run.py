@@ -42,14 +42,14 @@ threads_option = click.option(
 @shared_options(selects=True)
 def command(shared: Shared, **flags: Any) -> None:
     """Run jobs in dependency order. A failure skips only the jobs that depend on it."""
-    opening = shared.opening()
-    workspace = opening.load()
-    execute(shared, opening, workspace, shared.selected(workspace), RunOptions(**flags))
+    project_options = shared.project_options()
+    workspace = project_options.load()
+    execute(shared, project_options, workspace, shared.selected(workspace), RunOptions(**flags))
 
 
 def execute(
     shared: Shared,
-    opening: ProjectOptions,
+    project_options: ProjectOptions,
     workspace: Workspace,
     names: Sequence[str],
     options: RunOptions,
@@ -57,12 +57,12 @@ def execute(
     is_retry: bool = False,
 ) -> None:
     if options.dry_run:
-        run, faults = run_jobs(workspace, names, options, Progress(), opening, is_retry=is_retry)
+        run, faults = run_jobs(workspace, names, options, Progress(), project_options, is_retry=is_retry)
         _print_scripts(shared, run)
         conclude(shared, run, faults, None)
         return
     with showing_progress(shared) as progress:
-        run, faults = run_jobs(workspace, names, options, progress, opening, is_retry=is_retry)
+        run, faults = run_jobs(workspace, names, options, progress, project_options, is_retry=is_retry)
     if shared.as_json:
         terminal.print_json(run.as_json())
     conclude(shared, run, faults, {name: str(workspace.jobs[name].reject_table) for name in names})

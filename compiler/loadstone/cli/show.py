@@ -35,8 +35,8 @@ _CHECKS = ("required", "unique", "accepted", "min", "max", "pattern", "check")
 @shared_options()
 def command(shared: Shared, name: str, limit: int) -> None:
     """Show a job's effective schema, and how its first rows would be judged. Nothing is loaded."""
-    opening = shared.opening()
-    workspace = opening.load()
+    project_options = shared.project_options()
+    workspace = project_options.load()
     job = find_job(workspace, name)
     with read_only_session(workspace) as session:
         try:
@@ -47,7 +47,7 @@ def command(shared: Shared, name: str, limit: int) -> None:
             found = interruptibly(session, lambda: preview(plan, source, session, limit))
     if isinstance(found, JobError):
         try:
-            schema = compile_jobs(opening, workspace, [job.name])[job.name].plan.schema
+            schema = compile_jobs(project_options, workspace, [job.name])[job.name].plan.schema
         except ProjectError:
             raise found from None
         found = Preview(schema, [], [f"there are no rows to show: {found}", *schema.warnings])

@@ -1,4 +1,4 @@
-"""DuckDB, which scans local files itself and has transactional DDL."""
+"""DuckDB, which scans local files itself and has transactional DDL: its profile and its dialect."""
 
 from collections.abc import Mapping
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""Snowflake, which takes files through a stage, and commits at any DDL."""
+"""Snowflake, which takes files through a stage, and commits at any DDL: its landing and its dialect."""
 
 from collections.abc import Sequence
 

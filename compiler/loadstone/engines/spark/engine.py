@@ -1,4 +1,7 @@
-"""Spark, which has no transaction across tables, and stores each as Delta or as Hive-style Parquet."""
+"""Spark, which has no transaction across tables, and stores each as Delta or as Hive-style Parquet.
+
+Here are its landing, its ledger and a dialect for each of those formats.
+"""
 
 import zlib
 from collections.abc import Sequence

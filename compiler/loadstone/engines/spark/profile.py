@@ -1,4 +1,4 @@
-"""Opens a Spark session from a profile: over Spark Connect, or in a JVM that this process starts."""
+"""A Spark profile, and the session that it opens: over Spark Connect, or in a JVM of this process."""
 
 import os
 import re

@@ -1,4 +1,4 @@
-"""A dedicated SQL pool of Azure Synapse Analytics, and Azure SQL Database.
+"""A dedicated SQL pool of Azure Synapse Analytics, and Azure SQL Database: their landings and dialects.
 
 Azure SQL has Synapse's T-SQL with no distributions, a plain MERGE and the driver's bulk insert.
 """

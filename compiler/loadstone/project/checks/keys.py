@@ -25,8 +25,7 @@ FILE_KEYS = (
     "on_change",
     "partial_load",
 )
-# For each key of a target that goes only with some modes, those modes.
-# The keys of a target that go only with some modes, in the order in which they are reported.
+# For each key of a target that goes only with some modes, those modes. Mistakes are reported in this order.
 MODES_OF_KEY = {
     key: [name for name, other in MODES.items() if key in other.settings]
     for mode in sorted(MODES.values(), key=lambda mode: not mode.matches_keys)
