@@ -141,7 +141,7 @@ class Reader(ABC):
 
     @property
     def head_limit(self) -> int | None:
-        """For a format whose records show its columns: even `limit: 0` needs one of them."""
+        """For a format whose records show its columns: even a limit of 0 needs one of them."""
         return None if self.options.limit is None else self.options.limit or 1
 
     @property

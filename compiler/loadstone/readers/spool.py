@@ -5,8 +5,9 @@ import pickle
 import tempfile
 import weakref
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import IO, Generic, TypeVar
 
 Item = TypeVar("Item")
 
@@ -21,6 +22,18 @@ def new_file(folder: Path | None, suffix: str) -> Path:
     descriptor, name = tempfile.mkstemp(suffix, dir=folder)
     os.close(descriptor)
     return Path(name)
+
+
+def close_with(owner: object, file: IO[bytes]) -> None:
+    """Closes a temporary file once its owner is gone."""
+
+    def close() -> None:
+        with suppress(
+            OSError
+        ):  # On a full disk, what is still buffered cannot be written, and is not needed.
+            file.close()
+
+    weakref.finalize(owner, close)
 
 
 class Spool(Generic[Item]):

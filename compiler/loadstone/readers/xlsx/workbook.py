@@ -7,7 +7,6 @@ import codecs
 import io
 import posixpath
 import re
-import weakref
 import zlib
 from array import array
 from collections.abc import Iterator
@@ -24,6 +23,7 @@ from openpyxl.styles.numbers import BUILTIN_FORMATS
 from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH
 
 from loadstone.core.errors import ReadError
+from loadstone.readers.spool import close_with
 from loadstone.readers.streams import open_bytes
 from loadstone.readers.xlsx.cells import PLAIN, Style, string, style
 from loadstone.readers.xml.stream import BLOCK, Element, ElementPath, ElementStream, Feed, local_name
@@ -236,7 +236,7 @@ class SharedStrings:
         self._room = _STRINGS_IN_MEMORY_BYTES
         self._ends = array("Q", [0])
         self._rest = SpooledTemporaryFile(BLOCK)  # noqa: SIM115
-        weakref.finalize(self, self._rest.close)
+        close_with(self, self._rest)
 
     def extend(self, texts: list[str]) -> None:
         if self._room > 0:

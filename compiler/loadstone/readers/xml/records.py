@@ -5,7 +5,6 @@ A flat record is kept as its texts alone, not as a node. The `xml` benchmark jus
 
 import json
 import marshal
-import weakref
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import repeat
@@ -28,6 +27,7 @@ from loadstone.readers.base import (
     check_column_count,
 )
 from loadstone.readers.rows import null_texts
+from loadstone.readers.spool import close_with
 from loadstone.readers.xml.stream import Element, local_name
 
 SPACE = " \t\r\n"
@@ -208,7 +208,7 @@ class RecordStore:
         self._entries: list[Entry] = []
         self._sizes: list[int] = []
         self._file = SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
+        close_with(self, self._file)
 
     def add(self, line: int, element: Element) -> None:
         self._entries.append((line, _NODE, self._builder.node(element, self.shape, line)))
