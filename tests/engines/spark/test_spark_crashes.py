@@ -13,6 +13,7 @@ import pytest
 from loadstone.core.errors import WarehouseError
 from loadstone.engines.base import Reply
 from loadstone.engines.spark.connection import SparkConnection
+from loadstone.engines.spark.write_lock import WriteLock
 from tests.harness import Site, counts
 
 INTENT = r"CREATE TABLE \S+_intent_"
@@ -195,3 +196,23 @@ def test_a_run_that_is_taken_for_dead_can_write_no_more(lake):
         assert lake.run().status == "failed"
     assert "had stopped halfway" in takers[1].warnings[0]
     assert lake.rows("t") == [(0, "a")]
+
+
+@pytest.mark.only_on("sail")
+def test_a_run_that_loses_the_lock_once_all_is_recorded_has_succeeded(lake):
+    """Were it to fail, the rerun that it asks for would find no intent, and append the table again."""
+    lake.create("src", {"id": "integer"}, [(1,)])
+    lake.job("source: {table: src}\ntarget: t\n", name=lake.name)
+
+    def pause(sql, send):
+        if sql.startswith("CREATE OR REPLACE VIEW"):  # No sign of life gets through.
+            raise WarehouseError("paused")
+        reply = send()
+        if re.match(r"DROP TABLE IF EXISTS \S+_intent_", sql):
+            with lake.session() as other, WriteLock(other):
+                pass
+        return reply
+
+    with intercepted(pause):
+        assert lake.load().status == "success"
+    assert lake.rows("t") == [(1,)]

@@ -24,6 +24,9 @@ from loadstone.sql.ledger import SCHEMA, ledger_table
 from loadstone.sql.statement import RUN_ID, Statement
 from loadstone.sql.steps import Phase, Role, Step
 
+# By these the load is whole, so a run that has lost its lock has succeeded all the same.
+_AFTER_THE_CLAIMS = (Role.RECORD_RUN, Role.DROP_INTENT, Role.LOCK)
+
 
 class StepwiseCommitter(Committer):
     _lock: WriteLock
@@ -80,7 +83,8 @@ class StepwiseCommitter(Committer):
             for name, replaced in stuck.items():
                 drop_intent(session, name, replaced)
             for step in steps:
-                self._lock.check()
+                if step.role not in _AFTER_THE_CLAIMS:
+                    self._lock.check()
                 self.execute([step])
         except JobError as error:
             raise self._after_failure(error) from error
