@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from loadstone import Project, ProjectError
@@ -62,6 +64,21 @@ def test_compiling_needs_no_reachable_files_once_there_is_a_schema_file(site):
     with pytest.raises(ProjectError, match="a link to gone"):
         site.compile()
     site.write({"schemas/j.yml": "columns: {net_amount: integer}"})
+    assert "net_amount" in site.compile()
+
+
+def test_nor_does_compiling_an_action_whose_sources_are_read_in_different_ways(site):
+    sources = [{"source": "dwh/drop/a.csv", "separator": ";"}, {"source": "dwh/drop/b.csv"}]
+    schema = {"net_amount": {"type": "default", "attribute": "net_amount"}}
+    params = {"load_from": sources, "schema": schema, "load_to": {"source": "dwh/db/t"}}
+    site.write(
+        {
+            "loadstone.yml": "name: site\nsources: {drop: data}",
+            "jobs/j.json": json.dumps({"params": params}),
+            "schemas/j.yml": "columns: {net_amount: integer}",
+        }
+    )
+    (site.root / "data").symlink_to("gone")
     assert "net_amount" in site.compile()
 
 

@@ -122,10 +122,11 @@ class FileFeed(Feed):
         self._prints.hash_meanwhile(self._names, stop)
 
     def open(self, prior: PriorSchema, catalog: Catalog) -> Source:
-        source = FileSource(self.job, self.root, self._names, prior.columns)
-        if self._may_be_declared and not (source.columns or source.failures):
-            return DeclaredSource(self.job, prior.expected)
-        return source
+        if self._names or not self._may_be_declared:
+            source = FileSource(self.job, self.root, self._names, prior.columns)
+            if source.columns or source.failures or not self._may_be_declared:
+                return source
+        return DeclaredSource(self.job, prior.expected)
 
     def land(
         self, session: Session, script: Script, source: Source, land: Callable[[], Landed]
