@@ -216,3 +216,19 @@ def test_a_run_that_loses_the_lock_once_all_is_recorded_has_succeeded(lake):
     with intercepted(pause):
         assert lake.load().status == "success"
     assert lake.rows("t") == [(1,)]
+
+
+@pytest.mark.only_on("sail")
+def test_a_run_that_loses_only_the_reply_to_its_last_step_has_succeeded(lake):
+    lake.create("src", {"id": "integer"}, [(1,)])
+    lake.job("source: {table: src}\ntarget: t\n", name=lake.name)
+
+    def lose_reply(sql, send):
+        reply = send()
+        if re.match(r"DROP TABLE IF EXISTS \S+_intent_", sql):
+            raise WarehouseError("the connection broke")
+        return reply
+
+    with intercepted(lose_reply):
+        assert lake.load().status == "success"
+    assert (lake.rows("t"), leftovers(lake)) == ([(1,)], [])

@@ -77,6 +77,7 @@ class StepwiseCommitter(Committer):
         self._lock.check()
         session.check_not_stopped()
         self.is_unfinished = True
+        step = None
         try:
             session.execute(record, intent=intent.encode())
             # Only now: had the refresh failed sooner, a plain run would load their rows again.
@@ -87,7 +88,18 @@ class StepwiseCommitter(Committer):
                     self._lock.check()
                 self.execute([step])
         except JobError as error:
-            raise self._after_failure(error) from error
+            if step is None or step.role is not Role.DROP_INTENT:
+                raise self._after_failure(error) from error
+            self._check_dropped(intent, error)
+
+    def _check_dropped(self, intent: Intent, error: JobError) -> None:
+        """Only the reply may have been lost. With no intent left, a rerun would not know itself for one."""
+        with suppress(JobError):
+            left = unfinished(self.session, self.script.plan.job).values()
+            if not any((each.run_id, each.job) == (intent.run_id, intent.job) for each in left):
+                self.is_unfinished = False
+                return
+        raise JobError(f"{error}. The rows are written and recorded, so this run needs no repeat") from error
 
     def execute_for_job(self, role: Role, statements: Sequence[Statement]) -> None:
         match role:
