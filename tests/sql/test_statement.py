@@ -57,3 +57,15 @@ def test_each_compiled_statement_has_the_kind_that_its_text_shows(dialect, monke
 )
 def test_a_users_statement_gets_its_kind_and_subject(sql, grammar, kind, subject):
     assert user_statement(sql, grammar) == Statement(sql, "", StatementKind(kind), subject)
+
+
+@pytest.mark.parametrize(
+    ("sql", "kind"),
+    [
+        ("IF OBJECT_ID(N's.t') IS NULL CREATE TABLE s.t (a INT)", StatementKind.ENSURE_TABLE),
+        ("if schema_id('s') is null exec('create schema s')", StatementKind.ENSURE_SCHEMA),
+        ("IF OBJECT_ID(N's.t') IS NOT NULL DROP TABLE s.t", StatementKind.OTHER),
+    ],
+)
+def test_a_hook_may_create_what_is_absent_as_tsql_spells_it(sql, kind):
+    assert user_statement(sql, "tsql").kind is kind

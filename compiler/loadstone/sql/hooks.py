@@ -78,12 +78,19 @@ _BY_VERB = {
     "PUT": StatementKind.UPLOAD,
     "COPY": StatementKind.COPY,
 }
+# T-SQL has no IF NOT EXISTS, and sqlglot does not parse what stands for it.
+_CREATES_IF_ABSENT = re.compile(
+    r"IF (SCHEMA|OBJECT)_ID\(N?'.*'\) IS NULL\s+(EXEC\(N?')?CREATE ", re.IGNORECASE
+)
 
 
 def user_statement(sql: str, grammar: str) -> Statement:
     """A user's own statement, with its kind. Of one that sqlglot cannot parse, only the verb is known."""
     verb = next((token.text.upper().partition(" ")[0] for token in sqlglot.tokenize(sql, read=grammar)), "")
     kind = _BY_VERB.get(verb, StatementKind.OTHER)
+    if match := _CREATES_IF_ABSENT.match(sql):
+        is_schema = match[1].upper() == "SCHEMA"
+        return Statement(sql, kind=StatementKind.ENSURE_SCHEMA if is_schema else StatementKind.ENSURE_TABLE)
     try:
         tree = parse_statements(sql, grammar)[0]
     except (SqlglotError, RecursionError, IndexError):
