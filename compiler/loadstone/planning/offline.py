@@ -169,11 +169,13 @@ def _saved_target(job: Job, prior: PriorSchema) -> list[TableColumn]:
     return [TableColumn(name, datatype, is_partition=name in partitions) for name, datatype in types.items()]
 
 
-def compile_jobs(opening: ProjectOptions, workspace: Workspace, names: Sequence[str]) -> dict[str, Script]:
+def compile_jobs(
+    project_options: ProjectOptions, workspace: Workspace, names: Sequence[str]
+) -> dict[str, Script]:
     scripts: dict[str, Script] = {}
     mistakes: list[Diagnostic] = []
     dialect = get_dialect(workspace.output.type)
-    with OfflinePlanner(workspace, lambda: _local_output(opening, workspace)) as planner:
+    with OfflinePlanner(workspace, lambda: _local_output(project_options, workspace)) as planner:
         for job in (workspace.jobs[name] for name in names):
             try:
                 scripts[job.name] = planner.script(job)
@@ -186,12 +188,12 @@ def compile_jobs(opening: ProjectOptions, workspace: Workspace, names: Sequence[
     return scripts
 
 
-def _local_output(opening: ProjectOptions, workspace: Workspace) -> Output | None:
+def _local_output(project_options: ProjectOptions, workspace: Workspace) -> Output | None:
     """The project's own output, where that is a local file."""
     outputs = [workspace.output]
     if not _is_local(workspace.output):
         with suppress(ProjectError):
-            outputs.append(opening.load().output)
+            outputs.append(project_options.load().output)
     return next(filter(_is_local, outputs), None)
 
 

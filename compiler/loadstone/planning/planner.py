@@ -1,4 +1,4 @@
-"""The one way from a job to its script. Every command comes here, each with its own catalog."""
+"""The one way from a job to its script. Each command that plans a job brings its own catalog."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

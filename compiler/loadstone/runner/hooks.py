@@ -35,9 +35,9 @@ class Debt:
     done: tuple[str, ...] = ()  # a digest of each statement whose effect has lasted
     message: str | None = "the rows are committed, but post_sql has not run"  # None once it is paid
 
-    def is_with(self, opening: ProjectOptions) -> bool:
+    def is_with(self, project_options: ProjectOptions) -> bool:
         """Variables that held a secret were not kept, so today's must do."""
-        return self.variables in (opening.spelled_variables(), MASK)
+        return self.variables in (project_options.spelled_variables(), MASK)
 
     def row(self) -> dict[str, Value]:
         message = self.message and storable(self.message)
@@ -61,13 +61,13 @@ def read_debt(session: Session, project: str, job: Job, record: TargetRecord) ->
     return Debt(record.load.version, last["vars"], int(last["attempt"]), tuple(json.loads(last["done"])))
 
 
-def as_owed(job: Job, debt: Debt, opening: ProjectOptions) -> Job:
+def as_owed(job: Job, debt: Debt, project_options: ProjectOptions) -> Job:
     """The job as its file has it today, with the variables of the run that owes."""
-    if debt.is_with(opening):
+    if debt.is_with(project_options):
         return job
     try:
-        variables = {**opening.variables, **parse_vars(debt.variables)}
-        return replace(opening, variables=variables).load().jobs.get(job.name, job)
+        variables = {**project_options.variables, **parse_vars(debt.variables)}
+        return replace(project_options, variables=variables).load().jobs.get(job.name, job)
     except StartError as error:
         raise JobError(f"post_sql is owed with --vars {debt.variables}, and with those: {error}") from error
 

@@ -105,18 +105,18 @@ def _read_records(run: JobRun) -> None:
 
 def _pay_old_debt(run: JobRun) -> bool:
     """Runs the post_sql that an earlier run owes. True if reading on would load that run's rows again."""
-    job, feed, options, opening = run.job, run.feed, run.options, run.scope.opening
+    job, feed, options, project_options = run.job, run.feed, run.options, run.scope.project_options
     record = feed.records[0]
     if options.full_refresh or not (debt := hooks.read_debt(run.session, run.project, job, record)):
         return False
     has_same_rules = feed.hashes.has_same_rules(record)
     is_repeat = run.scope.is_retry or job.target.write_mode.doubles_rows
-    is_done = feed.is_read_whole and is_repeat and (has_same_rules or debt.is_with(opening))
+    is_done = feed.is_read_whole and is_repeat and (has_same_rules or debt.is_with(project_options))
     owed = f"the post_sql that run {record.load.run_id} owes"
     if options.dry_run:
         run.warn([f"a run would first try {owed}"])
         return is_done
-    failure = _payment(run, hooks.as_owed(job, debt, opening), debt).pay_late(gives_up=options.force)
+    failure = _payment(run, hooks.as_owed(job, debt, project_options), debt).pay_late(gives_up=options.force)
     if failure and (not options.force or run.session.stop.is_set()):
         raise JobError(failure)
     run.has_paid = True

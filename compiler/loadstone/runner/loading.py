@@ -218,7 +218,9 @@ class _Loading:
         entries = [_entry(plan, feed.hashes, *each) for each in zip(feed.records, receipts, strict=True)]
         debt = None
         if self._job.post_sql and self._outcome.has_read:
-            debt = hooks.Debt(feed.records[0].version + 1, self._run.scope.opening.spelled_variables())
+            debt = hooks.Debt(
+                feed.records[0].version + 1, self._run.scope.project_options.spelled_variables()
+            )
             entries[0] = replace(entries[0], debt=[debt.row()])
         committer.write(entries, partial(check_still_untyped, self._session, plan))
         self._outcome.debt = debt

@@ -24,11 +24,11 @@ def run_jobs(
     names: Sequence[str],
     options: RunOptions,
     progress: Progress,
-    opening: ProjectOptions,
+    project_options: ProjectOptions,
     *,
     is_retry: bool = False,
 ) -> tuple[RunResults, list[Exception]]:
-    """The results, and any faults in Loadstone itself. `opening` is kept for `retry`."""
+    """The results, and any faults in Loadstone itself. `project_options` is kept for `retry`."""
     _refuse_early(workspace, names, options)
     run_id, target = new_run_id(), workspace.target_path
     connecting = ConnectionOptions(workspace.output, workspace.root, run_id)
@@ -37,7 +37,7 @@ def run_jobs(
         with open_connection(connecting) as connection:
             ledger = open_ledger(Session(connection), mends=options.force)
             scope = RunScope(
-                workspace, options, connecting.scratch or target, Stop(), ledger, opening, is_retry
+                workspace, options, connecting.scratch or target, Stop(), ledger, project_options, is_retry
             )
             scheduler = Scheduler(scope, connection, progress)
             return RunResults(run_id, scheduler.run(names)), scheduler.faults
@@ -47,7 +47,7 @@ def run_jobs(
     with scratch_folder(target / "tmp", run_id) as scratch:
         replaces_stub = options.full_refresh and options.force
         results, faults = schedule(replace(connecting, scratch=scratch, replaces_stub=replaces_stub))
-        document = results.as_json() | {"args": opening.as_json() | asdict(options)}
+        document = results.as_json() | {"args": project_options.as_json() | asdict(options)}
         write_json(target / MANIFEST_FILE, manifest(workspace), scratch)
         write_json(target / RESULTS_FILE, document, scratch)
     return results, faults

@@ -32,7 +32,7 @@ class RunScope:
     scratch: Path
     stop: Stop
     ledger: LedgerState
-    opening: ProjectOptions
+    project_options: ProjectOptions
     is_retry: bool
     # In a dry run, the tables as its earlier jobs would have left them.
     foreseen: dict[str, list[TableColumn]] = field(default_factory=dict)

@@ -41,7 +41,7 @@ def judge_counts(
     if limit is None and is_resumed and plan.job.target.write_mode.matches_keys:
         limit = 100  # A few changed keys may all be rejects, and failing would reject them in every run.
     fatal, all_rejected = {}, []
-    for row in rows:
+    for row in sorted(rows, key=lambda row: int(row.get("file_number", 0))):
         file = files[number := int(row.get("file_number", 0))]
         file.read, file.withheld = int(row["read"]), int(row["accepted"])
         for name in ("rejected", "filtered", "nulled", "flagged"):
