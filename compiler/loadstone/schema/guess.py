@@ -1,7 +1,8 @@
 """Chooses a type from counts of what a sample's values convert to."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 from loadstone.core import datatypes
 from loadstone.core.datatypes import MAX_PRECISION, DataType, JsonKind
@@ -57,8 +58,13 @@ class Sample:
         return bool(self._parts)
 
     def add(self, values: Sequence[str | None]) -> None:
-        if present := [value for value in values if value is not None]:
-            self._parts.append("\0".join(present))
+        try:
+            joined = "\0".join(cast(Iterable[str], values))
+        except TypeError:  # Quicker than a look for NULLs first, as the `guess` benchmark shows.
+            values = [value for value in values if value is not None]
+            joined = "\0".join(cast(Iterable[str], values))
+        if values:
+            self._parts.append(joined)
 
     @property
     def text(self) -> str:
