@@ -9,7 +9,7 @@ from loadstone.core.datatypes import VARIANT, JsonKind
 from loadstone.core.errors import ReadError
 from loadstone.model.job import ReadOptions
 from loadstone.readers.base import MAX_RECORD_BYTES
-from loadstone.readers.json import reader as json_reader
+from loadstone.readers.json import cursor as json_cursor
 from loadstone.readers.json.reader import JsonReader
 
 
@@ -163,7 +163,7 @@ def test_random_tables_read_back_wherever_blocks_end(tmp_path_factory, table, no
     path = tmp_path_factory.getbasetemp() / "random.json"
     path.write_text(json.dumps({"before": noise, "data": table, "after": noise}, indent=indent))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(json_reader, "_BLOCK", block)
+        patch.setattr(json_cursor, "_BLOCK", block)
         read = JsonReader(path, ReadOptions(records="data"))
         records = list(read.records())
     assert [column.name for column in read.head.columns] == list({key: 0 for row in table for key in row})

@@ -8,32 +8,27 @@ import re
 from collections.abc import Iterator
 from functools import cached_property, partial
 from itertools import islice
-from json import JSONDecodeError
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import TYPE_CHECKING, Any
 
 from loadstone.core.errors import ReadError, closest, listing
 from loadstone.core.names import EACH, SourcePath, parse_path, spell_path
 from loadstone.model.job import ReadOptions
 from loadstone.readers.base import (
     MAX_COLUMNS,
-    MAX_NESTING,
     MAX_RECORD_BYTES,
     Head,
     Reader,
     Record,
     Survey,
-    TooDeepError,
     TooLongError,
-    is_too_long,
     one_record_warnings,
 )
+from loadstone.readers.json.cursor import BrokenJsonError, JsonCursor
 from loadstone.readers.json.records import (
-    DECODER,
     KeyStats,
     Parsed,
     as_records,
-    cause,
     examine,
     parse_line,
     unindented,
@@ -48,136 +43,10 @@ _SAMPLE_LINES = 1000
 # Python reads a smaller file in the time that DuckDB takes to start.
 NATIVE_FROM_BYTES = 128 * 1024
 
-_BLOCK = 1 << 18
-# Longer than any token that may look whole or broken only because the buffer cuts it, such as `-Infinity`.
-_MARGIN = 16
-_SPACE = re.compile(r"[ \t\r\n]*")
-
 _BARE_COLUMN = "value"  # holds the elements of an array that has no objects
 _SLASH_OUTSIDE_QUOTES = re.compile(r'/(?=[^"]*(?:"[^"]*"[^"]*)*$)')
 
 Element = tuple[int, str, Any]  # its line, its text and its parsed value
-
-
-class _BrokenJsonError(ReadError):
-    """The text is not JSON."""
-
-
-class _JsonCursor:
-    """Walks a JSON text of any size while holding little more than one value of it."""
-
-    def __init__(self, stream: TextIO) -> None:
-        self._stream = stream
-        self._buffer = ""
-        self._at = 0
-        self._ended = False
-        self._depth = 0
-        # Lines are counted only when asked for: up to `_counted`, where the line began at `_line_start`.
-        self._counted = 0
-        self._line = 1
-        self._line_start = 0
-
-    @property
-    def line(self) -> int:
-        if breaks := self._buffer.count("\n", self._counted, self._at):
-            self._line += breaks
-            self._line_start = self._buffer.rindex("\n", self._counted, self._at) + 1
-        self._counted = self._at
-        return self._line
-
-    def broken(self, reason: str) -> _BrokenJsonError:
-        line = self.line
-        if self._ended and self._at >= len(self._buffer):
-            reason = "the file ends too early, so it may be cut short"
-        column = self._at - self._line_start + 1
-        return _BrokenJsonError(f"not valid JSON at line {line}, column {column}: {reason}")
-
-    def peek(self) -> str:
-        """The next character that is not a space, or nothing at the end."""
-        while True:
-            spaces = _SPACE.match(self._buffer, self._at)
-            self._at = spaces.end() if spaces else self._at
-            if self._at < len(self._buffer) or self._ended:
-                return self._buffer[self._at : self._at + 1]
-            self._read_more()
-
-    def value(self) -> tuple[Any, str]:
-        """The next value, parsed and as text."""
-        self.peek()
-        while not (found := self._buffered_value()):
-            if len(self._buffer) - self._at > MAX_RECORD_BYTES + _MARGIN:
-                raise TooLongError(f"the record at line {self.line}")
-            self._read_more()
-        value, end = found
-        text = self._buffer[self._at : end]
-        if is_too_long(text):
-            raise TooLongError(f"the record at line {self.line}")
-        self._at = end
-        return value, text
-
-    def skip(self) -> None:
-        """Passes the next value, which may be larger than a record."""
-        opening = self.peek()
-        if opening not in ("{", "["):
-            self.value()
-        elif found := self._buffered_value():
-            self._at = found[1]
-        else:
-            for _ in self.members() if opening == "{" else self.elements():
-                self.skip()
-
-    def elements(self) -> Iterator[int]:
-        """Stops before each element of the array ahead. The caller reads or skips it."""
-        return self._items("]")
-
-    def members(self) -> Iterator[str]:
-        """Stops before each value of the object ahead, with its key. The caller reads or skips it."""
-        for _ in self._items("}"):
-            if self.peek() != '"':
-                raise self.broken("expecting a key in double quotes")
-            key, _ = self.value()
-            if self.peek() != ":":
-                raise self.broken("expecting ':'")
-            self._at += 1
-            yield key
-
-    def _items(self, closing: str) -> Iterator[int]:
-        self._depth += 1
-        if self._depth > MAX_NESTING:
-            raise TooDeepError(f"the value at line {self.line}")
-        self._at += 1
-        position = 0
-        while (character := self.peek()) != closing:
-            if position:
-                if character != ",":
-                    raise self.broken(f"expecting ',' or '{closing}'")
-                self._at += 1
-            yield position
-            position += 1
-        self._at += 1
-        self._depth -= 1
-
-    def _buffered_value(self) -> tuple[Any, int] | None:
-        """The value ahead and its end, unless the buffer may stop before it does."""
-        certain = len(self._buffer) - _MARGIN
-        try:
-            value, end = DECODER.raw_decode(self._buffer, self._at)
-        except RecursionError:
-            raise TooDeepError(f"the value at line {self.line}") from None
-        except JSONDecodeError as error:
-            if not self._ended and (error.pos >= certain or error.msg.startswith("Unterminated")):
-                return None
-            self._at = error.pos
-            raise self.broken(cause(error)) from None
-        return (value, end) if self._ended or end < certain else None
-
-    def _read_more(self) -> None:
-        self._line, self._counted = self.line, 0
-        self._line_start -= self._at
-        kept = self._buffer[self._at :]
-        # Growing by a factor keeps the parses of one long value linear in all.
-        more = self._stream.read(max(_BLOCK, min(7 * len(kept), MAX_RECORD_BYTES + _BLOCK - len(kept))))
-        self._buffer, self._at, self._ended = kept + more, 0, not more
 
 
 def _is_worth_scanning(path: Path, options: ReadOptions) -> bool:
@@ -280,7 +149,7 @@ class JsonReader(Reader):
     def _elements(self) -> Iterator[Element]:
         steps = _steps(self.options.records or "")
         with open_text(self.path, self.encoding) as stream:
-            walk = _Walk(_JsonCursor(stream))
+            walk = _Walk(JsonCursor(stream))
             try:
                 yield from walk.documents(steps)
             except TooLongError as error:
@@ -293,7 +162,7 @@ class JsonReader(Reader):
     def _advice(self) -> str:
         arrays: dict[str, None] = {}
         with open_text(self.path, self.encoding) as stream:
-            cursor = _JsonCursor(stream)
+            cursor = JsonCursor(stream)
             top_is_array = cursor.peek() == "["
             _list_arrays(cursor, (), arrays)
         near = closest(self.options.records or "", arrays)
@@ -308,7 +177,7 @@ class JsonReader(Reader):
 class _Walk:
     """One pass over a file, to the records that a path leads to."""
 
-    def __init__(self, cursor: _JsonCursor) -> None:
+    def __init__(self, cursor: JsonCursor) -> None:
         self._cursor = cursor
         self._position = 0
         self.opening = ""
@@ -330,7 +199,7 @@ class _Walk:
                 if self.opening == "{" and not steps:
                     self._position = cursor.line - 1
                 yield from self._follow(steps)
-            except _BrokenJsonError as error:
+            except BrokenJsonError as error:
                 if self.opening == "{" and not first:
                     raise ReadError(f"{error}. If each line is one record, set `format: jsonl`") from None
                 raise
@@ -406,7 +275,7 @@ def _object_arrays(value: Any, path: SourcePath) -> Iterator[str]:
         yield _spelled(path)
 
 
-def _list_arrays(cursor: _JsonCursor, path: SourcePath, arrays: dict[str, None]) -> None:
+def _list_arrays(cursor: JsonCursor, path: SourcePath, arrays: dict[str, None]) -> None:
     """Adds the paths of arrays, looking into only the first elements of each."""
     opening = cursor.peek()
     if opening == "{" and len(arrays) < MAX_COLUMNS:
