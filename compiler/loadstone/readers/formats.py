@@ -1,7 +1,7 @@
 """The file formats, and the reader for a file. A new format is one more entry in `FORMATS`."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
@@ -29,11 +29,21 @@ FORMATS: dict[FileFormat, Format] = {
     "xml": Format("xml.reader.XmlReader", ("xml",)),
     "parquet": Format("parquet.reader.ParquetReader", ("parquet",), has_nulls=True),
 }
-_BY_EXTENSION = {ending: each for each in FORMATS.values() for ending in each.extensions}
+_BY_EXTENSION = {ending: name for name, each in FORMATS.items() for ending in each.extensions}
+
+
+def format_name(path: Path, options: ReadOptions) -> FileFormat | None:
+    return options.format or _BY_EXTENSION.get(extension(path))
 
 
 def format_of(path: Path, options: ReadOptions) -> Format | None:
-    return FORMATS[options.format] if options.format else _BY_EXTENSION.get(extension(path))
+    return FORMATS[name] if (name := format_name(path, options)) else None
+
+
+def has_typed_dates(names: Iterable[str], options: ReadOptions) -> bool:
+    """Whether any of these files, or of the files that these patterns name, does."""
+    formats = (format_of(Path(name), options) for name in names)
+    return any(each and each.has_typed_dates for each in formats)
 
 
 def open_reader(path: Path, options: ReadOptions, names: Sequence[str] = ()) -> Reader:

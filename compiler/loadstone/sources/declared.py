@@ -1,14 +1,13 @@
 """A source that is not at hand, as the schema file or the job itself describes it."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from loadstone.core.datatypes import TEXT, VARIANT
 from loadstone.core.names import parse_path
 from loadstone.model.job import Job
 from loadstone.model.saved import SavedColumn
 from loadstone.plan.pipeline import words_in
-from loadstone.readers.formats import format_of
+from loadstone.readers.formats import has_typed_dates
 from loadstone.schema.matching import HeaderMatcher, find_name, is_whole_column, listed_name
 from loadstone.schema.model import SourceColumn, TableColumn
 from loadstone.sources.base import Source, unknown_source
@@ -25,8 +24,7 @@ class DeclaredSource(Source):
             name: SourceColumn(name, column.name, VARIANT if column.type == VARIANT else None)
             for name, column in zip(names, columns, strict=True)
         }
-        formats = (format_of(Path(pattern), job.source) for pattern in job.source.files)
-        self.has_typed_dates = any(each and each.has_typed_dates for each in formats)
+        self.has_typed_dates = has_typed_dates(job.source.files, job.source)
 
     def documents(self, names: Sequence[str], records: int) -> dict[str, list[str]]:
         if names and not self._has_known_paths:

@@ -17,7 +17,7 @@ from loadstone.model.results import spell_failures
 from loadstone.model.saved import SavedColumn
 from loadstone.plan.pipeline import words_in
 from loadstone.readers.base import DataFile, ExpectedColumns, FileColumn
-from loadstone.readers.formats import format_of, open_reader
+from loadstone.readers.formats import has_typed_dates, open_reader
 from loadstone.schema.effective import LackedColumnError
 from loadstone.schema.fields import find_source_column
 from loadstone.schema.guess import SAMPLE_ROWS, Sample
@@ -70,8 +70,7 @@ class FileSource(Source):
             matched = self._matcher.match([column.name for column in head.columns])
             self.files.append(DataFile(number, name, reader, dict(zip(matched, head.columns, strict=True))))
             self.warnings += [f"{name}: {warning}" for warning in head.warnings]
-        formats = (format_of(Path(name), job.source) for name in names)
-        self.has_typed_dates = any(each and each.has_typed_dates for each in formats)
+        self.has_typed_dates = has_typed_dates(names, job.source)
         self._stack()
 
     def check_readable(self) -> None:

@@ -10,7 +10,7 @@ from loadstone.core.datatypes import TEXT, VARIANT
 from loadstone.engines.duckdb.scans import Batch, BatchFile, Scan, ScannedFile, ScanSql, Staged
 from loadstone.plan.model import FILE_NUMBER, Landing, Plan
 from loadstone.readers.base import CsvScan, FileColumn, JsonLinesScan, ParquetScan
-from loadstone.readers.formats import FORMATS, extension, format_of
+from loadstone.readers.formats import extension, format_name
 from loadstone.sql.expressions import Expressions, not_true
 from loadstone.sql.functions import Functions
 from loadstone.sql.generator import Query, command
@@ -133,8 +133,7 @@ class DuckDbLanding(LandingSql):
         pattern, first_line = Path(source.files[0]), 1
         staged = Staged([placeholder("staged_part")], 0, [file])
         options: CsvScan | JsonLinesScan | ParquetScan
-        named = (name for name, each in FORMATS.items() if each is format_of(pattern, source))
-        match next(named, None if extension(pattern) else "csv"):
+        match format_name(pattern, source) or (None if extension(pattern) else "csv"):
             case "csv":
                 skip = source.header_offset + source.header + source.offset
                 null_values = ("",) if source.null_values is None else source.null_values
