@@ -6,6 +6,7 @@ Much of what hooks hold is not parsed beyond its first words, so those decide, h
 import re
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import lru_cache
 
 import sqlglot
 from sqlglot import exp
@@ -60,6 +61,7 @@ def compile_hooks(job: Job, expressions: Expressions, *keys: str) -> list[Hook]:
     return hooks
 
 
+@lru_cache(maxsize=1024)  # The scheduler asks of each running job's hooks at every look.
 def _hook(sql: str, grammar: str) -> Hook:
     sql = finish(sql)
     effects = (
