@@ -45,9 +45,6 @@ class LiveCatalog(Catalog):
             described.append((table, columns))
         return TableSource(job, described, prior.columns, session)
 
-    def note(self, schema: Schema) -> None:
-        """Only a dry run, whose jobs make no table, has to remember what each would have made."""
-
 
 class DryRunCatalog(LiveCatalog):
     def __init__(

@@ -117,7 +117,7 @@ class _Loading:
                 raise
             result.status, result.message = "warning", str(error)
             return
-        if self._run.options.dry_run:
+        if isinstance(self._catalog, DryRunCatalog):
             self._catalog.note(planned.schema)
             result.sql = script.text(alters=True)
             result.files = [
