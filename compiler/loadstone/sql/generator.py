@@ -167,6 +167,10 @@ def command(kind: StatementKind, sql: str, comment: str = "", subject: str = "")
     return Statement(finish(sql), comment, kind, subject)
 
 
+def drop_view(view: str, comment: str = "") -> Statement:
+    return command(StatementKind.DROP, f"DROP VIEW IF EXISTS {view}", comment)
+
+
 def protect(sql: str) -> str:
     """Until the statement is finished, no indenting changes these lines."""
     return sql.replace("\n", _PROTECTED_BREAK)

@@ -13,7 +13,7 @@ from loadstone.readers.base import CsvScan, FileColumn, JsonLinesScan, ParquetSc
 from loadstone.readers.formats import extension, format_name
 from loadstone.sql.expressions import Expressions, not_true
 from loadstone.sql.functions import Functions
-from loadstone.sql.generator import Query, command
+from loadstone.sql.generator import Query, command, drop_view
 from loadstone.sql.landing import LandingSql
 from loadstone.sql.statement import Statement, StatementKind, placeholder
 from loadstone.sql.trees import STAR, Node, any_of, binary, call, number, raw, select
@@ -53,8 +53,7 @@ class TextLanding:
         return self.sql.selection(query, "A scan must give a row for each line. Blank rows are not records.")
 
     def clean(self) -> list[Statement]:
-        drops = (f"DROP VIEW IF EXISTS {self.landed}", f"DROP TABLE IF EXISTS {self.scanned}")
-        return [command(StatementKind.DROP, sql) for sql in drops]
+        return [drop_view(self.landed), command(StatementKind.DROP, f"DROP TABLE IF EXISTS {self.scanned}")]
 
     def probe(self, scan: Scan) -> Statement:
         """Counts the rows of a scan and reads every field, which for Parquet a COUNT of it would not."""
@@ -120,10 +119,7 @@ class DuckDbLanding(LandingSql):
         views = [self.judged, self.landed] if self._is_one_scan else [self.landed]
         tables = [self.winners] if self.plan.picks_winners else []
         tables += [self.scanned] if self._is_one_scan else [self.judged, self.scanned]
-        return [
-            *(command(StatementKind.DROP, f"DROP VIEW IF EXISTS {view}") for view in views),
-            *map(self.drop, tables),
-        ]
+        return [*map(drop_view, views), *map(self.drop, tables)]
 
     def _typical_batch(self) -> Batch:
         """One file that has every column, read as its format is where nothing is amiss."""

@@ -18,7 +18,7 @@ from loadstone.engines.spark.tables import SparkTables
 from loadstone.engines.spark.writes import writes_for
 from loadstone.model.output import Output
 from loadstone.sql.dialect import Capabilities, Dialect
-from loadstone.sql.generator import Query, command
+from loadstone.sql.generator import Query, command, drop_view
 from loadstone.sql.landing import LandingSql, Relation, landed_columns
 from loadstone.sql.ledger import LEDGER_FORMAT, LedgerSql, Owner, ledger_table
 from loadstone.sql.statement import Statement, StatementKind
@@ -53,7 +53,7 @@ class SparkLanding(LandingSql):
         return [self._create_schema(), *super().land_tables(relations)]
 
     def clean(self) -> list[Statement]:
-        view = command(StatementKind.DROP, f"DROP VIEW IF EXISTS {self._staged}")
+        view = drop_view(self._staged)
         return [*super().clean(), *([view] if self.plan.source.lands_as_text else [])]
 
     @property

@@ -9,7 +9,7 @@ from typing import Any
 from loadstone.core.names import TableName
 from loadstone.engines.base import Connection
 from loadstone.sql.commit import CommitSql
-from loadstone.sql.generator import Query, SqlGenerator, command
+from loadstone.sql.generator import Query, SqlGenerator, command, drop_view
 from loadstone.sql.ledger import ledger_table
 from loadstone.sql.statement import RUN_ID, Statement, StatementKind, placeholder
 from loadstone.sql.steps import Phase, Role, Step, steps_of
@@ -38,7 +38,7 @@ class LockSql:
         return self.sql.selection(select([STAR], self._name))
 
     def release(self) -> Statement:
-        return command(StatementKind.DROP, f"DROP VIEW IF EXISTS {self._name}", "Let the next run write.")
+        return drop_view(self._name, "Let the next run write.")
 
     def _view(self, verb: str, comment: str) -> Statement:
         columns = (
