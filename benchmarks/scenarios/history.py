@@ -19,14 +19,14 @@ _ROW = """
     'Customer ' || n % {keys} AS name, 'City ' || hash(n, {day}) % 1000 AS city,
     ({day}) * 100.25 AS credit
 """
-# What a careful person writes to splice late rows. It forgets a repeat, and checks nothing.
+# What a careful person writes to splice late rows. It checks nothing.
 _BY_HAND = f"""
     BEGIN;
-    CREATE TEMP TABLE arrived AS FROM read_csv('changes.csv', header = true, columns = {TYPES});
+    CREATE TEMP TABLE arrived AS FROM read_csv('changes.csv', header = true, columns = {{types}});
     CREATE TEMP TABLE rebuilt AS
     WITH events AS (
         SELECT *, 1 AS is_new FROM arrived
-        UNION ALL SELECT {", ".join(TYPES)}, 0 FROM customers SEMI JOIN arrived USING (id)
+        UNION ALL SELECT {", ".join(TYPES)}, 0 FROM {{earlier}} SEMI JOIN arrived USING (id)
     ), latest AS (
         FROM events QUALIFY row_number() OVER (PARTITION BY id, changed ORDER BY is_new DESC) = 1
     ), starts AS (
@@ -37,8 +37,13 @@ _BY_HAND = f"""
     SELECT * EXCLUDE (is_new), changed, lead(changed) OVER (PARTITION BY id ORDER BY changed) FROM starts;
     DELETE FROM customers WHERE id IN (SELECT id FROM arrived);
     INSERT INTO customers FROM rebuilt;
+    {{remember}}
     COMMIT
 """
+# A row that repeats the version in force matters once a late one falls between them, so it must be kept.
+_REMEMBER = f"INSERT INTO customers__changes ({', '.join(TYPES)}) FROM arrived;"
+_RIGHT = _BY_HAND.format(types=TYPES, earlier="customers__changes", remember=_REMEMBER)
+_FORGETFUL = _BY_HAND.format(types=TYPES, earlier="customers", remember="")
 
 
 def contenders(scale: float) -> list[Contender]:
@@ -73,7 +78,8 @@ def contenders(scale: float) -> list[Contender]:
     )
     few = replace(ours, check=has_rows(expecting(changes // 100)), prepare=partial(prepare, file="few.csv"))
     return [
-        replace(ours, name="DuckDB SQL", command=program("run_sql.py", _BY_HAND)),
+        replace(ours, name="DuckDB SQL", command=program("run_sql.py", _RIGHT)),
+        replace(ours, name="DuckDB SQL that forgets repeats", command=program("run_sql.py", _FORGETFUL)),
         replace(ours, target="1.5x"),
         replace(few, name="Loadstone, a hundredth of the changes", against=ours.name),
     ]

@@ -1,7 +1,10 @@
 from decimal import Decimal
+from unittest.mock import patch
 
 import pytest
 
+from loadstone.core.errors import JobError
+from loadstone.engines.commit import Committer
 from tests.harness import counts
 
 RENAMED = """
@@ -113,6 +116,16 @@ def test_another_change_takes_a_full_refresh(anywhere, types, settings):
     assert anywhere.load(full_refresh=True).loaded == 2
     assert anywhere.types("t") == dict(zip(("id", "amount"), types, strict=True))
     assert [(float(id), amount) for id, amount in anywhere.rows("t", "id", "amount")] == [(1, 2.5), (2, 1)]
+
+
+@pytest.mark.only_on("fakesnow")
+def test_a_table_that_was_emptied_for_another_type_is_loaded_again(anywhere):
+    first_load(anywhere)
+    anywhere.job(TYPED % ("text", "decimal(5,2)", ""))
+    with patch.object(Committer, "run_row", side_effect=JobError("it stops here")):
+        assert anywhere.run(full_refresh=True).message == "it stops here"
+    assert anywhere.rows("t") == []
+    assert anywhere.load().loaded == 1
 
 
 def test_a_full_refresh_whose_rows_fail_changes_no_type(anywhere):

@@ -85,6 +85,19 @@ def test_a_history(site, track, seed):
 
 
 @pytest.mark.parametrize("seed", range(4))
+def test_soft_deletes(site, seed):
+    chance = random.Random(f"soft{seed}")
+    files = changes(chance)
+    list(deliver(site, chance, files, "mode: merge, provenance: true, soft_delete: true"))
+    values = events({number: [row for row in rows if row[0] != "D"] for number, rows in files.items()})
+    expected = [(key, *own[-1][2:], events(files)[key][-1][1] != "D") for key, own in values.items()]
+    for _ in range(2):
+        rows = site.rows("t", "id", "city", "n", "_deleted_at")
+        assert [(*row, mark is None) for *row, mark in rows] == expected
+        site.load(full_refresh=True, force=True)
+
+
+@pytest.mark.parametrize("seed", range(4))
 def test_a_change_feed(site, seed):
     chance = random.Random(seed)
     files = changes(chance)

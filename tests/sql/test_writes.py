@@ -7,7 +7,7 @@ import pytest
 from loadstone.engines.registry import get_dialect
 from loadstone.model import modes
 from loadstone.model.job import DialectName
-from loadstone.sql.writes import WRITES
+from loadstone.sql.modes import WRITES, target_writes
 from tests.plan.plans import plan_of
 
 TARGETS = {
@@ -40,7 +40,7 @@ def writes_of(name, mode, **settings):
     assert type(plan.job.target.write_mode) is mode
     expressions = dialect.expressions(plan.job.place())
     judge, landing = dialect.judge(plan, expressions, dialect.row_steps), dialect.landing(plan, expressions)
-    return dialect.writes(judge, landing, dialect.ledger.tables).target(plan.writes[0])
+    return target_writes(dialect.writes(judge, landing, dialect.ledger.tables), plan.writes[0])
 
 
 def changes(writes):

@@ -9,7 +9,7 @@ Mode = Literal["append", "overwrite", "merge", "insert_new", "history"]
 
 
 class WriteMode:
-    """What a load does to the rows that its target holds. `sql/writes.py` has each mode's statements."""
+    """What a load does to the rows that its target holds. `sql/modes.py` has each mode's statements."""
 
     name: Mode
     words: str  # what a compiled file says that it does

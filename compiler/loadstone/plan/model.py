@@ -248,6 +248,10 @@ class Plan:
         has_files = is_marked or target.change_log is not None
         return self.names_lines and has_files and not self.is_settled
 
+    def compares_files(self, write: Write) -> bool:
+        """The table's rows name their files, by whose order a row may lose."""
+        return self.orders_by_file and FILE in write.layout.columns
+
     @property
     def moment(self) -> str | None:
         """The column at whose value a version starts."""

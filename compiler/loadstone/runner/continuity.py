@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from loadstone.core.errors import JobError, WarehouseError, listing
 from loadstone.core.names import TableName, normalize
@@ -23,17 +24,31 @@ from loadstone.state.records import RecordReader, TargetRecord
 _IF_NOT = "If the table holds none of these rows, --force appends them"
 
 
-def kept_by(target: Target) -> str | None:
+class KeptBy(NamedTuple):
     """The settings by which versions or deletes are remembered. By others, they would be misread."""
-    if not (target.write_mode.keeps_versions or target.change_log):
-        return None
-    settings = {
-        "mode": target.mode,
-        "key": sorted(map(normalize, target.key)),
-        "order_by": [(normalize(name), descends) for name, descends in map(split_order, target.order_by)],
-        "track": sorted(map(normalize, target.track or ())),
-    }
-    return json.dumps(settings)
+
+    mode: str
+    key: list[str]
+    order_by: list[list[str | bool]]
+    track: list[str]  # empty for every column
+
+    @classmethod
+    def of(cls, target: Target) -> "KeptBy":
+        order: list[list[str | bool]] = [
+            [normalize(name), descends] for name, descends in map(split_order, target.order_by)
+        ]
+        key, track = (sorted(map(normalize, names or ())) for names in (target.key, target.track))
+        return cls(target.mode, key, order, track)
+
+    def first_change(self, now: "KeptBy") -> str | None:
+        if not now.track or set() < set(self.track) <= set(now.track):  # To track more loses no version.
+            now = now._replace(track=self.track)
+        return next((name for name in self._fields if getattr(self, name) != getattr(now, name)), None)
+
+
+def kept_by(target: Target) -> str | None:
+    remembers = target.write_mode.keeps_versions or target.change_log
+    return json.dumps(KeptBy.of(target)._asdict()) if remembers else None
 
 
 @dataclass
@@ -67,19 +82,16 @@ class Continuity:
                 raise JobError(f"{doubt}. {_IF_NOT}")
 
     def refuse_to_misread(self) -> None:
-        now = json.loads(kept_by(self.job.target) or "{}")
+        target = self.job.target
         for table, record in self._targets():
-            before = json.loads(record.load.kept_by or "{}")
-            has_versions = bool(before) and MODES[before["mode"]].keeps_versions
-            if not (has_versions or (before and now)):
+            if not record.load.kept_by:
                 continue
-            # To track more loses no version. An empty list tracks every column.
-            if now and (not now["track"] or set() < set(before["track"]) <= set(now["track"])):
-                before["track"] = now["track"]
-            if changed := [name for name, value in before.items() if now.get(name) != value]:
+            before = KeptBy(**json.loads(record.load.kept_by))
+            has_versions = MODES[before.mode].keeps_versions
+            if (has_versions or kept_by(target)) and (changed := before.first_change(KeptBy.of(target))):
                 kept = "versions" if has_versions else "deletes"
                 raise JobError(
-                    f"`{changed[0]}` has changed since {table} was loaded, so its {kept} would be misread. "
+                    f"`{changed}` has changed since {table} was loaded, so its {kept} would be misread. "
                     "Change it back, or use --full-refresh. If a column was only renamed, --force goes on"
                 )
 

@@ -5,6 +5,7 @@ so that every engine's own way to spell those applies.
 """
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 
 from loadstone.core.datatypes import TEXT, DataType
@@ -14,7 +15,20 @@ from loadstone.schema.evolving import as_own, with_types
 from loadstone.schema.model import DELETED_AT, PRESENT, PROVENANCE, TableColumn, TargetLayout
 from loadstone.sql.landing import spell_lacks
 from loadstone.sql.statement import Statement
-from loadstone.sql.trees import STAR, Node, all_of, binary, is_null, number, raw, select, when
+from loadstone.sql.trees import (
+    STAR,
+    Node,
+    all_of,
+    any_of,
+    binary,
+    call,
+    is_null,
+    negate,
+    number,
+    raw,
+    select,
+    when,
+)
 from loadstone.sql.writes import SOURCE, TARGET, LogWrites, TargetWrites, WriteSql
 
 COUNTING = "The rows that count, and the rows to write. The other good rows are superseded."
@@ -167,42 +181,77 @@ class FeedSql(ChangeSql):
         sql, write, create = self.sql, self.write, self.own.landing.create
         changes, gone = self.work_table("changes"), self.work_table("gone")
         log = self._log() if self.layout.log else None
-        stage = [
-            create(
-                changes,
-                sql.query([], self._changes(log)),
-                "The good rows that no later row or delete supersedes.",
-            )
-        ]
+        stage, tables = self._stage(changes, log)
         is_upsert = binary(sql.column(DELETES), "=", 0) if self.has_deletes else None
-        mark = (
-            [PlannedColumn(DELETED_AT, self.layout.columns[DELETED_AT].type, None)]
-            if write.target.soft_delete
-            else []
-        )
-        cleared = [sql.alias(self.null(column.type), column.name) for column in mark]
-        upserts = sql.subquery(select([STAR, *cleared], changes, is_upsert))
+        is_soft = write.target.soft_delete
+        mark = [PlannedColumn(DELETED_AT, self.layout.columns[DELETED_AT].type, None)] if is_soft else []
+        upserts = sql.subquery(select([STAR], changes, is_upsert))
         writes, settled = self.settled(
             replace(write, columns=(*write.columns, *mark)), self.plan.key, upserts
         )
-        merged, clear, deleted = writes.target(settled), self.emptying(), self.own.name(write)
+        merged = writes.completed(settled, writes.merged(settled))
+        clear, deleted = self.emptying(), self.own.name(write)
         if not self.is_fresh:
             doomed, clear, deleted = self._doomed(changes), [], gone
             if doomed is not None:
                 stage.append(create(gone, sql.query([], doomed), "The keys to delete."))
+                tables.append(gone)
                 comment = "Mark the rows that are deleted." if mark else "Delete those keys."
                 clear = [
                     writes.remove(settled, gone, comment, (DELETED_AT, self.own.now()) if mark else None)
                 ]
         return replace(
             merged,
-            count=self.count(changes, None, is_upsert),
+            count=self.count(changes, is_null(sql.column(DELETED_AT)) if is_soft else None, is_upsert),
             clear=[*merged.clear, *clear],
             count_deleted=self.own.count_rows(deleted, None, "The rows to delete.") if clear else None,
             log=self._remember(log, changes) if log else None,
             stage=stage,
-            work_tables=[changes, gone][: len(stage)],
+            work_tables=tables,
         )
+
+    def _stage(self, changes: str, log: Write | None) -> tuple[list[Statement], list[str]]:
+        """What makes `changes`, and each work table that it leaves."""
+        sql, own, create = self.sql, self.own, self.own.landing.create
+        comment, rows = "The good rows that no later row or delete supersedes.", self._changes(log)
+        if not self.write.target.soft_delete:
+            return [create(changes, sql.query([], rows), comment)], [changes]
+        newest, values = self.work_table("newest"), self.work_table("last_values")
+        stage = [create(newest, sql.query([], rows), comment)]
+        live = sql.alias(self.null(self.layout.columns[DELETED_AT].type), DELETED_AT)
+        selects, comment = [select([STAR, live], newest)], "They are live."
+        if self.has_deletes:
+            last = own.last_rows(binary(sql.column(DELETES), "=", 0))
+            stage.append(create(values, sql.query([], last), "Each key's last row that is no delete."))
+            selects.append(self._marked_rows(values, newest))
+            comment = "A key that is deleted has its last values too, in whichever run they come."
+        stage.append(create(changes, sql.query([], self.union(selects)), comment))
+        return stage, [newest, *[values] * self.has_deletes, changes]
+
+    def _marked_rows(self, values: str, newest: str) -> Node:
+        """Those of `values` that only a delete supersedes."""
+        sql, write, own = self.sql, self.write, copy(self.own)
+        own.table = values
+
+        def among_newest(deletes: int) -> Node:
+            keys = (
+                self.functions.same(
+                    sql.column(name, "newest"), sql.column(name, SOURCE), self.plan.types[name]
+                )
+                for name in self.plan.key
+            )
+            where = all_of(*keys, binary(sql.column(DELETES, "newest"), "=", deletes))
+            return sql.exists(select([number(1)], f"{newest} AS newest", where))
+
+        is_deleted, since = among_newest(1), own.now()
+        if not self.is_fresh:
+            table, same_key = own.aliased(write), own.same_key(write)
+            is_dead = all_of(negate(among_newest(0)), sql.no_row(table, all_of(same_key, self._is_live())))
+            is_deleted = all_of(any_of(is_deleted, is_dead), own.is_not_superseded(write))
+            before = select([call("MAX", own.in_target(write, DELETED_AT))], table, same_key)
+            since = call("COALESCE", raw(sql.subquery(before)), since)
+        columns = [raw(f"{SOURCE}.*"), sql.alias(since, DELETED_AT)]
+        return select(columns, own.source, own.is_incoming(write, is_deleted))
 
     def _log(self) -> Write:
         names = [*self.plan.key, *(by.column for by in self.plan.order_by)]

@@ -7,6 +7,7 @@ from functools import cache
 from loadstone.core.names import TableName
 from loadstone.sql.landing import LandingSql
 from loadstone.sql.ledger import LedgerSql, Owner
+from loadstone.sql.modes import target_writes
 from loadstone.sql.statement import ANY_JOB, BEGIN, COMMIT, Statement, placeholder
 from loadstone.sql.steps import Phase, Role, Step, steps_of
 from loadstone.sql.writes import LogWrites, TargetWrites, WriteSql
@@ -77,14 +78,18 @@ class CommitSql:
         tables, write = self.ledger.tables, self.plan.writes[position]
         create = tables.prepare_target(self.plan, write)
         alter = tables.alter_target(write)
-        self.targets.append(target := self.writes.target(write))
+        self.targets.append(target := target_writes(self.writes, write))
         log = target.log or LogWrites((), (), (), ())
+        # Where that DELETE commits, the record goes with it, so that any later run loads the table again.
+        emptied = next((alter.index(each) + 1 for each in tables.before_replacing(write) if each in alter), 0)
         return [
             *self._shared("register", Phase.PREPARE, Role.PLAIN, position),
             *(self._shared("forget", Phase.PREPARE, Role.FORGET, position) if create else ()),
             *steps_of(Phase.PREPARE, log.reset, Role.ALTER, position),
             *steps_of(Phase.PREPARE, [*create, *log.create], target=position),
-            *steps_of(Phase.PREPARE, [*alter, *log.alter], Role.ALTER, position),
+            *steps_of(Phase.PREPARE, alter[:emptied], Role.ALTER, position),
+            *(self._shared("forget", Phase.PREPARE, Role.ALTER, position) if emptied else ()),
+            *steps_of(Phase.PREPARE, [*alter[emptied:], *log.alter], Role.ALTER, position),
         ]
 
     def refresh(self, phase: Phase, position: int) -> list[Step]:

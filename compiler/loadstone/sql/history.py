@@ -33,7 +33,7 @@ from loadstone.sql.trees import (
     select,
     when,
 )
-from loadstone.sql.writes import SOURCE, TargetWrites, WriteSql
+from loadstone.sql.writes import SOURCE, TARGET, TargetWrites, WriteSql
 
 _MISSING = 2  # in DELETES: a snapshot lacked the key
 _IS_NEW, _STARTS, _DIFFERS, _CLOSES, _VERSION = "_is_new", "_starts", "_differs", "_closes", "_version"
@@ -57,8 +57,8 @@ class HistorySql(ChangeSql):
             if log and log.complete is not None and self.layout.exists:
                 lacked.update(set(self._values) - log.complete)
         self._partial = [name for name in self._values if name in lacked]  # some event says nothing of them
-        is_begun = log is not None and self.layout.exists and not self.is_fresh
-        self._has_adopted = is_begun and log is not None and (log.has_adopted or log.complete is None)
+        is_begun = self.layout.exists and not self.is_fresh
+        self._has_adopted = bool(log and is_begun and (log.has_adopted or log.complete is None))
         own = {VALID_FROM: self._moment, DELETES: INTEGER}
         texts = {name: TEXT for name in self._values if self._types[name].is_text}
         self._log = self.log_write(self._types | texts | own) if log else None
@@ -71,7 +71,8 @@ class HistorySql(ChangeSql):
         ends = (PlannedColumn(name, self._moment, None) for name in (VALID_FROM, VALID_TO))
         rows = sql.subquery(select([STAR], versions, _is(column(_IS_WRITTEN))))
         writes, settled = self.settled(replace(write, columns=(*planned, *ends)), key, rows)
-        merged = writes.target(settled)
+        writes.unchanged = (_is(column(_IS_HELD, SOURCE)), self._values) if self._values else None
+        merged = writes.completed(settled, writes.merged(settled))
         void = select(
             map(column, key), versions, any_of(_is(column(_STARTS), 0), binary(column(DELETES), ">", 0))
         )
@@ -209,7 +210,7 @@ class HistorySql(ChangeSql):
     def _held(self, *marks: str) -> dict[str, Node]:
         """A version in the target, as an event."""
         own, write, added = self.own, self.write, self.layout.added
-        values = {column.name: self.read(column) for column in write.columns}
+        values = {c.name: self.read(c) for c in write.columns if c.name not in self._values}
         values |= {
             name: own.in_target(write, name)
             for name in (*self._values, VALID_FROM, *self._lines)
@@ -368,10 +369,12 @@ class HistorySql(ChangeSql):
         closes = given(_CLOSES)
         if not self.is_fresh:
             is_same_start = binary(own.in_target(write, VALID_FROM), "=", given(start))
-            source += (
-                f"\nLEFT JOIN {own.aliased(write)}\n  ON "
-                f"{sql.print(all_of(own.same_key(write), is_same_start))}"
-            )
+            is_touched = sql.exists(select([number(1)], own.source, own.same_key(write)))
+            # The lesser side of the join, which is then the one to be held in memory.
+            touched = select([STAR], own.aliased(write), is_touched)
+            table = own.name(write) if self.closes_missing else sql.subquery(touched)
+            on = sql.print(all_of(own.same_key(write), is_same_start))
+            source += f"\nLEFT JOIN {table} AS {TARGET}\n  ON {on}"
             same = [
                 functions.same_or_both_null(
                     own.in_target(write, name), given(values[name]), self._types[name]
@@ -391,7 +394,8 @@ class HistorySql(ChangeSql):
                 case((all_of(held, has_same_end), 0), (is_version, 1), default=0),
             )
         files = [FILE_NUMBER] if self.plan.source.has_deliveries else []
-        kept = (VALID_FROM, VALID_TO, DELETES, *self._lines, *files, _IS_NEW, _STARTS)
+        lines = self._lines if write.target.provenance else ()
+        kept = (VALID_FROM, VALID_TO, DELETES, *lines, *files, _IS_NEW, _STARTS)
         columns = [
             sql.row(self.named(given(values[name]), name) for name in self._types),
             sql.row(

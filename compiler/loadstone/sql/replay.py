@@ -49,7 +49,7 @@ class ReplaySql:
         sql, writes, layout, doubts = self._sql, self._writes, write.layout, []
         if branches := writes.by_order(write, without=layout.added):
             doubts.append(binary(case(*((test, 0) for test, _ in branches), default=1), "=", 1))
-        if self._plan.orders_by_file and FILE in layout.columns and FILE not in layout.added:
+        if self._plan.compares_files(write) and FILE not in layout.added:
             theirs = writes.in_target(write, FILE)
             is_same_name = self._functions.same(sql.column(FILE, SOURCE), theirs, TEXT)
             doubts.append(any_of(is_null(theirs), all_of(is_same_name, self._is_unplaced())))

@@ -1,15 +1,10 @@
-"""The statements that change a target.
+"""Spells each statement that changes a target. An engine overrides those that it spells differently."""
 
-`WRITES` says which writes each mode makes, and how many rows they must report. `WriteSql` spells each write,
-and is all that an engine overrides.
-"""
-
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from loadstone.core.datatypes import INTEGER, TEXT, TIMESTAMP, DataType
-from loadstone.model import modes
 from loadstone.plan.model import (
     DELETES,
     ERRORS,
@@ -90,6 +85,8 @@ class WriteSql:
         self.functions = judge.functions
         self.lots = LotSql(self.functions)
         self.table = landing.winners if self.plan.picks_winners else landing.judged
+        # A test, and the columns that a matched row is known to have already where it holds.
+        self.unchanged: tuple[Node, Sequence[str]] | None = None
 
     def rejects(self, *, closes: bool) -> Statement:
         plan, column = self.plan, self.sql.column
@@ -136,10 +133,15 @@ class WriteSql:
         )
 
     def winners(self) -> list[Statement]:
-        plan, column = self.plan, self.sql.column
+        plan = self.plan
         if not plan.picks_winners:
             return []
-        order = []
+        comment = f"The last good row of each key{' at each moment' if plan.moment else ''} wins."
+        return [self.landing.create(self.landing.winners, self.sql.query([], self.last_rows()), comment)]
+
+    def last_rows(self, only: Node | None = None) -> Node:
+        """Of each key, the last good row that meets `only`."""
+        plan, column, order = self.plan, self.sql.column, []
         for by in plan.order_by:
             value = self.functions.sortable(column(by.column), plan.types[by.column])
             order += self.functions.nulls_last(value, descending=not by.descending)
@@ -152,11 +154,8 @@ class WriteSql:
         names = [*delivery, *([FILE, LINE] if plan.keeps_lines else [])]
         names += [*([LACKS] if plan.landing.marks_lacking else []), *plan.types]
         names += [DELETES] if DELETES in plan.verdict.flags else []
-        query = self.first_ranked(
-            names, trees.over(trees.call("ROW_NUMBER"), keys, order), self._is_loadable(None)
-        )
-        comment = f"The last good row of each key{' at each moment' if plan.moment else ''} wins."
-        return [self.landing.create(self.landing.winners, self.sql.query([], query), comment)]
+        rank, is_good = trees.over(trees.call("ROW_NUMBER"), keys, order), self._is_loadable(None)
+        return self.first_ranked(names, rank, is_good if only is None else all_of(is_good, only))
 
     def first_ranked(self, names: Sequence[str], rank: Node, where: Node | None) -> Node:
         """The judged rows of rank 1, with at least these columns. A good row's others are small, or NULL."""
@@ -170,12 +169,15 @@ class WriteSql:
     def passed_on(self, names: Sequence[str]) -> list[Node]:
         return [STAR]
 
-    def target(self, write: Write) -> TargetWrites:
-        writes = WRITES[type(self.plan.write_mode)](self, write)
-        if not self.plan.replaces_files:
-            return writes
-        comment = "Only where a file has changed: delete the rows that it gave before."
-        return replace(writes, replace=self.lots.delete(write.target.table, comment))
+    def refuse_unsupported(self, write: Write) -> None:
+        pass
+
+    def completed(self, write: Write, writes: TargetWrites) -> TargetWrites:
+        """With what the engine needs beside a mode's own statements."""
+        return writes
+
+    def merged(self, write: Write) -> TargetWrites:
+        return TargetWrites(self.count(write, self.is_not_superseded(write)), [], self.merge(write))
 
     def overwrite(self, write: Write) -> Changes:
         clear = self.sql.statement("delete", "Empty the target.", table=self.name(write), where=None)
@@ -233,6 +235,7 @@ class WriteSql:
             "same_key": self.sql.print(self.same_key(write)),
             "is_current": None if is_current is None else self.sql.print(is_current),
             "updates": self.assignments(write),
+            "lesser": None,
             "columns": [*map(self.sql.name, inserts)],
             "values": [*map(self.sql.print, inserts.values())],
         }
@@ -393,7 +396,7 @@ class WriteSql:
     def _is_older(self, write: Write) -> Node | None:
         """1 or 0."""
         branches = self.by_order(write)
-        if not (self.plan.orders_by_file and FILE in write.layout.columns):
+        if not self.plan.compares_files(write):
             return case(*branches[:-1], default=numeral(0)) if branches else None
         sql, functions = self.sql, self.functions
         mine, theirs = sql.column(FILE, SOURCE), self.in_target(write, FILE)
@@ -468,60 +471,3 @@ class WriteSql:
         return self.functions.contains(
             self.sql.column(LACKS, SOURCE), self.sql.text(spell_lacks([source_column]))
         )
-
-
-def _append(sql: WriteSql, write: Write) -> TargetWrites:
-    return TargetWrites(sql.count(write), [], [sql.insert_rows(write)])
-
-
-def _overwrite(sql: WriteSql, write: Write) -> TargetWrites:
-    return TargetWrites(sql.count(write), *sql.overwrite(write))
-
-
-def _overwrite_partitions(sql: WriteSql, write: Write) -> TargetWrites:
-    return TargetWrites(sql.count(write), *sql.overwrite_partitions(write))
-
-
-def _overwrite_where(sql: WriteSql, write: Write) -> TargetWrites:
-    return TargetWrites(sql.count(write), *sql.overwrite_where(write))
-
-
-def _merge(sql: WriteSql, write: Write) -> TargetWrites:
-    return TargetWrites(sql.count(write, sql.is_not_superseded(write)), [], sql.merge(write))
-
-
-def _merge_and_delete(sql: WriteSql, write: Write) -> TargetWrites:
-    return TargetWrites(sql.count(write, sql.is_not_superseded(write)), *sql.merge_and_delete(write))
-
-
-def _merge_changes(sql: WriteSql, write: Write) -> TargetWrites:
-    from loadstone.sql.changes import FeedSql
-
-    return FeedSql(sql, write).writes()
-
-
-def _history(sql: WriteSql, write: Write) -> TargetWrites:
-    from loadstone.sql.history import HistorySql
-
-    return HistorySql(sql, write).writes()
-
-
-def _insert_new(sql: WriteSql, write: Write) -> TargetWrites:
-    insert = sql.insert_rows(write, "Add the keys that the target lacks.", sql.is_new(write))
-    return TargetWrites(sql.count(write, sql.is_new(write)), [], [insert])
-
-
-# By exact class, so that a mode with no entry fails rather than writes as another does.
-WRITES: dict[type[modes.WriteMode], Callable[[WriteSql, Write], TargetWrites]] = {
-    modes.Append: _append,
-    modes.Overwrite: _overwrite,
-    modes.OverwritePartitions: _overwrite_partitions,
-    modes.OverwriteWhere: _overwrite_where,
-    modes.Merge: _merge,
-    modes.MergeAndDelete: _merge_and_delete,
-    modes.MergeChanges: _merge_changes,
-    modes.MergeChangesAndDelete: _merge_changes,
-    modes.History: _history,
-    modes.HistoryAndDelete: _history,
-    modes.InsertNew: _insert_new,
-}

@@ -204,8 +204,6 @@ SELECT
   source._valid_from,
   source._valid_to,
   source._deletes,
-  source._file,
-  source._line,
   source._file_number,
   source._is_new,
   source._starts,
@@ -233,7 +231,11 @@ SELECT
     ELSE 0
   END AS _is_written
 FROM ended AS source
-LEFT JOIN sales.customers AS target
+LEFT JOIN (
+  SELECT *
+  FROM sales.customers AS target
+  WHERE EXISTS (SELECT 1 FROM "customers_winners_${run_id}" AS source WHERE target.customer_id = source.customer_id)
+) AS target
   ON target.customer_id = source.customer_id AND target._valid_from = source._version;
 
 -- Shared: claim
@@ -284,6 +286,9 @@ WHERE EXISTS (
 MERGE INTO sales.customers AS target
 USING (SELECT * FROM "customers_versions_${run_id}" WHERE _is_written = 1) AS source
   ON target.customer_id = source.customer_id AND target._valid_from = source._valid_from
+WHEN MATCHED AND source._is_held = 1 THEN UPDATE SET
+  changed_at = source.changed_at,
+  _valid_to = source._valid_to
 WHEN MATCHED THEN UPDATE SET
   changed_at = source.changed_at,
   postcode = source.postcode,

@@ -186,8 +186,6 @@ SELECT
   source._valid_from,
   source._valid_to,
   source._deletes,
-  source._file,
-  source._line,
   source._file_number,
   source._is_new,
   source._starts,
@@ -215,7 +213,13 @@ SELECT
     ELSE 0
   END AS _is_written
 FROM ended AS source
-LEFT JOIN sales.customers AS target
+LEFT JOIN (
+  SELECT *
+  FROM sales.customers AS target
+  WHERE EXISTS (
+      SELECT 1 FROM _loadstone."CUSTOMERS_WINNERS_${run_id}" AS source WHERE target.customer_id = source.customer_id
+    )
+) AS target
   ON target.customer_id = source.customer_id AND target._valid_from = source._version;
 
 -- All that follows is committed together, or not at all.

@@ -91,6 +91,15 @@ class DuckDbWrites(WriteSql):
         rows = select([raw(f"* EXCLUDE ({', '.join(unwanted)})")], self.landing.judged, where)
         return self.sql.phrase("{}\nQUALIFY {} = 1", rows, rank)
 
+    def merge_parts(self, write: Write) -> dict[str, Any]:
+        parts = super().merge_parts(write)
+        if self.unchanged:  # Each column of an UPDATE costs, and a text most.
+            test, names = self.unchanged
+            same = {self.sql.name(write.layout.columns[name].name) for name in names}
+            updates = [(column, value) for column, value in parts["updates"] if column not in same]
+            parts["lesser"] = {"test": self.sql.print(test), "updates": updates}
+        return parts
+
     def merge(self, write: Write) -> list[Statement]:
         """By name where the winners' columns are just the target's, which spares two lists of them."""
         plan, sql, parts = self.plan, self.sql, self.merge_parts(write)

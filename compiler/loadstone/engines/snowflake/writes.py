@@ -12,8 +12,7 @@ from loadstone.sql.writes import SOURCE, TARGET, Changes, TargetWrites, WriteSql
 class SnowflakeWrites(WriteSql):
     functions: SnowflakeFunctions
 
-    def target(self, write: Write) -> TargetWrites:
-        writes = super().target(write)
+    def completed(self, write: Write, writes: TargetWrites) -> TargetWrites:
         if not self.plan.write_mode.replaces_all_rows:
             return writes
         return replace(

@@ -23,18 +23,16 @@ _READ_BACK_AS_NULL = ("", "__HIVE_DEFAULT_PARTITION__")
 class SparkWrites(WriteSql):
     default_format: str
 
-    def target(self, write: Write) -> TargetWrites:
-        self._refuse_by_format(write)
-        changes = super().target(write)
-        if changes.audit:  # It is made of other writes.
-            return changes
+    def completed(self, write: Write, writes: TargetWrites) -> TargetWrites:
+        if writes.audit:  # It is made of other writes.
+            return writes
         if self.plan.write_mode.deletes_missing_keys:
             source = f"{self.landing.judged} AS {SOURCE}"
             is_missing = self.sql.no_row(source, all_of(self.same_key(write), self.judge.is_kept(SOURCE)))
-            changes = replace(
-                changes, count_deleted=self.count_rows(self.aliased(write), is_missing, "The rows to delete.")
+            writes = replace(
+                writes, count_deleted=self.count_rows(self.aliased(write), is_missing, "The rows to delete.")
             )
-        return replace(changes, clear=[*self._guards(write), *changes.clear], audit=self._audit(write))
+        return replace(writes, clear=[*self._guards(write), *writes.clear], audit=self._audit(write))
 
     def remove(
         self, write: Write, keys: str, comment: str, mark: tuple[str, Node] | None = None
@@ -56,7 +54,7 @@ class SparkWrites(WriteSql):
             action=action,
         )
 
-    def _refuse_by_format(self, write: Write) -> None:
+    def refuse_unsupported(self, write: Write) -> None:
         mode, is_parquet = write.target.write_mode, (write.target.format or self.default_format) == PARQUET
         if is_parquet and self.plan.job.replaces_files:
             message = "a Parquet table cannot delete single rows, which `on_change: replace` needs"

@@ -104,7 +104,7 @@ CREATE TABLE IF NOT EXISTS shop.customers_rejects (
 );
 
 -- The good rows that no later row or delete supersedes.
-CREATE TEMPORARY TABLE "feed_changes_${run_id}" AS
+CREATE TEMPORARY TABLE "feed_newest_${run_id}" AS
 SELECT source.*
 FROM "feed_winners_${run_id}" AS source
 WHERE NOT EXISTS (
@@ -125,6 +125,39 @@ WHERE NOT EXISTS (
         THEN 0
         ELSE _is_earlier_file(source._file, target._file, '${file_order}')
       END = 1
+  );
+
+-- Each key's last row that is no delete.
+CREATE TEMPORARY TABLE "feed_last_values_${run_id}" AS
+SELECT * EXCLUDE (_errors, _texts) FROM "feed_judged_${run_id}" WHERE _errors IS NULL AND _deletes = 0
+QUALIFY ROW_NUMBER() OVER (PARTITION BY id ORDER BY seq DESC NULLS LAST, _file_number DESC, _line DESC) = 1;
+
+-- A key that is deleted has its last values too, in whichever run they come.
+CREATE TEMPORARY TABLE "feed_changes_${run_id}" AS
+SELECT *, CAST(NULL AS TIMESTAMP) AS _deleted_at FROM "feed_newest_${run_id}"
+UNION ALL
+SELECT
+  source.*,
+  COALESCE(
+    (SELECT MAX(target._deleted_at) FROM shop.customers AS target WHERE target.id = source.id),
+    CAST('${loaded_at}' AS TIMESTAMP)
+  ) AS _deleted_at
+FROM "feed_last_values_${run_id}" AS source
+WHERE (
+    EXISTS (SELECT 1 FROM "feed_newest_${run_id}" AS newest WHERE newest.id = source.id AND newest._deletes = 1)
+    OR (
+      NOT (
+        EXISTS (SELECT 1 FROM "feed_newest_${run_id}" AS newest WHERE newest.id = source.id AND newest._deletes = 0)
+      )
+      AND NOT EXISTS (SELECT 1 FROM shop.customers AS target WHERE target.id = source.id
+        AND target._deleted_at IS NULL)
+    )
+  )
+  AND NOT EXISTS (
+    SELECT 1
+    FROM shop.customers AS target
+    WHERE target.id = source.id
+      AND CASE WHEN source.seq < target.seq OR (source.seq IS NULL AND target.seq IS NOT NULL) THEN 1 ELSE 0 END = 1
   );
 
 -- The keys to delete.
@@ -148,7 +181,10 @@ UPDATE shop.customers_rejects SET _resolved_by = '${run_id}'
 WHERE _resolved_by IS NULL AND _job || ' ' || _run_id || ' ' || COALESCE(_file, '') IN (VALUES ('${lot}'));
 
 -- The rows that count, and the rows to write. The other good rows are superseded.
-SELECT _file_number AS file_number, COUNT(*) AS loaded, COUNT(CASE WHEN _deletes = 0 THEN 1 END) AS written
+SELECT
+  _file_number AS file_number,
+  COUNT(CASE WHEN _deleted_at IS NULL THEN 1 END) AS loaded,
+  COUNT(CASE WHEN _deletes = 0 THEN 1 END) AS written
 FROM "feed_changes_${run_id}"
 GROUP BY _file_number;
 
@@ -161,7 +197,7 @@ WHERE EXISTS (SELECT 1 FROM "feed_gone_${run_id}" AS source WHERE shop.customers
 
 -- Update the keys that the target has, and add the others.
 MERGE INTO shop.customers AS target
-USING (SELECT *, CAST(NULL AS TIMESTAMP) AS _deleted_at FROM "feed_changes_${run_id}" WHERE _deletes = 0) AS source
+USING (SELECT * FROM "feed_changes_${run_id}" WHERE _deletes = 0) AS source
   ON target.id = source.id
 WHEN MATCHED THEN UPDATE SET
   seq = source.seq,
@@ -188,6 +224,8 @@ VALUES (
 
 -- Shared: record_files, record_load, record_run
 COMMIT;
+DROP TABLE IF EXISTS "feed_newest_${run_id}";
+DROP TABLE IF EXISTS "feed_last_values_${run_id}";
 DROP TABLE IF EXISTS "feed_changes_${run_id}";
 DROP TABLE IF EXISTS "feed_gone_${run_id}";
 -- Shared: clean_up_keyed
