@@ -28,7 +28,7 @@ settings.load_profile("seeded")
 providers._get_local_constants = lambda: providers._local_constants
 
 # Each has a module in tests/engines/stand_ins whose `start(folder)` yields a profile's output.
-STAND_INS = ("fakesnow", "spark", "sail")
+STAND_INS = ("fakesnow", "spark", "sail", "postgres")
 
 
 def pytest_addoption(parser):

@@ -6,7 +6,7 @@
 #
 #   differs    the dialects on which the values may be others, and how. `compile` warns there.
 #   refused    the dialects for which it does not compile.
-#   ambiguous  Snowflake, Spark or T-SQL has the same words with another meaning, so the row proves nothing for a
+#   ambiguous  Another engine has the same words with another meaning, so the row proves nothing for a
 #              project whose `dialect` is one of theirs. A list names the only ones that do.
 
 inputs:
@@ -391,10 +391,10 @@ text:
     ['2024-01-31 true', '2024-02-29 true', '2023-01-01 false', '2024-12-30 false', '1969-12-31 true', ~, ~]
   printf('%.2f', x):
     gives: [2.50, -3.50, 0.00, 2.67, 0.12, ~, 12345678.90]
-    differs: {snowflake and spark and synapse and azuresql: 'a half may be rounded the other way'}
+    differs: {snowflake and spark and synapse and azuresql and postgres: 'a half may be rounded the other way'}
   printf('%x', k):
     gives: [1, 2, 3, 4, 5, 6, 7]
-    refused: [snowflake, synapse, azuresql]
+    refused: [snowflake, synapse, azuresql, postgres]
     differs: {spark: 'NULL is written as a word'}
   round(n, 1) || ' kg':
     gives: ['2.5 kg', '-2.5 kg', '0.0 kg', '1234.6 kg', '0.1 kg', ~, '3.5 kg']

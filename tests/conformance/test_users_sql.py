@@ -11,7 +11,7 @@ from loadstone.selftest.expressions import ExpressionSql, faults_in
 
 # The rows that the emulator cannot run: it has no ARRAY_SIZE of a variant, and no time zones.
 NOT_EMULATED = r"string_split\(.*\[[-j]|len\(string_split|at time zone"
-pytestmark = pytest.mark.only_on("duckdb", "spark", "fakesnow", "given")
+pytestmark = pytest.mark.only_on("duckdb", "spark", "fakesnow", "postgres", "given")
 
 
 def test_the_table_of_expressions(anywhere, request):

@@ -22,6 +22,8 @@ from loadstone.sql.dialect import Dialect
 from loadstone.sql.statement import StatementKind, Value
 
 if TYPE_CHECKING:
+    from pyarrow import RecordBatch
+
     from loadstone.engines.commit import Committer
 
 
@@ -78,6 +80,7 @@ class Engine(ABC):
     profile: ClassVar[type[Profile]]
     dialect: ClassVar[Dialect]
     default_file: ClassVar[str | None] = None  # where a database is a local file, which `path` names
+    database_keys: ClassVar[tuple[str, ...]] = ("database",)  # in a profile
     reads_files_as_tables: ClassVar[bool] = False  # as in SELECT * FROM orders.csv
 
     @abstractmethod
@@ -169,6 +172,14 @@ class Connection(ABC):
         The parts are alone in one folder, and `name` is unique to the run and job.
         """
         return nullcontext({})
+
+    def streamed(self, batches: Iterator["RecordBatch"]) -> AbstractContextManager[object]:
+        """The same for an engine that `streams_rows`."""
+        raise NotImplementedError
+
+    def batches(self, query: str) -> Iterator["RecordBatch"]:
+        """A query's rows in Arrow's form. Only the local engine gives them."""
+        raise NotImplementedError
 
     def writing(self) -> AbstractContextManager[object]:
         """Held while tables are prepared and written, as a run's sessions would conflict or deadlock."""

@@ -74,10 +74,8 @@ class LocalFiles:
             session.execute_all(script.statements(Role.DEFINE))
             expressions = session.dialect.expressions(plan.job.place(), script.functions)
             return self.scan(session, DuckDbLanding(plan, expressions), judge)
-        records, parts = self._export(session, plan.job.load_batch_size or _ROWS_A_PART)
-        with session.connection.staged(parts, self._folder.name) as values:
-            session.values |= values
-            session.execute_all(script.statements(Phase.LAND))
+        send = self._stream if script.dialect.capabilities.streams_rows else self._upload
+        records = send(session, script)
         session.execute_all(judge)
         (count,) = script.statements(Role.COUNT_LANDED)
         if (landed := int(session.execute(count).rows[0]["records"])) != records:
@@ -110,6 +108,21 @@ class LocalFiles:
             else:
                 self._rows = batcher.rows
                 return int(counted["records"])
+
+    def _upload(self, remote: Session, script: Script) -> int:
+        records, parts = self._export(remote, script.plan.job.load_batch_size or _ROWS_A_PART)
+        with remote.connection.staged(parts, self._folder.name) as values:
+            remote.values |= values
+            remote.execute_all(script.statements(Phase.LAND))
+        return records
+
+    def _stream(self, remote: Session, script: Script) -> int:
+        with local_engine(self._folder) as engine:
+            landing = TextLanding(self._columns, engine.dialect.functions)
+            records = self.scan(Session(engine, remote.stop), landing)
+            with remote.connection.streamed(engine.batches(f"SELECT * FROM {landing.landed}")):
+                remote.execute_all(script.statements(Phase.LAND))
+        return records
 
     def _export(self, remote: Session, size: int) -> tuple[int, list[Path]]:
         """The number of records, and the Parquet parts of `size` rows that hold them: always one at least."""

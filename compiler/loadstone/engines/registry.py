@@ -13,6 +13,7 @@ ENGINES = {
     "synapse": "loadstone.engines.tsql.engine:SynapseEngine",
     "azuresql": "loadstone.engines.tsql.engine:AzureSqlEngine",
     "spark": "loadstone.engines.spark.engine:SparkEngine",
+    "postgres": "loadstone.engines.postgres.engine:PostgresEngine",
 }
 ALIASES = {"sqlserver": "azuresql"}  # dbt's names for an output's `type`
 DEFAULT_ENGINE = "duckdb"  # where no profile names one

@@ -46,7 +46,7 @@ DEFAULT_GRAMMAR = "duckdb"  # the dialect that users write SQL in, unless their 
 CONTROL_ROWS = "rows"  # the group of a control pattern that counts the records
 
 TableFormat = Literal["delta", "parquet"]
-DialectName = Literal["duckdb", "snowflake", "synapse", "azuresql", "spark"]
+DialectName = Literal["duckdb", "snowflake", "synapse", "azuresql", "spark", "postgres"]
 Inherit = Literal["source", "source_unchecked", "target", "target_unchecked", "none"]
 Action = Literal[
     "date_replace",

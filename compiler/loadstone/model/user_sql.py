@@ -29,6 +29,7 @@ GRAMMARS = {
     "synapse": "tsql",
     "azuresql": "tsql",
     "spark": "spark",
+    "postgres": "postgres",
 }
 
 _QUERY_START = re.compile(r"\s*(select|with|from)\b", re.IGNORECASE)

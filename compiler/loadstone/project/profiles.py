@@ -1,7 +1,7 @@
 """Picks the output from a `profiles.yml` in dbt's shape. Credentials are rendered only on connecting."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, get_args
@@ -41,6 +41,7 @@ _NAME_KEYS = (
     "role",
     "warehouse",
     "database",
+    "dbname",
     "schema",
     "host",
     "server",
@@ -161,7 +162,7 @@ class _Profile:
         if engine.default_file:
             output = engine.in_file(output, self._database_file(name, root, engine.default_file))
         else:
-            output = replace(output, database=self._database(name))
+            output = replace(output, database=self._database(name, engine.database_keys))
         return replace(output, format=self._table_format(name))
 
     def _table_format(self, name: str) -> str | None:
@@ -171,10 +172,10 @@ class _Profile:
             raise self.error(("outputs", name, "format"), message, suggest(written.lower(), formats))
         return written and written.lower()
 
-    def _database(self, name: str) -> str | None:
+    def _database(self, name: str, keys: Sequence[str]) -> str | None:
         """None where it is secret or not yet in the environment: compiling can do without it."""
         try:
-            return self._setting(name, "database", allows_secrets=False)
+            return next(filter(None, (self._setting(name, key, allows_secrets=False) for key in keys)), None)
         except ProjectError:
             return None
 

@@ -4,12 +4,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from loadstone.core.datatypes import TEXT, DataType
-from loadstone.schema.model import TableColumn, TargetLayout
+from loadstone.schema.model import HOLDS_ANY_NUMBER, TableColumn, TargetLayout
 
 
 def holds(column: TableColumn, datatype: DataType) -> bool:
     if column.is_narrower:
         return column.narrows(datatype)  # Each value is tried against the native type.
+    if HOLDS_ANY_NUMBER in column.traits and datatype.is_exact_number:
+        return True
     return column.type.holds(datatype) or column.type == TEXT
 
 

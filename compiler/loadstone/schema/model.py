@@ -17,6 +17,7 @@ PROVENANCE = {"_file": varchar(2000), "_line": BIGINT, "_run_id": varchar(40), "
 VALID_FROM, VALID_TO, DELETED_AT = "_valid_from", "_valid_to", "_deleted_at"
 PRESENT = "_columns"  # in a change log: those that a row's file had, each between bars
 ADOPTED = "_adopted"  # among those: the row was a version before there was a log, and stays one
+HOLDS_ANY_NUMBER = "any number"  # a column's trait: it has no limit of digits, whatever its `type` says
 
 
 def system_columns(target: Target, moment: DataType = TIMESTAMP) -> dict[str, DataType]:

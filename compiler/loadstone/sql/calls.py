@@ -29,6 +29,7 @@ class Definitions:
 
     why_expanded = ""  # the reason that a run defines none
     needs_schema = False  # else a function belongs to the session
+    has_table_functions = False  # of the kind that takes a table's name
     batch_end = ""  # what stands around a definition that must be alone in its batch
 
     def __init__(self, sql: SqlGenerator) -> None:
@@ -112,7 +113,7 @@ class Calls:
 
     def query(self, name: str, comment: str, build: Callable[[str], Node], table: str) -> Statement:
         """A query of one work table that is the same in every job: a shared step, or a table function."""
-        if self.definitions.why_expanded or not self.is_called(name):
+        if not (self.definitions.has_table_functions and self.is_called(name)):
             return replace(self.sql.selection(build(table), comment), shared=name)
         rows = self.table(
             name, comment, lambda work_table: build(f"query_table({work_table})"), work_table=table

@@ -24,7 +24,10 @@ class Capabilities:
     default_schema: str
     max_columns: int
     max_name_length: int
+    max_name_bytes: int | None = None  # where the engine would cut a table's or a column's name
+    reserved_columns: frozenset[str] = frozenset()  # that every table has
     scans_local_files: bool = False  # else files are uploaded as Parquet parts
+    streams_rows: bool = False  # or sent as they are read
     transactions: bool = True  # else each statement stands alone, and a run records its intent first
     transactional_ddl: bool = False
     keeps_varchar_length: bool = True

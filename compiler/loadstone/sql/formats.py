@@ -53,13 +53,18 @@ def is_packed(parts: list[str], position: int) -> bool:
 
 def shape(pattern: str) -> str:
     """A regular expression for the texts that may have this format. Engines' parsers take far more."""
+    return "".join(shapes(pattern))
+
+
+def shapes(pattern: str) -> list[str]:
+    """That of each token."""
     parts = tokens(pattern)
-    return "".join(
+    return [
         _NUMBERS[token][is_packed(parts, position)]
         if token in _NUMBERS
         else _WORDS.get(token) or escape(token)
         for position, token in enumerate(parts)
-    )
+    ]
 
 
 def escape(text: str) -> str:

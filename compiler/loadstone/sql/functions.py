@@ -15,6 +15,11 @@ from loadstone.sql.calls import Calls, Definitions
 from loadstone.sql.generator import SqlGenerator, UnsupportedError
 from loadstone.sql.trees import Node, all_of, binary, call, cast, is_in, number, raw
 
+REGEX_PIECE = re.compile(
+    r"\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]])*\]|\(\?(?:P?<\w+>|[\w-]*[:)])|(?:[*+?]|\{[0-9,]+\})\??|.", re.DOTALL
+)
+LEADING_FLAGS = re.compile(r"\(\?([ims]+)\)")
+
 
 class Functions(ABC):
     clocks: ClassVar[Mapping[str, str]]  # the SQL for each moment of `clock`

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from math import inf
 
 from loadstone.core.errors import Diagnostic, ProjectError
 from loadstone.plan.model import REJECT_COLUMNS, Plan, text_column
@@ -149,7 +150,18 @@ def _past_limits(plan: Plan, dialect: Dialect) -> Iterator[Diagnostic]:
     if width > limits.max_columns:
         message = f"judging these columns takes {width:,} in all, and {name} allows {limits.max_columns:,}"
         yield Diagnostic(message, job.place("columns"), "list those that you need, under `inherit: none`")
+
+    def is_cut(word: str) -> bool:
+        return len(word.encode()) > (limits.max_name_bytes or inf)
+
+    tables = [job.reject_table, *(each for t in job.targets for each in (t.table, t.change_log) if each)]
+    for table in (table for table in tables if any(map(is_cut, table.parts))):
+        message = f"the name {table} is too long for {name}, which keeps {limits.max_name_bytes} bytes"
+        yield Diagnostic(message, job.place("target"), "shorten the target's name")
     for column in plan.columns:
-        if len(text_column(column.name)) > limits.max_name_length:
+        if column.name in limits.reserved_columns:
+            message = f"every table on {name} has a column `{column.name}` of its own"
+            yield Diagnostic(message, job.place("columns", column.name), "give it another name, with `from`")
+        if len(text_column(column.name)) > limits.max_name_length or is_cut(column.name):
             message = f"the name `{column.name}` is too long for {name}"
             yield Diagnostic(message, job.place("columns", column.name), "give it a shorter one, with `from`")

@@ -80,6 +80,13 @@ class DuckDbConnection(Connection):
         except duckdb.Error as error:
             raise WarehouseError(cause(error)) from error
 
+    def batches(self, query: str) -> Iterator[Any]:
+        try:
+            self._tune(query)
+            yield from self._connection.sql(query).to_arrow_reader(2 * _ROWS_A_FETCH)
+        except (duckdb.Error, OSError) as error:
+            raise WarehouseError(str(error)) from error
+
     def _tune(self, sql: str) -> None:
         if (is_long := len(sql) > _LONG_STATEMENT) or self._was_long:
             self._connection.execute(_FOR_LONG_STATEMENTS if is_long else ORDER_KEEPING)

@@ -142,6 +142,10 @@ class DuckDbTables(TableSql):
         return Obstacle(query, "DuckDB changes no type under an index or a constraint")
 
 
+class DuckDbDefinitions(Definitions):
+    has_table_functions = True
+
+
 _sql = DuckDbGenerator()
 _functions = DuckDbFunctions(_sql)
 
@@ -156,7 +160,7 @@ DIALECT = Dialect(
         keeps_varchar_length=False,
     ),
     conversions=DuckDbConversions(_functions),
-    definitions=Definitions(_sql),
+    definitions=DuckDbDefinitions(_sql),
     row_steps=DuckDbRowSteps,
     transpiler=DuckdbTranspiler("duckdb", _functions),
     ledger=LedgerSql(DuckDbTables(_sql)),

@@ -6,13 +6,9 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from loadstone.sql import formats
-from loadstone.sql.functions import refuse_backtracking
+from loadstone.sql.functions import LEADING_FLAGS, REGEX_PIECE, refuse_backtracking
 from loadstone.sql.generator import UnsupportedError
 
-_PIECE = re.compile(
-    r"\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]])*\]|\(\?(?:P?<\w+>|[\w-]*[:)])|(?:[*+?]|\{[0-9,]+\})\??|.", re.DOTALL
-)
-_LEADING_FLAGS = re.compile(r"\(\?([ims]+)\)")
 _ANCHORS = {r"\A": "^", r"\z": "$"}
 
 
@@ -36,10 +32,10 @@ class Posix:
 def as_posix(pattern: str, *, is_yes_or_no: bool) -> Posix:
     """`is_yes_or_no` where only the fact of a match counts, so that a lazy count can be a greedy one."""
     refuse_backtracking(pattern)
-    leading = _LEADING_FLAGS.match(pattern)
+    leading = LEADING_FLAGS.match(pattern)
     flags = leading[1] if leading else ""
     pieces, groups, brackets = [], [0], 0
-    for piece in _PIECE.findall(pattern, leading.end() if leading else 0):
+    for piece in REGEX_PIECE.findall(pattern, leading.end() if leading else 0):
         if re.fullmatch(r"\((\?:|\?P?<\w+>)?", piece):
             brackets += 1
             groups += [] if piece == "(?:" else [brackets]

@@ -48,6 +48,7 @@ class Mender:
         "upper": "UPPER(REPLACE(a, 'ß', 'ẞ'))",
         "round": "ROUND(a)",
         "round to even": "CASE WHEN ABS(a - ROUND(a, 0)) = 0.5 THEN 2 * ROUND(a / 2, 0) ELSE ROUND(a, 0) END",
+        "to scale": "ROUND(a * b, 0) / b",
         "rounded text": "ROUND(a, 0)",
         "date text": f"CASE WHEN {_DASHED} LIKE '____-%-%' THEN {_DASHED} END",
     }
@@ -167,7 +168,7 @@ class Mender:
         own, inner = self.decisive(value), bare(value)
         if kind_of(cast) == DECIMAL:
             scale = int(cast.to.expressions[1].name) if cast.to.expressions[1:] else 0
-            scaled = self.fill("ROUND(a * b, 0) / b", value, 10**scale)
+            scaled = self.spell("to scale", value, 10**scale)
             return of_kind(scaled, DOUBLE) if own == DOUBLE else value
         if own == TEXT and "rounded text" in self.spellings:
             wide = self.cast(

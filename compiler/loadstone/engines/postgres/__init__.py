@@ -1,0 +1,1 @@
+"""PostgreSQL, version 16 and later."""

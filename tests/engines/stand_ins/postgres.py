@@ -1,0 +1,7 @@
+"""PostgreSQL itself."""
+
+from tests.servers import postgres
+
+
+def start(folder):
+    return postgres()
