@@ -6,8 +6,8 @@ from loadstone.core.errors import ProjectError
 from loadstone.model.reading import ReadOptions
 from loadstone.project.options import ProjectOptions
 from loadstone.sources.context import JobContexts
-from loadstone.sources.discover import find_files
 from loadstone.sources.files import FileSource
+from loadstone.storage.discover import find_files
 from tests.readers.test_packing import zipped
 from tests.readers.test_sheets import YEAR, xls, xlsx
 

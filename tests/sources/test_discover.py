@@ -3,7 +3,7 @@ import os
 import pytest
 
 from loadstone.core.errors import JobError
-from loadstone.sources.discover import Found, find_files
+from loadstone.storage.discover import Found, find_files
 from tests.permissions import close_folder
 
 FILES = "day9.csv day10.CSV .hidden.csv ~$lock.csv notes.md a[1].csv a1.csv in[x]/b.csv in[x]/deep/c.json.gz"

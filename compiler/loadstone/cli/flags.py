@@ -12,6 +12,7 @@ from loadstone.model.reading import FileFormat, ReadOptions
 
 SOURCE_KEYS = (*ReadOptions.model_fields, "infer", "on_change")
 FLAGS = {f"source.{key}": f"--{key.replace('_', '-')}" for key in SOURCE_KEYS} | {
+    "source.connection": "--connection",
     "target.table": "--into",
     "target.mode": "--mode",
     "target.key": "--key",

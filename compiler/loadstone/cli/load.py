@@ -10,13 +10,14 @@ import click
 
 from loadstone.cli import terminal
 from loadstone.cli.flags import SOURCE_KEYS, naming_flags
-from loadstone.cli.options import Shared, shared_options
+from loadstone.cli.options import Shared, connection_option, profiles_dir_option, shared_options
 from loadstone.cli.outputs import check_outputs
 from loadstone.cli.progress import showing_progress
 from loadstone.cli.reading import job_from_flags, with_source_options
 from loadstone.cli.run import force_option, full_refresh_option
 from loadstone.cli.summary import conclude
 from loadstone.core.errors import Diagnostic, JobError, Place, ProjectError, StartError, listing
+from loadstone.core.secrets import is_url
 from loadstone.engines.registry import DEFAULT_ENGINE, get_engine
 from loadstone.model.modes import Mode
 from loadstone.model.results import JobResult
@@ -26,7 +27,7 @@ from loadstone.project.table_names import file_name_mistakes
 from loadstone.runner.one_off import ONE_OFF_PROJECT, one_off_workspace
 from loadstone.runner.run import run_jobs
 from loadstone.runner.scope import RunOptions
-from loadstone.sources.discover import find_files
+from loadstone.storage.discover import find_files
 
 _ENGINE = get_engine(DEFAULT_ENGINE)
 
@@ -47,6 +48,8 @@ _ENGINE = get_engine(DEFAULT_ENGINE)
     "--key", multiple=True, metavar="COLUMNS", help="The key of a merge or insert_new, with commas."
 )
 @click.option("--max-percent", type=float, metavar="N", help="Fail if more of a file's rows are rejected.")
+@connection_option
+@profiles_dir_option
 @full_refresh_option
 @force_option
 @shared_options(project=False)
@@ -64,7 +67,7 @@ def command(
 ) -> None:
     """Load files into a DuckDB table, with no project. Bad rows go to TABLE_rejects, and no file loads twice.
 
-    A FILE may be a folder or a glob.
+    A FILE may be a folder, a glob or a URL.
     """
     database = db.expanduser().resolve()
     # Paths are recorded from the database's folder, so that the working directory does not matter.
@@ -90,6 +93,7 @@ def command(
         one_off_workspace(ONE_OFF_PROJECT, root, output, [job]) as workspace,
         showing_progress(shared) as progress,
     ):
+        workspace = replace(workspace, connection=shared.connection)
         run, faults = run_jobs(workspace, [job.name], options, progress, ProjectOptions(root))
     for result in run.results:
         _name_flags_in(result)
@@ -100,12 +104,12 @@ def command(
 
 def _find(patterns: Sequence[str], root: Path) -> list[str]:
     try:
-        found = find_files(Path.cwd(), patterns)
+        found = find_files(Path.cwd(), [pattern for pattern in patterns if not is_url(pattern)])
     except JobError as error:
         raise StartError(str(error)) from None
     if absent := [*found.missing, *found.unmatched]:
         raise StartError(f"no data file matches {listing(absent)}")
-    return [os.path.relpath(name, root) for name in found.files]
+    return [*(os.path.relpath(name, root) for name in found.files), *filter(is_url, patterns)]
 
 
 def _name_flags_in(result: JobResult) -> None:

@@ -14,6 +14,7 @@ from loadstone.core.errors import StartError, listing, suggest
 if TYPE_CHECKING:
     from loadstone.model.graph import Graph
     from loadstone.model.job import Job
+    from loadstone.model.output import Output
     from loadstone.project.loader import Workspace
     from loadstone.project.options import ProjectOptions
     from loadstone.review.state import State
@@ -25,6 +26,9 @@ FILE = click.Path(dir_okay=False, path_type=Path)
 Callback = Callable[..., Any]
 
 _SELECTOR_FLAGS = ("-s", "--select", "--exclude")
+profiles_dir_option = click.option(
+    "--profiles-dir", type=FOLDER, metavar="DIR", help="The folder of profiles.yml. Default: the project."
+)
 _PROJECT = (
     click.option(
         "--project-dir",
@@ -32,9 +36,7 @@ _PROJECT = (
         metavar="DIR",
         help="The project. Default: the nearest folder, from here up, with a loadstone.yml.",
     ),
-    click.option(
-        "--profiles-dir", type=FOLDER, metavar="DIR", help="The folder of profiles.yml. Default: the project."
-    ),
+    profiles_dir_option,
     click.option("-t", "--target", metavar="NAME", help="The output of the profile to use."),
     click.option("--vars", "variables", metavar="YAML", help="Values for var(), as in '{day: 2026-01-31}'."),
 )
@@ -43,6 +45,9 @@ state_option = click.option(
     type=FOLDER,
     metavar="DIR",
     help="The folder of an earlier manifest.json, to compare jobs with.",
+)
+connection_option = click.option(
+    "--connection", metavar="NAME", help="The connection in profiles.yml through which URLs are read."
 )
 _SELECTION = (
     click.option(
@@ -89,6 +94,9 @@ class Shared:
 
     def workspace(self) -> "Workspace":
         return self.project_options().load()
+
+    def connection(self, name: str) -> "Output":
+        return self.project_options().connection(name)
 
     def compared(self, workspace: "Workspace") -> "State | None":
         if self.state is None:

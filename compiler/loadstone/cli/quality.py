@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,7 +13,7 @@ import click
 
 from loadstone.cli import terminal
 from loadstone.cli.flags import naming_flags
-from loadstone.cli.options import FILE, Shared, shared_options
+from loadstone.cli.options import FILE, Shared, connection_option, shared_options
 from loadstone.cli.outputs import check_page, write_page
 from loadstone.cli.reading import job_from_flags, with_source_options
 from loadstone.cli.terminal import Cell, Coloured, one_line, plural
@@ -25,6 +26,7 @@ from loadstone.quality.findings import FileFindings, Finding, rule_totals, worst
 from loadstone.quality.profile import ColumnProfile, FileProfile, Profiling, least_complete_first
 from loadstone.quality.saving import Saved, save_findings, save_profiles
 from loadstone.quality.validate import Validation
+from loadstone.storage.files import Storage
 
 _MOST_FILES = 15  # in a summary
 _MOST_WARNINGS = 5
@@ -43,13 +45,14 @@ _with_reading_options = with_source_options(ReadOptions.model_fields)
 @_with_reading_options
 @click.command("profile")
 @_paths_argument
+@connection_option
 @_html_option
 @click.option("--save", is_flag=True, help="Add the profiles to _loadstone.profiles in the warehouse.")
 @shared_options()
 def profile(shared: Shared, paths: Sequence[str], html: Path | None, save: bool, **reading: Any) -> None:
     """Describe each column of these files, folders or globs. Exits 1 if a file cannot be read."""
     workspace = shared.workspace() if save else None
-    profiling = Profiling(_intake_of(paths, reading))
+    profiling = Profiling(_intake_of(shared, paths, reading))
     check_page(shared, html, workspace, {"an input": paths})
     with _counting_files(shared, len(profiling.files)) as advance:
         files = profiling.run(advance)
@@ -76,6 +79,7 @@ def profile(shared: Shared, paths: Sequence[str], html: Path | None, save: bool,
     metavar="PATH",
     help="A JSON file of columns, a folder of them, or a quoted glob. May be repeated.",
 )
+@connection_option
 @_html_option
 @click.option("--save", is_flag=True, help="Add the findings to _loadstone.findings in the warehouse.")
 @shared_options()
@@ -89,7 +93,7 @@ def validate(
 ) -> None:
     """Check each file against the metadata of the table that it is named after. Exits 1 on any finding."""
     workspace = shared.workspace() if save else None
-    validation = Validation(_intake_of(paths, reading), metadata)
+    validation = Validation(_intake_of(shared, paths, reading), metadata)
     check_page(shared, html, workspace, {"an input": paths, "metadata": metadata})
     with _counting_files(shared, len(validation.files)) as advance:
         files = validation.run(advance)
@@ -106,10 +110,15 @@ def validate(
     click.get_current_context().exit(1 if any(file.findings for file in files) else 0)
 
 
-def _intake_of(paths: Sequence[str], reading: Mapping[str, Any]) -> Intake:
+def _intake_of(shared: Shared, paths: Sequence[str], reading: Mapping[str, Any]) -> Intake:
     source = {**reading, "files": list(paths)}
     sections = {"source": source, "target": {"table": "files"}}
-    return Intake(Path.cwd(), job_from_flags(sections, get_engine(DEFAULT_ENGINE).output("files")))
+    job = job_from_flags(sections, get_engine(DEFAULT_ENGINE).output("files"))
+    storage = Storage(
+        Path.cwd(), partial(shared.connection, name) if (name := job.source.connection) else None
+    )
+    click.get_current_context().call_on_close(storage.close)
+    return Intake(storage, job)
 
 
 @contextmanager

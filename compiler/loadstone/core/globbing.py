@@ -9,6 +9,7 @@ import stat
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 from loadstone.core.errors import Diagnostic, Place
@@ -54,7 +55,7 @@ class Search:
         """`takes` picks a folder's files. Without `lists_folders`, a search serves only `would_find`."""
         self.root = root
         self._lists_folders = lists_folders
-        self._any_file = (ANY_DEPTH, lambda name: _is_visible(name) and takes(name))
+        self._any_file = _any_file(takes)
         self._obstacles: dict[str, str] = {}
         self._names: dict[Identity, str] = {}
         self.aliases: set[str] = set()  # the other names by which `files` were reached
@@ -90,8 +91,7 @@ class Search:
                 (rest, (*rest, *self._any_file))
             )
             return None
-        last = (ANY_DEPTH, "*") if rest[-1] == ANY_DEPTH else (_EXTENSION.sub(_in_any_case, rest[-1]),)
-        return self._walk(name, status, tuple(map(_segment, (*rest[:-1], *last))))
+        return self._walk(name, status, _glob_segments(rest))
 
     def would_find(self, path: Path) -> bool:
         """Whether this is one of the files, under any of its names, or would be once it is written."""
@@ -201,6 +201,36 @@ class Search:
         steps = name.split("/")
         ways = (f"{self.root}/{'/'.join(steps[: depth + 1])}" for depth in range(len(steps)))
         return sum(map(os.path.islink, ways)), len(steps) if name else 0, natural_order(name)
+
+
+class KeyPattern:
+    """The same paths, folders and globs for the keys of a listing, where a folder is only a key's start."""
+
+    def __init__(self, pattern: str, takes: NameTest) -> None:
+        steps = [step for step in pattern.split("/") if step]
+        fixed = len([*takewhile(lambda step: not _WILDCARD.search(step), steps)])
+        self.folder, rest = "/".join(steps[:fixed]), steps[fixed:]
+        self.is_glob, self._depth = bool(rest), fixed
+        self._segments: Sequence[Segment] = _glob_segments(rest) if rest else _any_file(takes)
+        self.is_deep = len(self._segments) > 1
+
+    def matches(self, key: str) -> bool:
+        return _matches(key.split("/")[self._depth :], self._segments)
+
+    def may_lie_below(self, steps: Sequence[str]) -> bool:
+        """Whether a match may be in or below this folder, which is given from `folder` on."""
+        # ANY_DEPTH matches only with a step after it.
+        starts = (self._segments[:end] for end in range(1, len(self._segments)))
+        return any(_matches((*steps, ""), (*start, "")) for start in starts)
+
+
+def _any_file(takes: NameTest) -> tuple[Segment, ...]:
+    return ANY_DEPTH, lambda name: _is_visible(name) and takes(name)
+
+
+def _glob_segments(steps: Sequence[str]) -> tuple[Segment, ...]:
+    last = (ANY_DEPTH, "*") if steps[-1] == ANY_DEPTH else (_EXTENSION.sub(_in_any_case, steps[-1]),)
+    return tuple(map(_segment, (*steps[:-1], *last)))
 
 
 def project_files(

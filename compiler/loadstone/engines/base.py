@@ -218,7 +218,7 @@ def import_driver(module: str, extra: str) -> ModuleType:
         return import_module(module)
     except ImportError as error:
         raise StartError(
-            f"this output needs {module}, which cannot be imported ({error}). "
+            f"this needs {module}, which cannot be imported ({error}). "
             f"In a clone of Loadstone, install it with: pip install '.[{extra}]'"
         ) from error
 

@@ -17,10 +17,11 @@ from pydantic import (
     WithJsonSchema,
 )
 
+from loadstone.core.addresses import is_plain
 from loadstone.core.advice import FLAGS
 from loadstone.core.errors import Diagnostic, Place
 from loadstone.core.names import TableName
-from loadstone.core.secrets import is_url, mask_urls, remember_secret
+from loadstone.core.secrets import MASK, is_url, mask_urls, remember_secret
 from loadstone.model.fields import (
     SCALAR,
     ByName,
@@ -89,9 +90,11 @@ Sql = Annotated[
 
 
 def _without_credentials(entry: str) -> str:
-    """A URL in `files` fails its job, but the manifest and the report would still show it."""
-    masked = mask_urls("%20".join(entry.split())) if is_url(entry) else entry
-    if masked != entry:
+    """A URL with credentials fails its job, but the manifest and the report would still show it."""
+    if not is_url(entry) or is_plain(entry):
+        return entry
+    masked = mask_urls("%20".join(entry.split()))
+    if MASK in masked:
         remember_secret(entry)
     return masked
 
@@ -165,8 +168,10 @@ class Freshness(Model):
 
 class SourceConfig(ReadOptions):
     files: Many[Annotated[Text, AfterValidator(_without_credentials)]] = option(
-        (), "A path or glob from the project's folder, or a list of them."
+        (), "A path or glob from the project's folder, a URL, or a list of them."
     )
+    connection: Text | None = option(None, "The profile's connection that has the files, table or query.")
+    stage: Text | None = option(None, "Where the warehouse itself finds these Parquet files.")
     table: Many[TableSpelling] = option((), "A table, or a list of tables that are stacked by column name.")
     query: Sql | None = option(None, "One SELECT.")
     infer: Flag = option(True, "Whether to guess types. False makes them text.")
@@ -184,7 +189,9 @@ class SourceConfig(ReadOptions):
     )
     hive_partitions: Flag | None = option(None, "Whether folders such as day=2026-01-31 give source columns.")
     control: Control | None = option(None, "Where a file's count of records and its sums are stated.")
-    archive: Text | None = option(None, "The folder that loaded files are moved to.")
+    archive: Annotated[Text, AfterValidator(_without_credentials)] | None = option(
+        None, "The folder that loaded files are moved to."
+    )
     freshness: Freshness | None = option(None, "How old the newest file, or the watermark, may be.")
     watermark: Text | None = option(
         None, "A column of a table or query. Only new rows from its highest value so far are read."
@@ -192,9 +199,19 @@ class SourceConfig(ReadOptions):
     rules: Many[Rule] = option((), "Changes to source columns, applied in order before mapping.")
 
     @property
+    def is_remote(self) -> bool:
+        return any(map(is_url, self.files))
+
+    @property
+    def is_elsewhere(self) -> bool:
+        """Its table or query is in another database than the warehouse."""
+        return self.connection is not None and not self.files
+
+    @property
     def label(self) -> str:
         """What a listing says that the job reads."""
-        return ", ".join(map(str, self.files or self.table)) or "a query"
+        what = ", ".join(map(str, self.files or self.table)) or "a query"
+        return f"{what} on {self.connection}" if self.is_elsewhere else what
 
 
 class Reference(Model):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from loadstone.core.errors import Diagnostic
 from loadstone.core.globbing import Search
+from loadstone.core.secrets import is_url
 from loadstone.engines.registry import get_engine
 from loadstone.model.job import Job
 from loadstone.project.job_files import JOB_SUFFIXES
@@ -85,7 +86,9 @@ def first_bytes(path: Path) -> bytes:
 def target_path_mistakes(workspace: Workspace) -> Iterator[Diagnostic]:
     """A job that reads from where runs write would lose a file to them, or load theirs."""
     root, target = workspace.root, workspace.target_path
-    readers = {pattern: job for job in workspace.jobs.values() for pattern in job.source.files}
+    readers = {
+        pattern: job for job in workspace.jobs.values() for pattern in job.source.files if not is_url(pattern)
+    }
     for pattern, job in readers.items():
         # Discovery leaves out what runs write in the default folder, unless the pattern names that.
         if target == root / "target" and ("target" not in pattern or pattern.endswith(_RUN_OUTPUT)):

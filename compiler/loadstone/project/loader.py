@@ -1,7 +1,8 @@
 """Loads a project's files into a `Workspace`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +15,13 @@ from loadstone.project.checks.keys import element_key_mistakes
 from loadstone.project.job_files import Draft, JobFileReader
 from loadstone.project.job_renderer import JobRenderer
 from loadstone.project.parsing.templating import Input
-from loadstone.project.profiles import OutputChoice, choose_output
+from loadstone.project.profiles import OutputChoice, choose_connection, choose_output
 from loadstone.project.project_file import read_project_file
 from loadstone.project.schema_file import read_schemas
+
+
+def _no_connection(name: str) -> Output:
+    raise ProjectError([Diagnostic(f"there is no profile to give the connection `{name}`")])
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,7 @@ class Workspace:
     saved: Mapping[str, tuple[SavedColumn, ...]]
     graph: Graph
     inputs: Mapping[str, list[Input]] = field(default_factory=dict)  # by job
+    connection: Callable[[str], Output] = _no_connection  # one of the profile's, by name
 
 
 def load_project(
@@ -81,7 +87,10 @@ def load_project(
     if diagnostics:
         raise ProjectError(in_file_order(diagnostics))
     ordered = {name: jobs[name] for name in graph.order}
-    return Workspace(root, project.name, project.target_path, output, ordered, saved, graph, renderer.inputs)
+    connection = partial(choose_connection, choice, project)
+    return Workspace(
+        root, project.name, project.target_path, output, ordered, saved, graph, renderer.inputs, connection
+    )
 
 
 def _with_previous_names(job: Job, draft: Draft, projects: tuple[str, ...]) -> Job:

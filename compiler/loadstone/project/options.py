@@ -12,6 +12,9 @@ from loadstone.engines.registry import ENGINES
 from loadstone.model.output import Output
 from loadstone.project.destinations import target_path_mistakes
 from loadstone.project.loader import Workspace, load_project
+from loadstone.project.parsing.yaml_file import find_yaml
+from loadstone.project.profiles import OutputChoice, choose_connection
+from loadstone.project.project_file import read_project_file
 from loadstone.project.table_names import file_name_mistakes
 
 
@@ -43,6 +46,12 @@ class ProjectOptions:
     def load_for(self, output: Output) -> Workspace:
         """The jobs as they render for an output that the profile need not have."""
         return load_project(self.root, variables=self.variables, output=output)
+
+    def connection(self, name: str) -> Output:
+        """For a command that needs no project, and reads no job where there is one."""
+        has_project = find_yaml(self.root, "loadstone") is not None
+        project = read_project_file(self.root, dict(self.variables), []) if has_project else None
+        return choose_connection(OutputChoice(self.root, self.profiles_dir, None, None), project, name)
 
     def spelled_variables(self) -> str:
         """As --vars takes them. One that a profile reads is known to be secret only after connecting."""

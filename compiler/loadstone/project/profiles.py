@@ -3,9 +3,11 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, get_args
 
+from loadstone.core.addresses import SCHEMES
 from loadstone.core.advice import FLAGS
 from loadstone.core.errors import Diagnostic, ProjectError, suggest
 from loadstone.core.secrets import remember_secret
@@ -27,6 +29,7 @@ from loadstone.project.parsing.yaml_file import (
 from loadstone.project.project_file import ProjectFile
 
 DEFAULT_TARGET = "dev"
+_CONNECTION_TYPES = (*dict.fromkeys(SCHEMES.values()), "sqlite")  # besides the engines
 
 _SECRET_KEY = re.compile(r"(pass(word|phrase|code|wd)?|pwd|token|secret|key|sas|connection_?string)($|_)")
 _NOT_SECRET_KEY = re.compile(r"_(path|file|url|uri|name|type|expiry|timeout|seconds|cache|enabled)$")
@@ -45,6 +48,9 @@ _NAME_KEYS = (
     "schema",
     "host",
     "server",
+    "account_name",
+    "tenant_id",
+    "client_id",
 )
 
 
@@ -88,10 +94,31 @@ def choose_output(choice: OutputChoice, project: ProjectFile) -> Output:
     return profile.output(name, kind, choice.root)
 
 
-def _find_profile(choice: OutputChoice, project: ProjectFile) -> "_Profile | None":
+def choose_connection(choice: OutputChoice, project: ProjectFile | None, name: str) -> Output:
+    """One of the profile's `connections`. Raises ProjectError."""
+    if (profile := _find_profile(choice, project, "connections")) is None:
+        fix = "add it under `connections` in profiles.yml, or name that file's folder with --profiles-dir"
+        raise ProjectError([Diagnostic(f"there is no profile to give the connection `{name}`", fix=fix)])
+    if name not in profile.outputs:
+        message = f"the profile `{profile.name}` has no connection `{name}`"
+        raise profile.error(("connections",), message, suggest(name, profile.outputs))
+    if (kind := profile.output_type(name)) in ENGINES:
+        return profile.output(name, kind, choice.root)
+    if kind not in _CONNECTION_TYPES:
+        message = f"unknown connection type `{kind}`"
+        raise profile.error(
+            ("connections", name, "type"), message, suggest(kind, [*_CONNECTION_TYPES, *ENGINES])
+        )
+    return Output(name, kind, "", settings=partial(profile.settings, name))
+
+
+def _find_profile(
+    choice: OutputChoice, project: ProjectFile | None, section: str = "outputs"
+) -> "_Profile | None":
+    asked = project and project.profile
     folder = choice.profiles_dir.expanduser().absolute() if choice.profiles_dir else choice.root
     if (path := find_yaml(folder, "profiles")) is None:
-        if choice.profiles_dir or project.profile or choice.target not in (None, DEFAULT_TARGET):
+        if choice.profiles_dir or asked or choice.target not in (None, DEFAULT_TARGET):
             wanted = f"the target `{choice.target}`" if choice.target else "the profile"
             fix = "add the file, or name its folder with --profiles-dir"
             raise ProjectError(
@@ -103,29 +130,36 @@ def _find_profile(choice: OutputChoice, project: ProjectFile) -> "_Profile | Non
     if diagnostics:
         raise ProjectError(diagnostics)
     names = [name for name in document.data if name != "config"] if isinstance(document.data, dict) else []
-    name = project.profile or project.name
-    if name not in names and not project.profile:
+    name = asked or (project.name if project else "default")
+    if name not in names and not asked:
         if document.data is None:
             return None
         name = names[0] if len(names) == 1 else "default" if "default" in names else name
     if name not in names:
         fix = f"set `profile` in loadstone.yml; {suggest(name, names)}" if names else _SHAPE
         raise ProjectError([Mistake((), f"there is no profile `{name}`", fix).at(document.origin)])
-    return _Profile(document, name, project.variables)
+    return _Profile(document, name, project.variables if project else {}, section)
 
 
 _SHAPE = "write `my_profile: {target: dev, outputs: {dev: {type: duckdb}}}`"
 
 
 class _Profile:
-    def __init__(self, document: YamlFile, name: str, variables: Mapping[str, Any]) -> None:
+    def __init__(self, document: YamlFile, name: str, variables: Mapping[str, Any], section: str) -> None:
+        """`section` is its `outputs` or its `connections`, whose entries have one shape."""
+        self.section = section
         self.document = document
         self.name = name
         self.variables = variables
         self.keys = document.data[name]
-        outputs = self.keys.get("outputs") if isinstance(self.keys, dict) else None
+        outputs = self.keys.get(section) if isinstance(self.keys, dict) else None
         if not isinstance(outputs, Map) or not outputs:
-            raise self.error((), f"the profile `{name}` has no `outputs`", _SHAPE)
+            shape = (
+                _SHAPE
+                if section == "outputs"
+                else "write `connections: {vendor: {type: s3, ...}}` beside `outputs`"
+            )
+            raise self.error((), f"the profile `{name}` has no `{section}`", shape)
         self.outputs = outputs
 
     def error(self, path: KeyPath, message: str, fix: str) -> ProjectError:
@@ -144,7 +178,9 @@ class _Profile:
     def output_type(self, name: str) -> str:
         kind = self._setting(name, "type") if isinstance(self.outputs[name], dict) else None
         if kind is None:
-            raise self.error(("outputs", name), f"the output `{name}` has no `type`", suggest("", ENGINES))
+            raise self.error(
+                (self.section, name), f"the {self.section[:-1]} `{name}` has no `type`", suggest("", ENGINES)
+            )
         return ALIASES.get(kind.lower(), kind.lower())
 
     def output(self, name: str, kind: str, root: Path) -> Output:
@@ -155,10 +191,10 @@ class _Profile:
         threads = self._setting(name, "threads") or "1"
         if not re.fullmatch(r"[1-9][0-9]{0,3}", threads):
             raise self.error(
-                ("outputs", name, "threads"), "`threads` must be a whole number", "write 1 or more"
+                (self.section, name, "threads"), "`threads` must be a whole number", "write 1 or more"
             )
         known = {"type": kind, "schema": schema, "threads": int(threads)}
-        output = Output(name, kind, schema, None, int(threads), lambda: self._settings(name) | known)
+        output = Output(name, kind, schema, None, int(threads), lambda: self.settings(name) | known)
         if engine.default_file:
             output = engine.in_file(output, self._database_file(name, root, engine.default_file))
         else:
@@ -169,7 +205,7 @@ class _Profile:
         written, formats = self._setting(name, "format", allows_secrets=False), get_args(TableFormat)
         if written and written.lower() not in formats:
             message = f"unknown table format `{written}`"
-            raise self.error(("outputs", name, "format"), message, suggest(written.lower(), formats))
+            raise self.error((self.section, name, "format"), message, suggest(written.lower(), formats))
         return written and written.lower()
 
     def _database(self, name: str, keys: Sequence[str]) -> str | None:
@@ -183,11 +219,13 @@ class _Profile:
         path = self._setting(name, "path") or default
         if re.match(r"\w{2,}:", path):
             fix = f"name a {Path(default).suffix} file"
-            raise self.error(("outputs", name, "path"), "`path` must be a local file", fix)
+            raise self.error((self.section, name, "path"), "`path` must be a local file", fix)
         return path if path == IN_MEMORY else str(resolve_path(root, path))
 
     def _setting(self, name: str, key: str, *, allows_secrets: bool = True) -> str | None:
-        return self._text(("outputs", name, key), self.outputs[name].get(key), allows_secrets=allows_secrets)
+        return self._text(
+            (self.section, name, key), self.outputs[name].get(key), allows_secrets=allows_secrets
+        )
 
     def _text(self, path: KeyPath, value: Any, *, allows_secrets: bool = True) -> str | None:
         rendered = self._render(path, value, allows_secrets=allows_secrets)
@@ -203,8 +241,8 @@ class _Profile:
             raise ProjectError(diagnostics)
         return rendered
 
-    def _settings(self, name: str) -> dict[str, Any]:
-        rendered = self._render(("outputs", name), self.outputs[name], allows_secrets=True)
+    def settings(self, name: str) -> dict[str, Any]:
+        rendered = self._render((self.section, name), self.outputs[name], allows_secrets=True)
         return {key: _as_setting(key, value) for key, value in rendered.items()}
 
 

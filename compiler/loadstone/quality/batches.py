@@ -22,9 +22,9 @@ from loadstone.readers.formats import Member, members_of, unreadable
 from loadstone.readers.streams import size_of
 from loadstone.schema.matching import HeaderMatcher
 from loadstone.schema.model import SourceColumn
-from loadstone.sources.discover import find_files
 from loadstone.sources.files import FileSource
 from loadstone.sql.statement import Statement
+from loadstone.storage.files import Storage
 
 _BYTES_A_BATCH = 16 << 20
 _FILES_A_BATCH = 200
@@ -47,12 +47,17 @@ class OpenFile:
 
 @dataclass(frozen=True)
 class Intake:
-    root: Path
+    storage: Storage
     job: Job  # holds the paths and the reading options, and is never run
+
+    @property
+    def root(self) -> Path:
+        return self.storage.root
 
     def find(self) -> tuple[str, ...]:
         try:
-            found = find_files(self.root, self.job.source.files)
+            found = self.storage.find(self.job.source.files)
+            self.storage.fetch(found.files)
         except JobError as error:
             raise StartError(str(error)) from None
         if found.missing:
@@ -67,7 +72,7 @@ class Intake:
         """By a table's name, what opens it, given the columns that it has if it has no header."""
         folder = cache(partial(TemporaryDirectory, prefix="loadstone-"))
         try:
-            members = members_of(self.root / file, self.job.source, lambda: Path(folder().name))
+            members = members_of(self.storage.path(file), self.job.source, lambda: Path(folder().name))
         except ReadError as error:
             members = [unreadable(error)]
         named = {f"{file}/{member.name}" if member.name else file: member for member in members}
@@ -154,7 +159,7 @@ def _examine_batch(
 ) -> list[tuple[str, Result | JobError]]:
     width = max(1, *(len(file.columns) for file in files))
     session, sql = Session(engine), CellSql(intake.job, width)
-    source = FileSource(intake.job, intake.root, (), ())
+    source = FileSource(intake.job, intake.storage, (), ())
     source.names = tuple(file.name for file in files)
     source.files = [_by_position(number, file.data) for number, file in enumerate(files)]
     try:

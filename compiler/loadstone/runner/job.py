@@ -33,10 +33,10 @@ def run_job(
     workspace, options = scope.workspace, scope.options
     transcript = Transcript(None if options.dry_run else workspace.target_path / "run" / f"{job.name}.sql")
     session = Session(connection, scope.stop, transcript.add, notify)
-    feed, journal = (
-        open_feed(workspace, job, full_refresh=options.full_refresh),
-        Journal(job.name, scope.command),
+    feed = open_feed(
+        workspace, job, full_refresh=options.full_refresh, scratch=scope.scratch, report=report_step
     )
+    journal = Journal(job.name, scope.command)
     run = JobRun(scope, job, session, journal, feed, report_step, is_recorded=options.dry_run)
     try:
         _run(run)
@@ -52,6 +52,7 @@ def run_job(
         run.warn(["a dry run leaves out pre_sql, and so whatever that creates"])
     if not run.is_recorded and result.status != "failed":
         _record_without_data(run)
+    feed.close()
     result.seconds, result.sql = journal.seconds, result.sql or str(transcript)
     result.warnings = list(dict.fromkeys([*result.warnings, *filter(None, [transcript.problem])]))
     return run

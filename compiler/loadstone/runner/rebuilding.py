@@ -101,20 +101,20 @@ class Rebuilder:
         return False
 
     def _from_file(self, lot: Lot, layout: RejectLayout, rejects: Sequence[Reject]) -> Rebuilt:
-        owners, root = self._deliveries.of(lot), self._run.feed.root
+        owners, storage = self._deliveries.of(lot), self._run.feed.storage
         if len(owners) != 1:
             raise ReadError(
                 "their file came more than once" if owners else "a table cannot be read as it was"
             )
         (delivery,) = owners
         if delivery.content_hash + delivery.name not in self._open:
-            prints = Fingerprints(root, delivery.paths, self._run.feed.records)
+            prints = Fingerprints(storage, delivery.paths, self._run.feed.records)
             path = next((path for path in delivery.paths if prints.hash(path) == delivery.content_hash), None)
             if path is None:
                 raise ReadError("their file is gone or has changed")
             self._open = {
                 delivery.content_hash + delivery.name: FileSource(
-                    self._job, root, [path], self._prior.columns
+                    self._job, storage, [path], self._prior.columns
                 )
             }
         (source,) = self._open.values()

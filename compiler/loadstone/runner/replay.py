@@ -92,7 +92,9 @@ def _load(run: JobRun, feed: Feed, earlier: Earlier, batch: Batch) -> None:
 
 class _RejectFeed(Feed):
     def __init__(self, own: Feed, batch: Batch) -> None:
-        super().__init__(replayed_job(own.job, is_mapped=batch.is_mapped), own.root, (), full_refresh=False)
+        super().__init__(
+            replayed_job(own.job, is_mapped=batch.is_mapped), own.storage, (), full_refresh=False
+        )
         self.own, self.batch, self.records = own, batch, own.records
         copies = Counter(each.lot.file for each in batch.lots)
         self.lots = {
@@ -108,7 +110,7 @@ class _RejectFeed(Feed):
         return replace(prior, saved=as_mapped(prior.saved), remembered=as_mapped(prior.remembered))
 
     def open(self, prior: PriorSchema, catalog: Catalog) -> Source:
-        return RejectSource(self.job, self.root, self.lots, prior.columns)
+        return RejectSource(self.job, self.lots, prior.columns)
 
     def resume(self, plan: Plan) -> Plan:
         return replace(plan, is_replay=True, has_origin=SourceTraits.of(self.own.job.source).has_lines)

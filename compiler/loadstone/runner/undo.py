@@ -11,8 +11,7 @@ from loadstone.model.job import Job
 from loadstone.plan.model import RESOLVED_BY
 from loadstone.runner.scope import JobRun
 from loadstone.schema.targets import ExistingTable
-from loadstone.sources.archive import move
-from loadstone.sources.control import find_control_file
+from loadstone.sources.control import beside, find_control_file
 from loadstone.sources.paths import Archive
 from loadstone.sql.deliveries import Lot, LotSql, listed, listed_rejects
 from loadstone.sql.ledger import Owner
@@ -128,12 +127,13 @@ class Undoing:
 
     def _set_aside(self, run: JobRun) -> None:
         """Before the commit: after a stop here, a full refresh misses these files, and says so."""
-        archive, root, control = Archive(self._job, run.feed.root), run.feed.root, self._job.source.control
+        storage, control = run.feed.storage, self._job.source.control
+        archive = Archive(self._job, storage)
         for path in (path for each in self._parts[0].files for path in each.paths):
-            if (place := archive.place_of_undone(path)) and (root / path).exists():
-                if control and control.suffix and (beside := find_control_file(control, root, path)):
-                    move(root / beside, (root / place).with_name((root / beside).name))
-                move(root / path, root / place)
+            if (place := archive.place_of_undone(path)) and storage.exists(path):
+                if control and control.suffix and (own := find_control_file(control, storage, path)):
+                    storage.move(own, beside(place, own))
+                storage.move(path, place)
 
     def _target_writes(self) -> Iterator[tuple[Statement, Sequence[Row]]]:
         ledger, lots = self._session.dialect.ledger, LotSql(self._session.dialect.functions)

@@ -4,29 +4,24 @@ The commit records each file under the path that it is about to get. So a name t
 ledger, and a recorded file that is still where it arrived is a move that was cut off.
 """
 
-import errno
-import filecmp
-import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path, PurePosixPath
 
+from loadstone.core.addresses import address_of
 from loadstone.core.errors import JobError, listing
 from loadstone.core.names import natural_order
 from loadstone.engines.commit import transaction
 from loadstone.engines.session import Session
 from loadstone.model.job import Job
-from loadstone.sources.control import find_control_file, is_control_file
-from loadstone.sources.discover import Found, find_files
+from loadstone.sources.control import beside, find_control_file, is_control_file
 from loadstone.sources.file_feed import FileFeed
 from loadstone.sources.paths import Archive
 from loadstone.sql.ledger import Owner
 from loadstone.state.files import ARCHIVED, FileRecord, tombstone
 from loadstone.state.hashes import Fingerprints
-
-_PARTIAL = ".loadstone-part"  # a copy that is under way
+from loadstone.storage.discover import Found
 
 
 class ArchivingFeed(FileFeed):
@@ -36,10 +31,10 @@ class ArchivingFeed(FileFeed):
 
     @cached_property
     def _archive(self) -> Archive:
-        return Archive(self.job, self.root)
+        return Archive(self.job, self.storage)
 
     def settle(self, session: Session, project: str) -> bool:
-        prints = Fingerprints(self.root, self._find().files, self.records)
+        prints = Fingerprints(self.storage, self._find().files, self.records)
         if unmoved := self._unmoved(prints):
             failures = self._move(unmoved, prints)
             self._notes = failures or [
@@ -77,7 +72,7 @@ class ArchivingFeed(FileFeed):
                 return True
             # Once the archive is emptied, the same content may still come as a new delivery.
             is_recent = file.loaded_in == record.load.last_read or prints.is_unmodified(name, file)
-            return is_recent and not (self.root / place).exists() and prints.hash(name) == file.content_hash
+            return is_recent and not self.storage.exists(place) and prints.hash(name) == file.content_hash
 
         arrivals = ((self._delivered_as(place), place, file) for place, file in record.files.items())
         return {
@@ -92,7 +87,7 @@ class ArchivingFeed(FileFeed):
 
     def _to_choose_from(self) -> Found:
         found = self._find()
-        unmoved = self._unmoved(Fingerprints(self.root, found.files, ()))
+        unmoved = self._unmoved(Fingerprints(self.storage, found.files, ()))
         names = [name for name in found.files if name not in unmoved]
         if self.full_refresh:
             self._kept = self._archived()
@@ -115,10 +110,15 @@ class ArchivingFeed(FileFeed):
                 )
 
     def check_beside(self, jobs: Iterable[Job]) -> None:
+        origins = {address and address.origin for address in map(address_of, self.job.source.files)}
+
+        def is_near(pattern: str) -> bool:
+            return ((address := address_of(pattern)) and address.origin) in origins
+
         for other in (other for other in jobs if other.name != self.job.name):
             theirs: Sequence[str] = ()
             with suppress(JobError):  # That job will say so.
-                theirs = find_files(self.root, other.source.files).files
+                theirs = self.storage.find([each for each in other.source.files if is_near(each)]).files
             if shared := sorted(set(theirs).intersection(self._names)):
                 raise JobError(
                     f"the job {other.name} reads {listing(shared, 5)} too, and would miss what this one "
@@ -131,12 +131,7 @@ class ArchivingFeed(FileFeed):
     def _archived(self) -> list[str]:
         """In the order in which they were first loaded."""
         archive, control = self._archive, self.job.source.control
-        paths = [
-            f"{folder}/{path.relative_to(self.root / folder).as_posix()}"
-            for folder in (f"{archive.folder}/{job}" for job in self.job.all_names)
-            for path in (self.root / folder).rglob("*")
-            if path.is_file() and not path.name.endswith(_PARTIAL)
-        ]
+        paths = [path for job in self.job.all_names for path in self.storage.below(f"{archive.folder}/{job}")]
         return sorted(
             (path for path in paths if archive.run_of(path) and not is_control_file(control, path)),
             key=archive.order,
@@ -181,7 +176,7 @@ class ArchivingFeed(FileFeed):
         """Gives warnings. A control file goes first, as only its data file shows that a move was cut off."""
         control, failures = self.job.source.control, []
         controls = (
-            {name: find_control_file(control, self.root, name) for name in places}
+            {name: find_control_file(control, self.storage, name) for name in places}
             if control and control.suffix
             else {}
         )
@@ -190,30 +185,12 @@ class ArchivingFeed(FileFeed):
                 if prints.has_changed(name):
                     failures.append(f"{name} has changed since it was loaded, so it stays as a new delivery")
                     continue
-                if beside := controls.get(name):
-                    kept = PurePosixPath(place).with_name(PurePosixPath(beside).name)
-                    if (self.root / beside).exists():
-                        move(self.root / beside, self.root / kept)
-                move(self.root / name, self.root / place)
+                if (own := controls.get(name)) and self.storage.exists(own):
+                    self.storage.move(own, beside(place, own))
+                self.storage.move(name, place)
             except OSError as error:
                 failures.append(
                     f"{name} is loaded, but cannot be moved to {place}: {error.strerror}. The next "
                     "run tries again"
                 )
         return failures
-
-
-def move(source: Path, destination: Path) -> None:
-    """Never over another file. At any moment one of the two is whole."""
-    destination.parent.mkdir(parents=True, exist_ok=True)
-    if destination.exists():
-        if not filecmp.cmp(source, destination, shallow=False):
-            raise OSError(errno.EEXIST, "another file is there")
-        source.unlink()
-    elif source.is_symlink() or source.stat().st_dev != destination.parent.stat().st_dev:
-        partial = destination.with_name(f".{destination.name}{_PARTIAL}")
-        shutil.copy2(source, partial)
-        partial.rename(destination)
-        source.unlink()
-    else:
-        source.rename(destination)

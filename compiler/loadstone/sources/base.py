@@ -32,6 +32,7 @@ from loadstone.sql.steps import Role
 from loadstone.state.deliveries import Delivery
 from loadstone.state.hashes import JobHashes
 from loadstone.state.records import TargetRecord
+from loadstone.storage.files import Storage
 
 
 @dataclass(frozen=True)
@@ -180,9 +181,11 @@ class Feed(ABC):
     is_resumed = False  # it is read from where the last run stopped, so it may turn out to have nothing
     must_record = False  # even then, the ledger has something to learn
 
-    def __init__(self, job: Job, root: Path, saved: Sequence[SavedColumn], *, full_refresh: bool) -> None:
+    def __init__(
+        self, job: Job, storage: Storage, saved: Sequence[SavedColumn], *, full_refresh: bool
+    ) -> None:
         self.job = job
-        self.root = root
+        self.storage = storage
         self._saved = saved
         self.full_refresh = full_refresh
         self.records: list[TargetRecord] = []  # one for each target
@@ -263,6 +266,10 @@ class Feed(ABC):
     def newest_delivery(self, watermark: str | None) -> datetime | None:
         """Its own time, loaded or not. `watermark` is what this run has reached."""
         return None
+
+    def close(self) -> None:
+        """Ends its connections, and removes what it has downloaded."""
+        self.storage.close()
 
     def record_unread(self, session: Session, owner: Owner) -> None:
         """What a run that loaded nothing has learned all the same."""

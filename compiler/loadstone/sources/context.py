@@ -5,10 +5,11 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from itertools import accumulate, islice
+from itertools import accumulate, filterfalse, islice
 from pathlib import Path
 
 from loadstone.core.errors import JobError, ReadError
+from loadstone.core.secrets import is_url
 from loadstone.model.job import Job
 from loadstone.model.reading import ReadOptions
 from loadstone.readers.base import DataFile
@@ -19,8 +20,9 @@ from loadstone.schema.hints import Context
 from loadstone.schema.matching import find_name
 from loadstone.schema.model import SourceColumn
 from loadstone.schema.spellings import Marks
-from loadstone.sources.discover import find_files
 from loadstone.sources.files import FileSource
+from loadstone.storage.discover import find_files
+from loadstone.storage.files import Storage
 
 _MOST_ROWS = 10_000
 _MOST_CELLS = 100_000  # of each file
@@ -95,6 +97,8 @@ class JobContexts:
         return next((word for word in self._job.columns if find_name(word, [name])), "")
 
     def _sample(self, file: str) -> FileSample | None:
+        if is_url(file):  # A hint is not worth a second download.
+            return None
         if file not in self._samples:
             self._samples[file] = None
             with suppress(JobError):
@@ -117,7 +121,7 @@ class JobContexts:
             job = self._job
             limit = min(job.source.limit or _MOST_ROWS, _MOST_ROWS)
             bounded = job.model_copy(update={"source": job.source.model_copy(update={"limit": limit})})
-            present = find_files(self._root, job.source.files).files
+            present = find_files(self._root, [*filterfalse(is_url, job.source.files)]).files
             names = [*dict.fromkeys([name, *present[:1], *present[-1:]])]
-            self._sources[name] = FileSource(bounded, self._root, names, ())
+            self._sources[name] = FileSource(bounded, Storage(self._root), names, ())
         return self._sources[name]

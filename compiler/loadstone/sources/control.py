@@ -11,6 +11,7 @@ from loadstone.core.secrets import mask
 from loadstone.model.job import CONTROL_ROWS, Control, SourceConfig
 from loadstone.readers.formats import stem
 from loadstone.readers.streams import find_encoding, open_text
+from loadstone.storage.files import Storage
 
 _LONGEST_CONTROL_FILE = 1 << 20  # characters
 _LONGEST_SHOWN = 80
@@ -42,12 +43,11 @@ class Stated:
 def control_names(control: Control, name: str) -> list[str]:
     """What a file's control file may be called: `a.ctl` or `a.csv.ctl`."""
     path, suffix = PurePosixPath(name), control.suffix or ""
+    folder = name.removesuffix(path.name)
     stems = [stem(Path(name)), path.stem, path.name]
     endings = [suffix] if not suffix[:1].isalnum() else [f".{suffix}"]
     endings += [endings[0].lower(), endings[0].upper()]
-    return list(
-        dict.fromkeys(path.with_name(start + ending).as_posix() for start in stems for ending in endings)
-    )
+    return list(dict.fromkeys(folder + start + ending for start in stems for ending in endings))
 
 
 def is_control_file(control: Control | None, name: str) -> bool:
@@ -55,8 +55,13 @@ def is_control_file(control: Control | None, name: str) -> bool:
     return bool(suffix and name.lower().endswith((f".{suffix}" if suffix[0].isalnum() else suffix).lower()))
 
 
-def find_control_file(control: Control, root: Path, name: str) -> str | None:
-    return next((each for each in control_names(control, name) if (root / each).is_file()), None)
+def beside(name: str, other: str) -> str:
+    """The name that `other` has in the folder of `name`."""
+    return name.removesuffix(PurePosixPath(name).name) + PurePosixPath(other).name
+
+
+def find_control_file(control: Control, storage: Storage, name: str) -> str | None:
+    return next((each for each in control_names(control, name) if storage.exists(each)), None)
 
 
 def from_trailer(source: SourceConfig, footer: Sequence[str], name: str) -> Stated:
@@ -73,14 +78,14 @@ def from_trailer(source: SourceConfig, footer: Sequence[str], name: str) -> Stat
     )
 
 
-def from_control_file(source: SourceConfig, root: Path, name: str, members: Sequence[str]) -> Stated:
+def from_control_file(source: SourceConfig, storage: Storage, name: str, members: Sequence[str]) -> Stated:
     assert source.control is not None
-    if (found := find_control_file(source.control, root, name)) is None:
+    if (found := find_control_file(source.control, storage, name)) is None:
         raise ReadError(f"its control file, {control_names(source.control, name)[0]}, is missing")
     text = ""
     try:
-        if (root / found).stat().st_size:  # An empty one may only say that the data is whole.
-            with open_text(root / found, find_encoding(root / found, source.encoding)) as file:
+        if (path := storage.path(found)).stat().st_size:  # An empty one may only say that the data is whole.
+            with open_text(path, find_encoding(path, source.encoding)) as file:
                 text = file.read(_LONGEST_CONTROL_FILE).replace("\r\n", "\n")
     except (ReadError, OSError) as error:
         raise ReadError(f"its control file {found} cannot be read: {error}") from error

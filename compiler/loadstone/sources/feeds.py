@@ -1,11 +1,24 @@
 """The feed for a job. It imports no planner, which a run with nothing new never needs."""
 
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
 from loadstone.model.job import Job
 from loadstone.project.loader import Workspace
 from loadstone.sources.base import Feed
+from loadstone.storage.files import Storage
 
 
-def open_feed(workspace: Workspace, job: Job, *, full_refresh: bool = False) -> Feed:
+def open_feed(
+    workspace: Workspace,
+    job: Job,
+    *,
+    full_refresh: bool = False,
+    scratch: Path | None = None,
+    report: Callable[[str], None] = lambda step: None,
+) -> Feed:
+    """Downloads go to `scratch`, and `report` is told of them."""
     feed: type[Feed]
     if not job.source.files:
         from loadstone.sources.tables import TableFeed as feed
@@ -13,4 +26,6 @@ def open_feed(workspace: Workspace, job: Job, *, full_refresh: bool = False) -> 
         from loadstone.sources.archive import ArchivingFeed as feed
     else:
         from loadstone.sources.file_feed import FileFeed as feed
-    return feed(job, workspace.root, workspace.saved.get(job.name, ()), full_refresh=full_refresh)
+    connection = partial(workspace.connection, name) if (name := job.source.connection) else None
+    storage = Storage(workspace.root, connection, scratch, report)
+    return feed(job, storage, workspace.saved.get(job.name, ()), full_refresh=full_refresh)

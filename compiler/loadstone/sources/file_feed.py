@@ -15,15 +15,17 @@ from loadstone.model.results import FileResult
 from loadstone.plan.model import Plan
 from loadstone.sources.base import Catalog, Feed, Landed, PriorSchema, Receipt, Source
 from loadstone.sources.control import control_names, find_control_file, is_control_file
-from loadstone.sources.discover import Found, UnreachableError, find_files
 from loadstone.sql.ledger import Owner
 from loadstone.sql.statement import Value
 from loadstone.state.deliveries import Delivery, holders
 from loadstone.state.hashes import Fingerprints
 from loadstone.state.records import TargetRecord
+from loadstone.storage.discover import Found, UnreachableError
 
 if TYPE_CHECKING:
     from loadstone.sql.script import Script
+
+_MOST_LOOKED_AT = 20
 
 
 class FileFeed(Feed):
@@ -55,12 +57,20 @@ class FileFeed(Feed):
         if prefers_new:
             with suppress(JobError):  # A path that is missing fails a run, but the other files can be shown.
                 self._select()
-        self._names = self._names or present
+        self._names = self._some(self._names or present)
+
+    def _some(self, names: Sequence[str]) -> Sequence[str]:
+        """To look at. A remote file must be downloaded for that."""
+        return (
+            self.storage.fitting(names[::-1][:_MOST_LOOKED_AT])[::-1] if self.job.source.is_remote else names
+        )
 
     def choose_at_hand(self, prior: PriorSchema) -> None:
         self._may_be_declared = True
+        if self.job.source.is_remote and (prior.saved or self.job.inherit == "none"):
+            return  # So that compiling needs no credentials.
         try:
-            self._names = self.at_hand()
+            self._names = self._some(self.at_hand())
         except UnreachableError:
             # A checkout whose link to the data leads nowhere still compiles, as one with no data does.
             if not prior.columns and self.job.inherit != "none":
@@ -70,7 +80,7 @@ class FileFeed(Feed):
         return self._last_if_latest(self._find().files)
 
     def _find(self) -> Found:
-        found, control = find_files(self.root, self.job.source.files), self.job.source.control
+        found, control = self.storage.find(self.job.source.files), self.job.source.control
         if control is None:
             return found
         return replace(found, files=tuple(name for name in found.files if not is_control_file(control, name)))
@@ -102,7 +112,7 @@ class FileFeed(Feed):
         if not self.job.reads_all_files:  # Else no row of an earlier file is left for a full refresh to lose.
             self.present = found.files
         self.recorded = records = [record.with_paths(found.files) for record in self.records]
-        self._prints = prints = Fingerprints(self.root, found.files, records)
+        self._prints = prints = Fingerprints(self.storage, found.files, records)
         # Where every file is known by its name, a move changes only what a load would count and warn of.
         if any(record.long for record in records) and not all(
             len(prints.held(record)) == len(found.files) for record in records
@@ -126,7 +136,7 @@ class FileFeed(Feed):
             return
         if unread and self.job.source.read == "latest" and self._late(unread):
             unread, self.changed, found = [], [], replace(found, files=())
-        self._names = self._ready(self._wanted(found.files, unread))
+        self._names = self._within_room(self._ready(self._wanted(found.files, unread)))
         self._in_target = [own.intersection(self._names) for own in held]
         unchanged = set.intersection(*held).difference(self._names)
         self._touched = [
@@ -163,7 +173,7 @@ class FileFeed(Feed):
         control = self.job.source.control
         if not (control and control.suffix):
             return []
-        waiting = (name for name in names if not find_control_file(control, self.root, name))
+        waiting = (name for name in names if not find_control_file(control, self.storage, name))
         return [
             (name, f"{name} waits for its control file, {control_names(control, name)[0]}")
             for name in waiting
@@ -176,6 +186,16 @@ class FileFeed(Feed):
         if waiting and self.job.reads_all_files:  # The others alone would be taken for all there is.
             return ()
         return [name for name in names if name not in waiting]
+
+    def _within_room(self, names: Sequence[str]) -> Sequence[str]:
+        if self.job.reads_all_files or len(fitting := self.storage.fitting(names)) == len(names):
+            return names
+        self.warnings.append(
+            f"{listing(names[len(fitting) :], 3)} must wait for the next run, as this one has no room "
+            "to download "
+            "more. Run it again, or raise the connection's `max_download_mb`"
+        )
+        return fitting
 
     def _late(self, names: Sequence[str]) -> tuple[list[str], str] | None:
         """Those that sort before a loaded file, and the last of the loaded."""
@@ -194,6 +214,8 @@ class FileFeed(Feed):
         return (late, last) if late else None
 
     def prefetch(self, stop: Stop) -> None:
+        with stop.breaking():
+            self.storage.fetch(self._names)
         self._prints.hash_meanwhile(self._names, stop)
 
     def open(self, prior: PriorSchema, catalog: Catalog) -> Source:
@@ -201,7 +223,7 @@ class FileFeed(Feed):
         from loadstone.sources.files import FileSource
 
         if self._names or not self._may_be_declared:
-            source = FileSource(self.job, self.root, self._names, prior.columns)
+            source = FileSource(self.job, self.storage, self._names, prior.columns)
             if source.columns or source.failures or not self._may_be_declared:
                 return source
         return DeclaredSource(self.job, prior.expected)

@@ -28,9 +28,9 @@ from loadstone.schema.matching import HeaderMatcher, is_whole_column, later_name
 from loadstone.schema.model import Schema, SourceColumn
 from loadstone.sources.base import Landed, Source, stack
 from loadstone.sources.control import Stated, from_control_file, from_trailer
-from loadstone.sources.discover import find_files
 from loadstone.sources.paths import Archive, partition_warnings, path_headers, path_values
 from loadstone.sql.script import Script
+from loadstone.storage.files import Storage
 
 _ROWS_AT_A_TIME = 200  # a wide file's whole sample would take gigabytes as separate cells
 
@@ -42,14 +42,16 @@ class NoReadableFileError(JobError):
 
 
 class FileSource(Source):
-    def __init__(self, job: Job, root: Path, names: Sequence[str], known: Sequence[SavedColumn]) -> None:
+    def __init__(
+        self, job: Job, storage: Storage, names: Sequence[str], known: Sequence[SavedColumn]
+    ) -> None:
         super().__init__()
         self.files: list[DataFile] = []
         self._matcher = HeaderMatcher(known, job.alternatives)
         self._headers: dict[tuple[object, ...], list[SourceColumn]] = {}
         self._flattened = _flattened_before(job, known)
-        self._job, self._root, self._known = job, root, known
-        self._archive = Archive(job, root) if job.source.archive else None
+        self._job, self._storage, self._known = job, storage, known
+        self._archive = Archive(job, storage) if job.source.archive else None
         self._trailers: list[Stated] = []
         self._listed = _listed_headers(job, [*map(self._delivered_as, names)])
         readers = self._open(names)
@@ -73,13 +75,14 @@ class FileSource(Source):
         own = {
             name: source.model_copy(update=options)
             for entry, options in job.file_options.items()
-            for name in find_files(self._root, [entry]).files
+            for name in self._storage.find([entry]).files
         }
         expected = _knowledge(self._listed, self._known, headerless)
         expected = expected._replace(
             headers=expected.headers | later_names(job.alternatives),
             arrays=_expected_arrays(job, self._known),
         )
+        self._storage.fetch(names)
         for name in names:
             members: Sequence[Member] = ()
             with self._failing(name):
@@ -96,7 +99,7 @@ class FileSource(Source):
         return readers
 
     def _members(self, name: str, options: ReadOptions) -> Sequence[Member]:
-        return members_of(self._root / name, options, lambda: Path(self._scratch.name))
+        return members_of(self._storage.path(name), options, lambda: Path(self._scratch.name))
 
     @cached_property
     def _scratch(self) -> TemporaryDirectory[str]:
@@ -151,7 +154,7 @@ class FileSource(Source):
         stated = []
         for container, names in members.items():
             with self._failing(names[0]):
-                stated.append(from_control_file(source, self._root, container, names))
+                stated.append(from_control_file(source, self._storage, container, names))
         return stated
 
     def check_readable(self) -> None:
@@ -255,7 +258,7 @@ class FileSource(Source):
                 break
         limit = records if job.source.limit is None else min(records, job.source.limit)
         bounded = job.model_copy(update={"source": job.source.model_copy(update={"limit": limit})})
-        return FileSource(bounded, self._root, [*dict.fromkeys(names)], inherited)
+        return FileSource(bounded, self._storage, [*dict.fromkeys(names)], inherited)
 
     def land(self, session: Session, script: Script, scratch: Path) -> Landed:
         with TemporaryDirectory(dir=scratch) as folder:

@@ -1,15 +1,16 @@
 """What a file's path says: the columns in it, and where it lies once it is archived."""
 
-import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from urllib.parse import unquote
 
+from loadstone.core.addresses import address_of
 from loadstone.core.advice import setting
 from loadstone.core.errors import ReadError, listing
 from loadstone.core.names import RUN_ID_PATTERN, natural_order, normalize
 from loadstone.model.job import Job, SourceConfig
+from loadstone.storage.files import Storage
 
 _PARTITION = re.compile(r"(?:^|(?<=/))([^/=]*[^\W_][^/=]*)=([^/]*)/")
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
@@ -64,17 +65,21 @@ def partition_warnings(source: SourceConfig, names: Sequence[str], columns: Iter
 class Archive:
     """A loaded file lies at FOLDER/job/run/path. So none meets another, and they sort as they were loaded."""
 
-    def __init__(self, job: Job, root: Path) -> None:
-        self._root = root
+    def __init__(self, job: Job, storage: Storage) -> None:
+        self._storage = storage
         self._jobs = job.all_names
-        self.folder = PurePosixPath(job.source.archive or "").as_posix()
-        inside = re.escape(os.path.realpath(root / self.folder))
+        # In a bucket or on a server, paths start at its top.
+        written, first = job.source.archive or "", address_of(job.source.files[0])
+        self._origin = first.origin if first else ""
+        path = PurePosixPath(address.key if (address := address_of(written)) else written).as_posix()
+        self.folder = self._origin + (path.lstrip("/") if first else path)
+        inside = re.escape(storage.location(self.folder))
         self._of_any_job = re.compile(rf"{inside}/[^/]+/(?:{_UNDONE}/)?{RUN_ID_PATTERN}/")
         jobs = "|".join(map(re.escape, self._jobs))
         self._kept = re.compile(rf"{re.escape(self.folder)}/(?:{jobs})/({RUN_ID_PATTERN})/(.+)", re.DOTALL)
 
     def place(self, name: str, run_id: str) -> str:
-        parts = (_KEPT_AS.get(part, part) for part in PurePosixPath(name).parts)
+        parts = (_KEPT_AS.get(part, part) for part in PurePosixPath(name.removeprefix(self._origin)).parts)
         return "/".join([self.folder, self._jobs[0], run_id, *parts])
 
     def place_of_undone(self, path: str) -> str | None:
@@ -89,10 +94,12 @@ class Archive:
         if not (match := self._kept.fullmatch(path)):
             return path
         meant = {kept: part for part, kept in _KEPT_AS.items()}
-        return PurePosixPath(*(meant.get(part, part) for part in match[2].split("/"))).as_posix()
+        return (
+            self._origin + PurePosixPath(*(meant.get(part, part) for part in match[2].split("/"))).as_posix()
+        )
 
     def holds(self, name: str) -> bool:
-        return bool(self._of_any_job.match(os.path.realpath(self._root / name)))
+        return bool(self._of_any_job.match(self._storage.location(name)))
 
     def order(self, path: str) -> tuple[object, ...]:
         """As first loaded."""

@@ -7,7 +7,7 @@ they are *mapped* already, and the job goes on from there.
 
 import json
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import takewhile
@@ -23,6 +23,7 @@ from loadstone.readers.formats import Member
 from loadstone.sources.files import FileSource
 from loadstone.sql.deliveries import Lot
 from loadstone.state.reject_layout import RejectLayout, rewriting_rules
+from loadstone.storage.files import Storage
 
 Values = Sequence[str | None]
 
@@ -166,12 +167,15 @@ class _RebuiltReader(Reader):
         return iter(self._rebuilt.records)
 
 
+class _NoFiles(Storage):
+    def fetch(self, names: Iterable[str]) -> None:
+        """Lots only have their files' names."""
+
+
 class RejectSource(FileSource):
-    def __init__(
-        self, job: Job, root: Path, lots: Mapping[str, Rebuilt], known: Sequence[SavedColumn]
-    ) -> None:
+    def __init__(self, job: Job, lots: Mapping[str, Rebuilt], known: Sequence[SavedColumn]) -> None:
         self._lots = lots
-        super().__init__(job, root, [*lots], known)
+        super().__init__(job, _NoFiles(Path()), [*lots], known)
         self.has_typed_dates = any(each.has_typed_dates for each in lots.values())
         self.warnings = []
 

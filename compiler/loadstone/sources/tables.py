@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import zip_longest
-from pathlib import Path
 from typing import Self
 
 from loadstone.core.errors import JobError, listing
@@ -25,6 +24,7 @@ from loadstone.sql.script import Script
 from loadstone.state.ledger import DamagedLedgerError
 from loadstone.state.records import TargetRecord
 from loadstone.state.upkeep import ensure_ledger
+from loadstone.storage.files import Storage
 
 
 class TableSource(Source):
@@ -102,8 +102,10 @@ class TableFeed(Feed):
     _version = 0  # of the commit that recorded the rows at that value; 0 where they are not known
     _why_unknown: str | None = None  # None too in a ledger of format 1, which never knew them
 
-    def __init__(self, job: Job, root: Path, saved: Sequence[SavedColumn], *, full_refresh: bool) -> None:
-        super().__init__(job, root, saved, full_refresh=full_refresh)
+    def __init__(
+        self, job: Job, storage: Storage, saved: Sequence[SavedColumn], *, full_refresh: bool
+    ) -> None:
+        super().__init__(job, storage, saved, full_refresh=full_refresh)
         self.is_tracked = bool(job.source.watermark)
         self._matches_keys = job.target.write_mode.matches_keys
 

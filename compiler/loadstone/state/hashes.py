@@ -2,13 +2,12 @@
 
 import hashlib
 import json
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
+from loadstone.core.errors import ReadError
 from loadstone.core.names import normalize
 from loadstone.core.stopping import Stop
 from loadstone.model.job import Job
@@ -16,6 +15,7 @@ from loadstone.model.saved import SavedColumn
 from loadstone.sql.statement import Value
 from loadstone.state.files import FileRecord
 from loadstone.state.records import TargetRecord, encode_columns
+from loadstone.storage.files import Storage
 
 # After each block, the hashing thread waits its turn behind the one that surveys the file.
 _HASHED_AT_ONCE = 4 << 20
@@ -27,16 +27,16 @@ _LABELS = (
 # Keys that choose files or say what happens around a load, and so judge no row.
 _AROUND = (
     *("files", "read", "on_change", "partial_load", "rejects", "pre_sql", "post_sql"),
-    *("control", "provenance", "allow_empty", "create", "distribution", "index"),
+    *("connection", "stage", "control", "provenance", "allow_empty", "create", "distribution", "index"),
 )
 
 
 class Fingerprints:
     """Files' stamps, taken before they are read, and their hashes, each computed at most once."""
 
-    def __init__(self, root: Path, names: Sequence[str], records: Sequence[TargetRecord]) -> None:
-        self._root = root
-        self.stamps = {name: self._stamp(name) for name in names}
+    def __init__(self, storage: Storage, names: Sequence[str], records: Sequence[TargetRecord]) -> None:
+        self._storage = storage
+        self.stamps = {name: storage.stamp(name) for name in names}
         self._hashes = {
             name: record.files[name].content_hash
             for record in records
@@ -44,14 +44,6 @@ class Fingerprints:
             if (name, self.stamps[name]) in record.stamps
         }
         self._hashing: Future[None] | None = None
-
-    def _stamp(self, name: str) -> str:
-        try:
-            status = os.stat(f"{self._root}/{name}")  # noqa: PTH116 - Path takes several times as long
-        except OSError:
-            return "gone"
-        # The change time catches an edit that puts the modification time back.
-        return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
     def hash(self, name: str) -> str:
         if self._hashing:
@@ -62,11 +54,11 @@ class Fingerprints:
         if name not in self._hashes:
             try:
                 digest = hashlib.blake2b()
-                with (self._root / name).open("rb") as file:
+                with self._storage.path(name).open("rb") as file:
                     while block := file.read(_HASHED_AT_ONCE):
                         digest.update(block)
                 self._hashes[name] = f"blake2b:{digest.hexdigest()[:64]}"
-            except OSError:
+            except (OSError, ReadError):
                 return "unreadable"  # The reader fails this file, and gives the cause.
         return self._hashes[name]
 
@@ -100,7 +92,7 @@ class Fingerprints:
 
     def has_changed(self, name: str) -> bool:
         self.hash(name)
-        return self._stamp(name) != self.stamps[name]
+        return self._storage.stamp(name) != self.stamps[name]
 
     def with_moved(self, record: TargetRecord) -> TargetRecord:
         """With each recorded file that `follow` could find here under another name."""
@@ -112,7 +104,11 @@ class Fingerprints:
     def held(self, record: TargetRecord) -> set[str]:
         """The files that are recorded under their name with today's content."""
         files = record.files
+        self._fetch_touched(files)
         return {name for name in self.stamps if name in files and files[name].content_hash == self.hash(name)}
+
+    def _fetch_touched(self, files: Mapping[str, FileRecord]) -> None:
+        self._storage.fetch(name for name in self.stamps if name in files and name not in self._hashes)
 
     def _moves(self, files: Mapping[str, FileRecord]) -> list[tuple[str, str]]:
         """Each recorded file that is here under another name: its old name, and today's.
@@ -120,6 +116,7 @@ class Fingerprints:
         It is at the same real path, as after the project has moved. Or it has left its old place, perhaps to
         another file, and has the content and modification time that it had there. A new delivery would not.
         """
+        self._fetch_touched(files)
         left = [
             name for name in files if name not in self.stamps or files[name].content_hash != self.hash(name)
         ]
@@ -154,16 +151,13 @@ class Fingerprints:
         return replace(record, files=files), found
 
     def _has_left(self, old: str, name: str) -> bool:
-        try:
-            return old in self.stamps or (self._root / old).samefile(self._root / name)
-        except OSError:
-            return True
+        return old in self.stamps or not self._storage.is_elsewhere(old, name)
 
     def is_at(self, name: str, file: FileRecord) -> bool:
         return file.location == self._location(name)
 
     def _location(self, name: str) -> str:
-        return os.fsencode(os.path.realpath(self._root / name)).decode(errors="replace")
+        return self._storage.location(name)
 
 
 def _without_change_time(stamp: str) -> str:

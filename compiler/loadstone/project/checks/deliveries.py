@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 from pathlib import PurePath
 
+from loadstone.core.addresses import SCHEMES, address_of
 from loadstone.core.names import normalize
-from loadstone.model.job import Control, Job, KeyPath, Mistake, spell_key
+from loadstone.model.job import Control, Job, KeyPath, Mistake, SourceConfig, spell_key
 
 _CONTROL = ("source", "control")
 
@@ -22,6 +23,7 @@ def delivery_mistakes(job: Job) -> Iterator[Mistake]:
     if source.archive is not None and not PurePath(source.archive.strip()).parts:
         fix = "name a folder of its own, as in `archive: done`"
         yield Mistake(("source", "archive"), "`archive` names no folder but the project's", fix)
+    yield from _remote_mistakes(source)
     if freshness := source.freshness:
         path = ("source", "freshness")
         if not (freshness.warn_after or freshness.error_after):
@@ -30,6 +32,25 @@ def delivery_mistakes(job: Job) -> Iterator[Mistake]:
         elif not source.files and source.watermark is None:
             fix = "set `watermark` to a date or time column, or remove `freshness`"
             yield Mistake(path, "the `freshness` of a table or query is that of its `watermark`", fix)
+
+
+def _remote_mistakes(source: SourceConfig) -> Iterator[Mistake]:
+    addresses = [*map(address_of, source.files)]
+    origins = {address and address.origin for address in addresses}
+    if source.archive is None or not addresses:
+        return
+    path, kept = ("source", "archive"), address_of(source.archive)
+    if any(address and SCHEMES.get(address.scheme) == "https" for address in addresses):
+        yield Mistake(path, "a web server moves no file", "remove `archive`")
+    elif len(origins | ({kept.origin} if kept else set())) > 1:
+        message = "files move to their archive within one disk, bucket or server"
+        yield Mistake(path, message, "give `files` and `archive` the same start, or write a job for each")
+    elif addresses[0] and not set(PurePath(kept.key if kept else source.archive).parts) - {"/", "~"}:
+        yield Mistake(path, "`archive` names no folder", "name one of its own, as in `archive: done`")
+    elif addresses[0] and ".." in source.archive.split("/"):
+        yield Mistake(
+            path, "a remote `archive` starts at the top, so `..` leads nowhere", "write its path from there"
+        )
 
 
 def provenance_mistakes(job: Job) -> Iterator[Mistake]:

@@ -20,6 +20,7 @@ FILE_KEYS = (
     "hive_partitions",
     "control",
     "archive",
+    "stage",
 )
 # For each key of a target that goes only with some modes, those modes. Mistakes are reported in this order.
 MODES_OF_KEY = {

@@ -1,11 +1,10 @@
-"""Finds the files that a job's paths, folders and globs name."""
+"""Finds the local files that a job's paths, folders and globs name."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from loadstone.core.errors import JobError, listing
-from loadstone.core.secrets import is_url, mask_urls
 from loadstone.readers.formats import data_search
 
 # What a run leaves in the default `target_path`, which `.` or `**/*.json` would reach.
@@ -25,10 +24,6 @@ class Found:
 
 def find_files(root: Path, patterns: Sequence[str]) -> Found:
     """A file with several names is given once, by the one with the fewest links. Raises JobError."""
-    if url := next(filter(is_url, patterns), None):
-        raise JobError(
-            f"{mask_urls(url)} is a URL, and only local files are read. Download or mount it first"
-        )
     search = data_search(root)
     counts = {pattern: search.add(pattern) for pattern in dict.fromkeys(patterns)}
     if search.obstacles:

@@ -1,0 +1,1 @@
+"""Where files lie: on this machine, in a bucket, or on a server."""
