@@ -79,6 +79,13 @@ class Site:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content if isinstance(content, bytes) else content.encode())
 
+    def connect(self, **connections):
+        """Adds them to its profile."""
+        path = self.root / "profiles.yml"
+        profile = {"outputs": {"dev": {"type": "duckdb"}}}
+        profile = yaml.safe_load(path.read_text())[self.name] if path.exists() else profile
+        path.write_text(yaml.safe_dump({self.name: profile | {"connections": connections}}))
+
     def job(self, text, name="j"):
         self.write({f"jobs/{name}.yml": textwrap.dedent(text)})
 

@@ -1,14 +1,18 @@
 """Real servers on loopback, for tests, benchmarks and the demo. Each raises if it does not start."""
 
+import asyncio
 import os
+import select
 import shutil
 import signal
 import socket
+import socketserver
 import subprocess
 import tempfile
+import threading
 import time
 import urllib.request
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 PROGRAMS = (Path(__file__).parents[1] / ".engines/servers/bin").resolve()
@@ -81,3 +85,75 @@ def minio(bucket="drop"):
         with _serving(command, is_ready, signal.SIGKILL, env=environment):
             keys = {"access_key_id": KEY, "secret_access_key": SECRET}
             yield {"type": "s3", "endpoint": f"http://{address}", "region": "us-east-1", **keys}
+
+
+@contextmanager
+def sftp(folder, client_key=None):
+    """Serves a folder. Yields a connection of a profile."""
+    import asyncssh
+
+    class Server(asyncssh.SSHServer):
+        def password_auth_supported(self):
+            return True
+
+        def validate_password(self, user, password):
+            return (user, password) == ("loader", PASSWORD)
+
+    async def listen():
+        return await asyncssh.listen(
+            "127.0.0.1",
+            0,
+            server_factory=Server,
+            server_host_keys=keys,
+            authorized_client_keys=client_key and asyncssh.import_authorized_keys(client_key),
+            sftp_factory=lambda channel: asyncssh.SFTPServer(channel, chroot=bytes(folder)),
+        )
+
+    keys = [asyncssh.generate_private_key(kind) for kind in ("ssh-ed25519", "ecdsa-sha2-nistp256")]
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    server = asyncio.run_coroutine_threadsafe(listen(), loop).result()
+    try:
+        address = {"host": "127.0.0.1", "port": server.get_port()}
+        key = keys[1].export_public_key().decode().strip()
+        yield {"type": "sftp", **address, "user": "loader", "password": PASSWORD, "host_key": key}
+    finally:
+        loop.call_soon_threadsafe(server.close)
+        loop.call_soon_threadsafe(loop.stop)
+
+
+class Relay(socketserver.ThreadingTCPServer):
+    """Stands before a port on loopback. It keeps what clients send, and cuts a connection where a test says.
+
+    `cuts(sent, received)` is asked before each reply is passed on, with the client's last message and
+    the count of bytes that its connection will then have had.
+    """
+
+    daemon_threads = True
+
+    def __init__(self, port):
+        self.behind, self.sent, self.received, self.cuts = port, [], 0, lambda sent, received: False
+        super().__init__(("127.0.0.1", 0), None)
+        self.port = self.server_address[1]
+        threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
+
+    def finish_request(self, client, address):
+        last, received = b"", 0
+        with socket.create_connection(("127.0.0.1", self.behind)) as server, suppress(OSError):
+            for end in (client, server):
+                end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            while True:
+                for end in select.select([client, server], [], [])[0]:
+                    if not (data := end.recv(1 << 16)):
+                        return
+                    if end is client:
+                        self.sent.append(last := data)
+                    else:
+                        received, self.received = received + len(data), self.received + len(data)
+                        if self.cuts(last, received):
+                            return
+                    (server if end is client else client).sendall(data)
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()

@@ -8,6 +8,7 @@ from loadstone.project.options import ProjectOptions
 from loadstone.sources.context import JobContexts
 from loadstone.sources.files import FileSource
 from loadstone.storage.discover import find_files
+from loadstone.storage.files import Storage
 from tests.readers.test_packing import zipped
 from tests.readers.test_sheets import YEAR, xls, xlsx
 
@@ -25,7 +26,9 @@ def test_a_folder_gives_archives_and_packed_files(site):
 
 def test_members_are_named_after_what_holds_them(site):
     site.write({"d.zip": zipped({"x/a.csv": "id\n1\n", "b.xls": xls(YEAR), "c.xlsx": "no workbook"})})
-    source = FileSource(job_of(site, "{files: d.zip, worksheet: [Jan, Feb]}"), site.root, ["d.zip"], ())
+    source = FileSource(
+        job_of(site, "{files: d.zip, worksheet: [Jan, Feb]}"), Storage(site.root), ["d.zip"], ()
+    )
     dates = {file.name: file.reader.has_typed_dates for file in source.files}
     assert dates == {"d.zip/b.xls/Jan": True, "d.zip/b.xls/Feb": True, "d.zip/x/a.csv": False}
     assert ([*source.failures], {*source.containers.values()}) == (["d.zip/c.xlsx"], {"d.zip"})

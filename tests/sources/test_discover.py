@@ -3,7 +3,9 @@ import os
 import pytest
 
 from loadstone.core.errors import JobError
+from loadstone.model.job import SourceConfig
 from loadstone.storage.discover import Found, find_files
+from loadstone.storage.files import Storage
 from tests.permissions import close_folder
 
 FILES = "day9.csv day10.CSV .hidden.csv ~$lock.csv notes.md a[1].csv a1.csv in[x]/b.csv in[x]/deep/c.json.gz"
@@ -140,7 +142,7 @@ def test_a_pipe_is_neither_opened_nor_passed_over(drop, pattern):
 )
 def test_a_url_fails_without_its_credentials(drop, url, shown):
     with pytest.raises(JobError) as caught:
-        find_files(drop, ["data", url])
+        Storage(drop).find(["data", *SourceConfig(files=[url]).files])
     assert str(caught.value).startswith(f"{shown} is a URL")
 
 

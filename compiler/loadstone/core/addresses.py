@@ -16,7 +16,7 @@ SCHEMES = {
 _ADDRESS = re.compile(r"\s*([A-Za-z][\w+.-]+)://([^/]*)/?(.*)", re.DOTALL)
 # Its `?` is a wildcard, and what stands before an `@` is a container or a user.
 _WITHOUT_CREDENTIALS = re.compile(
-    r"(s3|az|abfss|gs|sftp)://([\w.-]+@)?[\w.-]+(:\d+)?(/(?!.*\?[^/]*=).*)?", re.I
+    r"(s3a?|az|abfss|wasbs|gs|sftp)://([\w.-]+@)?[\w.-]+(:\d+)?(/(?!.*\?[^/]*=).*)?", re.I
 )
 
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from importlib import import_module
+from itertools import islice
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, TypeVar
@@ -173,13 +174,13 @@ class Connection(ABC):
         """
         return nullcontext({})
 
-    def streamed(self, batches: Iterator["RecordBatch"]) -> AbstractContextManager[object]:
+    def streamed(self, batches: Iterator["RecordBatch"]) -> AbstractContextManager[Mapping[str, Value]]:
         """The same for an engine that `streams_rows`."""
         raise NotImplementedError
 
     def batches(self, query: str) -> Iterator["RecordBatch"]:
-        """A query's rows in Arrow's form. Only the local engine gives them."""
-        raise NotImplementedError
+        """A query's rows in Arrow's form, from one snapshot. All its columns must be text, but on DuckDB."""
+        return text_batches(self.stream(query))
 
     def writing(self) -> AbstractContextManager[object]:
         """Held while tables are prepared and written, as a run's sessions would conflict or deadlock."""
@@ -208,6 +209,15 @@ class Connection(ABC):
         self.close()
 
 
+def text_batches(rows: Iterator[Sequence[str | None]]) -> Iterator["RecordBatch"]:
+    import pyarrow as pa
+
+    while chunk := [*islice(rows, _ROWS_A_BATCH)]:
+        columns = [pa.array(column, pa.string()) for column in zip(*chunk, strict=True)]
+        yield pa.RecordBatch.from_arrays(columns, [*map(str, range(len(columns)))])
+
+
+_ROWS_A_BATCH = 4_096
 PAUSES = (1.0, 3.0, 9.0)  # seconds before each further attempt
 
 _Result = TypeVar("_Result")

@@ -75,7 +75,8 @@ def _not_empty(values: tuple[Any, ...]) -> tuple[Any, ...]:
 def _as_table(value: Any, info: ValidationInfo) -> TableName:
     """The validation's context, if any, is the output whose table this is."""
     table = TableName.parse(as_text(value))
-    return info.context.qualify(table) if info.context else table
+    is_elsewhere = bool(info.data and info.data.get("connection"))  # That has a schema of its own.
+    return info.context.qualify(table) if info.context and not is_elsewhere else table
 
 
 _STRIPPED = BeforeValidator(lambda value: as_text(value).strip())

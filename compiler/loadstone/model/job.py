@@ -171,7 +171,9 @@ class SourceConfig(ReadOptions):
         (), "A path or glob from the project's folder, a URL, or a list of them."
     )
     connection: Text | None = option(None, "The profile's connection that has the files, table or query.")
-    stage: Text | None = option(None, "Where the warehouse itself finds these Parquet files.")
+    stage: Annotated[Text, AfterValidator(_without_credentials)] | None = option(
+        None, "Where the warehouse itself finds these Parquet files."
+    )
     table: Many[TableSpelling] = option((), "A table, or a list of tables that are stacked by column name.")
     query: Sql | None = option(None, "One SELECT.")
     infer: Flag = option(True, "Whether to guess types. False makes them text.")
@@ -206,6 +208,15 @@ class SourceConfig(ReadOptions):
     def is_elsewhere(self) -> bool:
         """Its table or query is in another database than the warehouse."""
         return self.connection is not None and not self.files
+
+    @property
+    def own_query(self) -> Sql | None:
+        """One that runs in the warehouse. Another database's is sent as it is written."""
+        return None if self.is_elsewhere else self.query
+
+    @property
+    def own_tables(self) -> tuple[TableName, ...]:
+        return () if self.is_elsewhere else self.table
 
     @property
     def label(self) -> str:

@@ -156,6 +156,12 @@ class SourceTraits:
     has_lines: bool = False  # rows carry FILE, LINE and RAW, and so have an order
     may_be_malformed: bool = False  # rows carry PROBLEM
     lands_as_text: bool = False  # a reader lands it, so no value arrives in its own type
+    is_copied: bool = False  # from another database into a work table of texts, which is then read as a table
+
+    @property
+    def is_sent(self) -> bool:
+        """Its rows reach the warehouse through this process, as text."""
+        return self.lands_as_text or self.is_copied
 
     @staticmethod
     def of(source: SourceConfig) -> "SourceTraits":
@@ -163,7 +169,7 @@ class SourceTraits:
             return SourceTraits(
                 has_deliveries=True, has_lines=True, may_be_malformed=True, lands_as_text=True
             )
-        return SourceTraits()
+        return SourceTraits(is_copied=source.is_elsewhere)
 
 
 @dataclass(frozen=True)
@@ -174,6 +180,7 @@ class Landing:
     typed: Mapping[str, str]  # the same for values of a table that users' SQL reads as they are
     marks_lacking: bool  # rows carry LACKS
     watermark: Watermark | None = None
+    is_in_place: bool = False  # the warehouse reads the files itself
 
 
 @dataclass(frozen=True)

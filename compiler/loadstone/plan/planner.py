@@ -241,6 +241,8 @@ class _Planner:
             is_its_value = column.field and not column.field.is_nested and column.field.column == name
             if is_its_value and own_type and own_type.is_text and not column.type.is_text:
                 convert = convert or Convert(name, column.type, column.settings.format)
+        if own_type and not own_type.is_text and self._pipeline.source.is_copied:
+            convert = Convert(name, own_type)
         read = sorted({*self._values.texts, *self._values.typed} - {name})
         unsteady = unsteady_columns(self._job)
         identity = tuple(column for column in read if normalize(source[column].header) not in unsteady)

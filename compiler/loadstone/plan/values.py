@@ -234,10 +234,11 @@ class ValuePlanner:
             leaf = find_name(word, self._source)
             return self._source[leaf].text if leaf else None
         own_type = self._schema.source[name].type
-        is_text = self._lands_as_text and (own_type is None or own_type.is_text)
+        is_sent = self._pipeline.source.is_sent
+        is_text = is_sent and (own_type is None or own_type.is_text)
         if is_text or name in self._rewritten:
             return self.source_slot(name).text
-        if not self._lands_as_text:
+        if not is_sent:
             if name not in self.typed:
                 self.typed[name] = self._pipeline.column(f"{name}__source")
                 self._pipeline.types[self.typed[name]] = own_type or TEXT

@@ -143,7 +143,7 @@ def _described_locally(
 
 
 def tables_read_by(job: Job) -> list[TableName]:
-    return [*job.source.table, *(() if job.source.query is None else _tables_in(job))]
+    return [*job.source.own_tables, *(() if job.source.own_query is None else _tables_in(job))]
 
 
 def query_inputs(

@@ -73,7 +73,7 @@ class OfflinePlanner(ExitStack):
     def _compile(self, job: Job) -> Script:
         workspace, own = self._workspace, self._local if self._is_own else None
         prior = prior_schema(workspace, job, read_records(own, workspace.name, job) if own else ())
-        feed = open_feed(workspace, job)
+        feed = open_feed(workspace, job, in_place=True)
         feed.choose_at_hand(prior)
         catalog = _OfflineCatalog(self, self._dialect, own, job, prior)
         return plan_job(workspace.name, feed, catalog, prior).script()

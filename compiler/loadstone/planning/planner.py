@@ -1,7 +1,7 @@
 """The one way from a job to its script. Each command that plans a job brings its own catalog."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from loadstone.model.job import Job
@@ -33,7 +33,8 @@ class PlannedJob:
 
     @cached_property
     def plan(self) -> Plan:
-        return make_plan(self.project, self.feed.job, self.schema, full_refresh=self.feed.full_refresh)
+        plan = make_plan(self.project, self.feed.job, self.schema, full_refresh=self.feed.full_refresh)
+        return replace(plan, landing=replace(plan.landing, is_in_place=self.feed.is_in_place))
 
     def script(self, plan: Plan | None = None) -> Script:
         """A run gives the plan as it has since narrowed it."""

@@ -34,7 +34,7 @@ def file_name_mistakes(job: Job, output: Output, root: Path) -> Iterator[Diagnos
 
 
 def _tables(job: Job) -> Iterator[tuple[KeyPath, TableName]]:
-    yield from ((("source", "table", at), table) for at, table in enumerate(job.source.table))
+    yield from ((("source", "table", at), table) for at, table in enumerate(job.source.own_tables))
     yield from ((("target", at, "table"), target.table) for at, target in enumerate(job.targets))
     if job.rejects.table:
         yield ("rejects", "table"), job.rejects.table

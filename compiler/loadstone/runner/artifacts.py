@@ -39,6 +39,7 @@ def _entry(workspace: Workspace, job: Job) -> dict[str, Any]:
 def describe_job(job: Job) -> dict[str, Any]:
     source = job.source
     given = {"files": list(source.files), "table": [*map(str, source.table)], "query": source.query}
+    given["connection"] = source.connection
     return {
         "name": job.name,
         "path": job.origin.file,

@@ -34,7 +34,12 @@ def run_job(
     transcript = Transcript(None if options.dry_run else workspace.target_path / "run" / f"{job.name}.sql")
     session = Session(connection, scope.stop, transcript.add, notify)
     feed = open_feed(
-        workspace, job, full_refresh=options.full_refresh, scratch=scope.scratch, report=report_step
+        workspace,
+        job,
+        full_refresh=options.full_refresh,
+        in_place=scope.task is None,
+        scratch=scope.scratch,
+        report=report_step,
     )
     journal = Journal(job.name, scope.command)
     run = JobRun(scope, job, session, journal, feed, report_step, is_recorded=options.dry_run)

@@ -162,9 +162,11 @@ class Loading:
     def _load_with_memory_cap(self, planned: PlannedJob, script: Script) -> None:
         """A load that only streams rows gains little from memory. If it runs out, it starts over."""
         plan, threads = script.plan, self._run.options.threads or self._run.scope.workspace.output.threads
-        streams = plan.source.lands_as_text and plan.is_row_by_row and not plan.key
+        streams = plan.source.is_sent and plan.is_row_by_row and not plan.key
         if streams and len(plan.columns) <= _MOST_STREAMED_COLUMNS and threads == 1:
-            is_parsed_here = not any(file.reader.has_scan for file in planned.source.files)
+            is_parsed_here = plan.source.lands_as_text and not any(
+                f.reader.has_scan for f in planned.source.files
+            )
             is_slow = is_parsed_here and len(plan.columns) <= _MOST_SLOW_COLUMNS
             try:
                 with self._session.connection.sparing_memory(is_slow=is_slow):

@@ -177,5 +177,5 @@ class Scheduler:
 def _tables(job: Job) -> set[str]:
     return {
         table.key
-        for table in (job.reject_table, *job.source.table, *(target.table for target in job.targets))
+        for table in (job.reject_table, *job.source.own_tables, *(target.table for target in job.targets))
     }

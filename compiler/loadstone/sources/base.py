@@ -177,6 +177,8 @@ class Feed(ABC):
 
     activity = "planning"  # what a run shows while it chooses
     is_in_warehouse = False  # only a connection can describe it
+    storage_type = Storage
+    is_in_place = False  # the warehouse reads its files itself
     is_tracked = True  # the ledger can tell its new rows from those that were read before
     is_resumed = False  # it is read from where the last run stopped, so it may turn out to have nothing
     must_record = False  # even then, the ledger has something to learn

@@ -12,6 +12,7 @@ from loadstone.core.names import natural_order
 from loadstone.core.stopping import Stop
 from loadstone.engines.session import Session
 from loadstone.model.results import FileResult
+from loadstone.model.saved import SavedColumn
 from loadstone.plan.model import Plan
 from loadstone.sources.base import Catalog, Feed, Landed, PriorSchema, Receipt, Source
 from loadstone.sources.control import control_names, find_control_file, is_control_file
@@ -219,14 +220,18 @@ class FileFeed(Feed):
         self._prints.hash_meanwhile(self._names, stop)
 
     def open(self, prior: PriorSchema, catalog: Catalog) -> Source:
-        from loadstone.sources.declared import DeclaredSource  # A run with nothing new needs neither.
-        from loadstone.sources.files import FileSource
+        from loadstone.sources.declared import DeclaredSource
 
         if self._names or not self._may_be_declared:
-            source = FileSource(self.job, self.storage, self._names, prior.columns)
+            source = self._source(self._names, prior.columns)
             if source.columns or source.failures or not self._may_be_declared:
                 return source
         return DeclaredSource(self.job, prior.expected)
+
+    def _source(self, names: Sequence[str], known: Sequence[SavedColumn]) -> Source:
+        from loadstone.sources.files import FileSource  # A run with nothing new never needs it.
+
+        return FileSource(self.job, self.storage, names, known)
 
     def land(
         self, session: Session, script: "Script", source: Source, land: Callable[[], Landed]

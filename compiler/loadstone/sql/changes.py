@@ -140,7 +140,7 @@ class ChangeSql:
 
     def read(self, column: PlannedColumn) -> Node:
         """The target's value, in the type that the job gives it."""
-        value, held = self.own.in_target(self.write, column.name), self.layout.columns[column.name].type
+        value, held = self.own.as_planned(self.write, column.name), self.layout.columns[column.name].type
         return (
             self.own.expressions.conversions.try_cast(value, column.type)
             if held == TEXT and not column.type.is_text

@@ -142,8 +142,8 @@ class Expressions:
         """Where the job's SQL may mean something else on this engine. `tables` are those of its query."""
         doubts = self.transpiler.doubts
         found = [(sql.place, doubts(sql.text, sql.grammar, reading)) for sql, reading in self._translated]
-        if job.source.query is not None:
-            query = doubts(job.source.query, job.sql_dialect, Reading(tables=tables))
+        if job.source.own_query is not None:
+            query = doubts(job.source.own_query, job.sql_dialect, Reading(tables=tables))
             found.append((job.place("source", "query"), query))
         for key in ("pre_sql", "post_sql"):
             for position, hook in enumerate(getattr(job, key)):

@@ -132,9 +132,10 @@ class HistorySql(ChangeSql):
         names = [*self._types, *self._lines, *([FILE_NUMBER] if self.plan.source.has_deliveries else [])]
         arrived = {name: column(name, SOURCE) for name in names}
         arrived |= {
-            each.name: own.stored(write, each)
+            each.name: own.as_planned(write, each.name, own.stored(write, each))
             for each in write.columns
             if each.type != self._types[each.name]
+            or (each.type.is_text and self.layout.columns[each.name].is_narrower)
         }
         arrived |= {VALID_FROM: self._start(), PRESENT: self._present()}
         arrived[DELETES] = column(DELETES, SOURCE) if self.has_deletes else number(0)
@@ -212,7 +213,7 @@ class HistorySql(ChangeSql):
         own, write, added = self.own, self.write, self.layout.added
         values = {c.name: self.read(c) for c in write.columns if c.name not in self._values}
         values |= {
-            name: own.in_target(write, name)
+            name: own.as_planned(write, name)
             for name in (*self._values, VALID_FROM, *self._lines)
             if name in self.layout.columns
         }
@@ -377,7 +378,7 @@ class HistorySql(ChangeSql):
             source += f"\nLEFT JOIN {table} AS {TARGET}\n  ON {on}"
             same = [
                 functions.same_or_both_null(
-                    own.in_target(write, name), given(values[name]), self._types[name]
+                    own.as_planned(write, name), given(values[name]), self._types[name]
                 )
                 for name in self._values
             ]

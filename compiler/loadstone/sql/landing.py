@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import starmap
 
 from loadstone.core.datatypes import BIGINT, INTEGER, TEXT, DataType
 from loadstone.core.names import TableName, normalize
@@ -58,17 +59,26 @@ def landed_columns(landing: Landing) -> dict[str, DataType]:
     return origin | lacks | dict.fromkeys(landing.texts.values(), TEXT)
 
 
+def copied_columns(landing: Landing) -> Landing:
+    """What is read of another database."""
+    watermark = {landing.watermark.column: f"{WATERMARK}_text"} if landing.watermark else {}
+    return Landing({**watermark, **landing.texts}, {}, marks_lacking=False)
+
+
 def spell_lacks(names: Sequence[str]) -> str:
     return "|" + "".join(f"{name}|" for name in names)
 
 
 class LandingSql(ABC):
+    reads_stages = False  # else a job's `stage` has no effect
+
     def __init__(self, plan: Plan, expressions: Expressions) -> None:
         self.plan = plan
         self.expressions = expressions
         self.sql = expressions.sql
         self.functions = expressions.functions
         self.arrived = self.work_table("arrived")
+        self.copied = self.work_table("copied")
         self.landed = self.work_table("landed")
         self.judged = self.work_table("judged")
         self.winners = self.work_table("winners")
@@ -87,6 +97,10 @@ class LandingSql(ABC):
     def land_files(self) -> list[Statement]:
         """Fills `landed`, which has `landed_columns`, from this run's staged parts."""
 
+    def land_in_place(self) -> list[Statement]:
+        """The same from the job's own stage."""
+        raise NotImplementedError
+
     @property
     def shared_landing(self) -> str:
         """The name of `land_files` as a shared step. Nothing where it shows the job's reading options."""
@@ -98,6 +112,8 @@ class LandingSql(ABC):
         plan = self.plan
         words = {
             "table": not plan.source.lands_as_text,
+            "in_place": plan.landing.is_in_place,
+            "copied": plan.source.is_copied,
             "keyed": plan.picks_winners,
             "watermark": plan.landing.watermark,
         }
@@ -121,6 +137,11 @@ class LandingSql(ABC):
             name, comment, lambda table: select([records], table), self.landed
         )
 
+    def count_copied(self) -> Statement:
+        return self.sql.selection(
+            select([self.sql.alias(self.functions.count(STAR), "records")], self.copied)
+        )
+
     def clean_stages(self) -> list[Statement]:
         """Drops any tables that `judge` has made on its way."""
         return []
@@ -128,17 +149,36 @@ class LandingSql(ABC):
     def clean(self) -> list[Statement]:
         tables = [self.winners] if self.plan.picks_winners else []
         tables += [self.judged, self.landed, *([self.arrived] if self.plan.landing.watermark else [])]
-        return [*map(self.drop, tables)]
+        return [*map(self.drop, [*tables, *[self.copied] * self.plan.source.is_copied])]
+
+    def land_copy(self) -> list[Statement]:
+        """Fills `copied` as files fill `landed`. A row's FILE_NUMBER tells its table."""
+        own = type(self)(replace(self.plan, landing=copied_columns(self.plan.landing)), self.expressions)
+        own.landed = self.copied
+        return own.land_files()
+
+    def _as_copied(self, number: int, relation: Relation) -> Relation:
+        """Another database's table, as its rows stand in `copied`."""
+        texts, native = copied_columns(self.plan.landing).texts, self.sql.type_name(TEXT)
+        columns = {name: TableColumn(texts[name], TEXT, native) for name in relation.columns if name in texts}
+        is_its_own = binary(self.sql.column(FILE_NUMBER), "=", number)
+        rows = f"{self.sql.subquery(select([STAR], self.copied, is_its_own))} AS copied"
+        return Relation(None, columns, work_table=rows if self.plan.job.source.table[1:] else self.copied)
 
     def land_tables(self, relations: Sequence[Relation]) -> list[Statement]:
         """Fills `landed` or, under a watermark, `arrived`."""
-        job, query = self.plan.job, Query("", "")
+        job, query, copy = self.plan.job, Query("", ""), []
+        if self.plan.source.is_copied:
+            copy, relations = self.land_copy(), [*starmap(self._as_copied, enumerate(relations))]
         with self.expressions.refusing_at(job.place("source", "query")):
             sources = [source_of(relation, job, self.expressions.transpiler) for relation in relations]
             selects = map(self._read, relations, (source.select for source in sources))
             query = Query(sources[0].ctes, "\nUNION ALL\n".join(map(self.sql.print, selects)))
         table = self.arrived if self.plan.landing.watermark else self.landed
-        return [self.create(table, query, "Read the source as text, so that it is judged like a file.")]
+        return [
+            *copy,
+            self.create(table, query, "Read the source as text, so that it is judged like a file."),
+        ]
 
     def _read(self, relation: Relation, source: str) -> Node:
         landing, alias = self.plan.landing, self.sql.alias
@@ -146,12 +186,12 @@ class LandingSql(ABC):
             first = self.sql.render("first_rows", ctes="", columns="*", source=source, rows=relation.rows)
             source = f"({first}) AS first_rows"
         columns = [
-            alias(self._text(relation.columns.get(name)), landed) for name, landed in landing.texts.items()
+            alias(self.text_of(relation.columns.get(name)), landed) for name, landed in landing.texts.items()
         ]
         for name, landed in landing.typed.items():
             column = relation.columns.get(name)
             value = self.sql.column(column.name) if column else NULL
-            columns.append(alias(self._text(column) if column and column.is_padded else value, landed))
+            columns.append(alias(self.text_of(column) if column and column.is_padded else value, landed))
         if landing.marks_lacking:
             lacks = [name for name in landing.texts if name not in relation.columns]
             columns.append(alias(self.sql.text(spell_lacks(lacks)), LACKS))
@@ -162,7 +202,7 @@ class LandingSql(ABC):
             columns.append(alias(value, WATERMARK))
         return select(columns or [alias(trees.number(1), "_row")], source, where, stacked=True)
 
-    def _text(self, column: TableColumn | None) -> Node:
+    def text_of(self, column: TableColumn | None) -> Node:
         if column is None:
             return self.sql.constant(Constant(None, TEXT))
         text = self.functions.column_text(column)

@@ -17,9 +17,9 @@ def refusals(job: Job, dialect: Dialect) -> list[Diagnostic]:
     expressions = dialect.expressions(job.place())
     for keys, text, is_value in user_expressions(job):
         expressions.user_sql(UserSql(text, job.sql_dialect, job.place(*keys), {}), is_value=is_value)
-    if job.source.query is not None:
+    if job.source.own_query is not None:
         with expressions.refusing_at(job.place("source", "query")):
-            dialect.transpiler.query(job.source.query, job.sql_dialect)
+            dialect.transpiler.query(job.source.own_query, job.sql_dialect)
     compile_hooks(job, expressions, "pre_sql", "post_sql")
     mistakes: list[Diagnostic] = []
     for name, column in job.columns.items():

@@ -83,7 +83,10 @@ def compile_script(
     expressions = dialect.expressions(job.place(), None if form.has_calls(dialect) else ())
     judge, landing = dialect.judge(plan, expressions, dialect.row_steps), dialect.landing(plan, expressions)
     writes = dialect.writes(judge, landing, ledger.tables)
-    land = landing.land_tables(relations) if relations else landing.land_files()
+    if relations or plan.landing.is_in_place:
+        land, shared = landing.land_tables(relations) if relations else landing.land_in_place(), ""
+    else:
+        land, shared = landing.land_files(), landing.shared_landing
     boundary = BoundarySql(landing, ledger, relations).script() if plan.landing.watermark else None
     commit = dialect.commit(landing, writes, ledger, boundary.record if boundary else ())
 
@@ -103,7 +106,7 @@ def compile_script(
         *steps_of(Phase.PRE_SQL, hooks("pre_sql")),
         *(creating(ledger) if boundary else ()),
         *steps_of(Phase.LAND, _defining(dialect, functions), Role.DEFINE),
-        *steps_of(Phase.LAND, land, shared="" if relations else landing.shared_landing),
+        *steps_of(Phase.LAND, land, shared=shared),
         *steps_of(Phase.LAND, [boundary.land] if boundary else ()),
         *steps_of(Phase.JUDGE, judging),
         *counts,

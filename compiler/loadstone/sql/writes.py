@@ -307,6 +307,10 @@ class WriteSql:
             return trees.cast(value, in_target.native)
         return self.functions.as_text(value, column.type) if in_target.type == TEXT else value
 
+    def as_planned(self, write: Write, name: str, stored: Node | None = None) -> Node:
+        """The target's value, or one that is `stored`, in a form that compares with its logical type."""
+        return stored or self.in_target(write, name)
+
     def inserts(self, write: Write) -> dict[str, Node]:
         values = {}
         for column in write.columns:

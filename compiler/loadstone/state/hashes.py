@@ -17,8 +17,6 @@ from loadstone.state.files import FileRecord
 from loadstone.state.records import TargetRecord, encode_columns
 from loadstone.storage.files import Storage
 
-# After each block, the hashing thread waits its turn behind the one that surveys the file.
-_HASHED_AT_ONCE = 4 << 20
 # Keys that change no result.
 _LABELS = (
     *("description", "tags", "depends_on", "previous_names", "load_batch_size", "extract_chunk_size"),
@@ -53,11 +51,7 @@ class Fingerprints:
     def _hash(self, name: str) -> str:
         if name not in self._hashes:
             try:
-                digest = hashlib.blake2b()
-                with self._storage.path(name).open("rb") as file:
-                    while block := file.read(_HASHED_AT_ONCE):
-                        digest.update(block)
-                self._hashes[name] = f"blake2b:{digest.hexdigest()[:64]}"
+                self._hashes[name] = self._storage.digest(name)
             except (OSError, ReadError):
                 return "unreadable"  # The reader fails this file, and gives the cause.
         return self._hashes[name]

@@ -2,6 +2,7 @@
 
 import errno
 import filecmp
+import hashlib
 import os
 import shutil
 from collections.abc import Callable, Iterable, Sequence
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
     from loadstone.storage.remote import RemoteFiles
 
 GONE = "gone"  # in place of a stamp
+# After each block, the hashing thread waits its turn behind the one that surveys the file.
+_HASHED_AT_ONCE = 4 << 20
 _PARTIAL = ".loadstone-part"  # a copy that is under way
 
 
@@ -107,6 +110,14 @@ class Storage:
     def path(self, name: str) -> Path:
         """Where it can be read on this machine. Raises ReadError for one that changed on its way here."""
         return self.remote.path(name) if is_url(name) else self.root / name
+
+    def digest(self, name: str) -> str:
+        """What the ledger knows its content by."""
+        digest = hashlib.blake2b()
+        with self.path(name).open("rb") as file:
+            while block := file.read(_HASHED_AT_ONCE):
+                digest.update(block)
+        return f"blake2b:{digest.hexdigest()[:64]}"
 
     def move(self, name: str, place: str) -> None:
         """Never over another file. At any moment one of the two is whole. Raises OSError."""

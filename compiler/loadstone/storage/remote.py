@@ -8,7 +8,7 @@ import threading
 import weakref
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import count
 from pathlib import Path
 from pkgutil import resolve_name
@@ -33,7 +33,7 @@ _STORES = {
 }
 _MB = 1_000_000
 _DOWNLOADER = "download"  # starts its threads' names
-_CHANGED = "it changed while it was being read; run again once it is whole"
+CHANGED = "it changed while it was being read; run again once it is whole"
 
 _Result = TypeVar("_Result")
 
@@ -122,7 +122,7 @@ class RemoteFiles:
         """Its copy. Raises ReadError where there is none."""
         self.fetch([name])
         if (copy := self._copies[name]) is None:
-            raise ReadError(_CHANGED)
+            raise ReadError(CHANGED)
         return copy
 
     def fetch(self, names: Iterable[str]) -> None:
@@ -131,21 +131,38 @@ class RemoteFiles:
         before, total, room = self._bytes, sum(map(self.size, names)), self.room(names[0])
         if before + total > room:
             raise _no_room(before + total, room)
+        self.each(
+            partial(self._download, room=room),
+            names,
+            lambda: f", {(self._bytes - before) / _MB:,.0f} of {total / _MB:,.0f} MB",
+        )
+
+    def each(
+        self, action: Callable[[str], _Result], names: Sequence[str], more: Callable[[], str] = str
+    ) -> list[_Result]:
+        """Several files at once. `more` ends the line of progress."""
+        if not names:
+            return []
         self._is_over.clear()
         with ThreadPoolExecutor(self._store(_address(names[0])).profile.downloads, _DOWNLOADER) as pool:
             try:
-                waiting = {pool.submit(self._download, name, room) for name in names}
+                waiting = set(results := [pool.submit(action, name) for name in names])
                 while waiting:  # A stop reaches this thread only between waits.
                     done, waiting = wait(waiting, 0.2, FIRST_EXCEPTION)
-                    for download in done:
-                        download.result()
-                    self._report(
-                        f"downloading: {len(names) - len(waiting):,} of {len(names):,} files, "
-                        f"{(self._bytes - before) / _MB:,.0f} of {total / _MB:,.0f} MB"
-                    )
+                    for result in done:
+                        result.result()
+                    self._report(f"downloading {len(names) - len(waiting):,} of {len(names):,} files{more()}")
             finally:
                 self._is_over.set()
                 pool.shutdown(cancel_futures=True)
+        return [result.result() for result in results]
+
+    def changed(self, pattern: str, names: Sequence[str]) -> list[str]:
+        """Those that a new listing shows otherwise."""
+        later = RemoteFiles(self._root, self._connection, self._scratch, self._report)
+        later._stores = self._stores
+        later.find(pattern)
+        return [name for name in names if later.entry(name) != self.entry(name)]
 
     def _download(self, name: str, room: int) -> None:
         address, entry = _address(name), self.entry(name)
@@ -182,7 +199,7 @@ class RemoteFiles:
         try:
             return self._call("read", address, lambda store: b"".join(store.read(address.key, entry, start)))
         except ChangedError:
-            raise ReadError(_CHANGED) from None
+            raise ReadError(CHANGED) from None
 
     def move(self, name: str, place: str) -> None:
         """Never over another file, and only as it was listed. Raises OSError."""

@@ -9,6 +9,10 @@ for package in psycopg obstore paramiko; do
   fi
 done
 
+if ! compgen -G ".venv/lib/*/site-packages/asyncssh-*" >/dev/null; then  # the tests' SFTP server
+  .venv/bin/pip install --quiet --disable-pip-version-check 'asyncssh>=2.21,<3'
+fi
+
 if [ ! -x .engines/servers/bin/minio ]; then
   if ! command -v micromamba >/dev/null; then
     echo "PostgreSQL and MinIO are installed with micromamba, which is not on the PATH" >&2

@@ -188,7 +188,21 @@ def _drop_stage(cursor, match):
     return fakesnow.cursor.SQL_SUCCESS
 
 
+def _copy_in_place(cursor, match):
+    """It has no METADATA$FILE_ROW_NUMBER. The path after a stage's name is taken for a local folder."""
+    table, fields, folder, files = match.groups()
+    names = "".join(f", {name}" for name in re.findall(r'\$1:(".+")::', fields))
+    paths = [folder + name for name in re.findall("'([^']+)'", files)]
+    rows = "read_parquet(?, filename = true, file_row_number = true, hive_partitioning = false)"
+    cursor._duck_conn.execute(
+        f"INSERT INTO {table} SELECT filename, file_row_number + 1{names} FROM {rows}",
+        [paths],
+    )
+    return fakesnow.cursor.SQL_SUCCESS
+
+
 _OWN_ANSWERS = {
+    r"COPY INTO (\S+)(.*METADATA.*)FROM @[\w.]+(\S+).*FILES =(.*)FILE_FORMAT.*PURGE = FALSE": _copy_in_place,
     r"ALTER TABLE (\S+) ALTER COLUMN (\S+) (SET DATA TYPE|COMMENT|UNSET COMMENT)(.*)": _alter_column,
     r"DESCRIBE TABLE (.+)": _describe,
     r"SHOW TERSE SCHEMAS LIKE ('.+') IN DATABASE": _show_schemas,

@@ -160,6 +160,9 @@ class Connection:
             rf"ALTER TABLE ({_TABLE}) DROP COLUMN ({_NAME})": self._drop_column,
             r"INSERT INTO (\S+)\nSELECT \* FROM OPENJSON\(N'(.*)'\)\nWITH \((.*)\)": self._insert_json,
             rf"COPY INTO ({_TABLE})\nFROM '(.*?)/\*.parquet'": self._copy,
+            rf"COPY INTO ({_TABLE})\nFROM 'https://[^/]+(/.*?)'": lambda table, path: self.engine.execute(
+                f"INSERT INTO {_plain(table)} FROM read_parquet(?)", [path]
+            ),
             r"SELECT\n  c.name.*OBJECT_ID\(N'(.*)'\)": lambda table: self._answer(
                 self._catalog(table.replace("''", "'"))
             ),

@@ -1,7 +1,8 @@
 """A session on a DuckDB file, which one process holds at a time."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from pathlib import Path
 from typing import Any, Self
 
 import duckdb
@@ -11,9 +12,10 @@ from loadstone.core.names import Exact, TableName
 from loadstone.engines.base import Connection, Reply
 from loadstone.engines.duckdb.database import ORDER_KEEPING, DuckDbFile, cause
 from loadstone.engines.duckdb.engine import DuckDbProfile
-from loadstone.readers.native import logical_type
+from loadstone.engines.duckdb.landing import PARTS
+from loadstone.readers.native import literal_glob, logical_type
 from loadstone.schema.model import TableColumn
-from loadstone.sql.statement import StatementKind
+from loadstone.sql.statement import StatementKind, Value
 
 # The search for common subexpressions takes time in the square of the columns: minutes for thousands.
 _FOR_LONG_STATEMENTS = "SET disabled_optimizers = 'in_clause,common_subexpressions'"
@@ -79,6 +81,9 @@ class DuckDbConnection(Connection):
                 yield from rows
         except duckdb.Error as error:
             raise WarehouseError(cause(error)) from error
+
+    def staged(self, parts: Sequence[Path], name: str) -> AbstractContextManager[Mapping[str, Value]]:
+        return nullcontext({PARTS: f"{literal_glob(parts[0].parent)}/*.parquet"})
 
     def batches(self, query: str) -> Iterator[Any]:
         try:

@@ -20,6 +20,7 @@ from loadstone.sql.landing import LandingSql
 from loadstone.sql.statement import Statement, StatementKind, placeholder
 from loadstone.sql.trees import STAR, Node, any_of, binary, call, number, raw, select
 
+PARTS = "parts"  # the placeholder for local parts, as a pattern
 _LANDING_COMMENT = "The day's files as text: scanned where that is provably right, else read by Python."
 
 
@@ -110,6 +111,17 @@ class DuckDbLanding(LandingSql):
 
     def land_files(self) -> list[Statement]:
         return self.land_batch(self._typical_batch())
+
+    def land_copy(self) -> list[Statement]:
+        parts = self.sql.print(self.sql.placeholder(PARTS))
+        view = (
+            f"CREATE TEMPORARY VIEW {self.copied} AS\nSELECT * FROM read_parquet({parts}, "
+            "hive_partitioning = false)"
+        )
+        return [command(StatementKind.OTHER, view, "The source's rows, fetched into Parquet parts of text.")]
+
+    def drop(self, table: str) -> Statement:
+        return drop_view(table) if table == self.copied else super().drop(table)
 
     def land_batch(self, batch: Batch) -> list[Statement]:
         if not self._is_one_scan:

@@ -1,7 +1,7 @@
 """A session on PostgreSQL, through psycopg."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import Any
 
@@ -11,7 +11,7 @@ from loadstone.engines.base import PAUSES, Connection, Reply, import_driver
 from loadstone.engines.postgres.profile import PostgresProfile
 from loadstone.engines.postgres.tables import table_column
 from loadstone.schema.model import TableColumn
-from loadstone.sql.statement import StatementKind
+from loadstone.sql.statement import StatementKind, Value
 
 _OLDEST_VERSION = 16  # the first with PG_INPUT_IS_VALID
 _ROWS_A_FETCH = 2_048
@@ -134,14 +134,24 @@ class PostgresConnection(Connection):
                     copy.write(block)
             return Reply(changed=cursor.rowcount)
 
-    def streamed(self, batches: Iterator[Any]) -> AbstractContextManager[object]:
+    def streamed(self, batches: Iterator[Any]) -> AbstractContextManager[Mapping[str, Value]]:
         self._batches = batches
-        return nullcontext()
+        return nullcontext({})
 
     def stream(self, query: str) -> Iterator[Sequence[Any]]:
         with self._running_as(StatementKind.QUERY), self._connection.cursor() as cursor:
             in_chunks = self._driver.capabilities.has_stream_chunked()
             yield from cursor.stream(query, size=_ROWS_A_FETCH if in_chunks else 1)
+
+    def batches(self, query: str) -> Iterator[Any]:
+        """COPY spares making a Python object of each value."""
+        from loadstone.engines.postgres.copying import from_csv
+
+        session = self._connection
+        with self._running_as(StatementKind.QUERY), session.transaction(), session.cursor() as cursor:
+            cursor.execute("SET TRANSACTION READ ONLY")
+            with cursor.copy(f"COPY (\n{query}\n) TO STDOUT (FORMAT csv)") as copy:
+                yield from from_csv(copy, cursor.pgresult.nfields)
 
     def describe(self, table: TableName) -> list[TableColumn] | None:
         sql = self.dialect.sql

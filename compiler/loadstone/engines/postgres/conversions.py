@@ -9,6 +9,7 @@ from loadstone.sql.generator import UnsupportedError
 from loadstone.sql.trees import Node, all_of, any_of, binary, call, case, cast, is_in, raw, when
 
 _CANONICAL_LENGTHS = {Kind.DATE: len("2026-01-31"), Kind.TIMESTAMP: len("2026-01-31 13:45:00")}
+_SHORT_MANTISSA = "([0-9]{1,255}[.]?|[0-9]{0,255}[.][0-9]+)"
 _WIDTHS = {"%Y": 4, "%m": 2, "%d": 2}
 
 
@@ -49,6 +50,9 @@ class PostgresConversions(Conversions):
         converted = super().double(value, keeps_digits=keeps_digits)
         # Longer numbers, and those with an exponent, are left to the full test.
         is_short = self.sql.phrase("OCTET_LENGTH({}) <= 15 AND BTRIM({}, '-.0123456789') = ''", value, value)
+        if not keeps_digits:  # The server refuses a number whose nearest double is zero.
+            is_tiny = self.functions.matches(value, f"[+-]?{_SHORT_MANTISSA}[eE]-[0-9]+")
+            converted = call("COALESCE", converted, when(is_tiny, 0))
         return case((is_short, self._tried(value, "DOUBLE PRECISION")), default=converted)
 
     def text(self, value: Node, datatype: DataType) -> Node:

@@ -1,6 +1,7 @@
-"""Landed text, as the CSV that COPY reads."""
+"""Rows of text in Arrow's form, to and from the CSV of a COPY."""
 
 import json
+from collections.abc import Iterable, Iterator
 from functools import reduce
 
 import pyarrow as pa
@@ -8,6 +9,7 @@ from pyarrow import csv
 
 from loadstone.plan.model import PROBLEM
 
+_BYTES_A_BLOCK, _FIRST_LINE = 4 << 20, b"-\n"
 _NUL_PROBLEM = json.dumps("holds a NUL character, shown as \u2400, which PostgreSQL takes in no text")
 
 
@@ -15,6 +17,34 @@ def as_csv(rows: pa.RecordBatch) -> bytes:
     """Each text is in quotes, so that none is taken for NULL or for the end of the data."""
     block = _spelled(rows)
     return _spelled(_without_nul(rows)) if b"\0" in block else block
+
+
+def from_csv(rows: Iterable[memoryview], width: int) -> Iterator[pa.RecordBatch]:
+    names = [*map(str, range(width))]
+    parsing = csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False)
+    as_text = csv.ConvertOptions(
+        column_types=dict.fromkeys(names, pa.string()),
+        null_values=[""],
+        strings_can_be_null=True,
+        quoted_strings_can_be_null=False,
+    )
+    for block in _blocks(rows):
+        # A first line of its own keeps a value that starts with a byte order mark whole.
+        reading = csv.ReadOptions(
+            use_threads=False, block_size=len(block) + 1, column_names=names, skip_rows=1
+        )
+        yield from csv.read_csv(pa.BufferReader(block), reading, parsing, as_text).to_batches()
+
+
+def _blocks(rows: Iterable[memoryview]) -> Iterator[bytearray]:
+    block = bytearray(_FIRST_LINE)
+    for row in rows:
+        block += row
+        if len(block) > _BYTES_A_BLOCK:
+            yield block
+            block = bytearray(_FIRST_LINE)
+    if block != _FIRST_LINE:
+        yield block
 
 
 def _spelled(rows: pa.RecordBatch) -> bytes:

@@ -63,6 +63,13 @@ class PostgresWrites(WriteSql):
         value, column = super().in_target(write, name, table), write.layout.columns[name]
         return value if column.is_narrower else self.functions.exact(value, column)
 
+    def as_planned(self, write: Write, name: str, stored: Node | None = None) -> Node:
+        value, column = super().as_planned(write, name, stored), write.layout.columns[name]
+        if not column.is_narrower:
+            return value
+        text = cast(value, "TEXT")
+        return text if column.type.is_text else cast(text, self.sql.type_name(column.type))
+
     def holds(self, write: Write, values: dict[str, Node], table: str = TARGET) -> Node:
         """A join on IS NOT DISTINCT FROM tries every pair of rows. In arrays too, NULL equals NULL."""
         tests = []

@@ -1,7 +1,9 @@
 """Snowflake, which takes files through a stage, and commits at any DDL: its landing and its dialect."""
 
+import re
 from collections.abc import Mapping, Sequence
 
+from loadstone.core.datatypes import BIGINT, TEXT
 from loadstone.core.names import Exact
 from loadstone.engines.base import Connection, ConnectionOptions, Engine
 from loadstone.engines.snowflake.conversions import SnowflakeConversions
@@ -11,19 +13,24 @@ from loadstone.engines.snowflake.row_steps import SnowflakeRowSteps
 from loadstone.engines.snowflake.tables import SnowflakeTables
 from loadstone.engines.snowflake.transpiler import SnowflakeTranspiler
 from loadstone.engines.snowflake.writes import SnowflakeWrites
+from loadstone.plan.model import LINE
+from loadstone.schema.model import TableColumn
 from loadstone.sql.calls import Definitions, Function
 from loadstone.sql.dialect import Capabilities, Dialect
-from loadstone.sql.generator import WIDTH, command, finish, indent
-from loadstone.sql.landing import LandingSql, Relation, landed_columns
+from loadstone.sql.generator import WIDTH, UnsupportedError, command, finish, indent
+from loadstone.sql.in_place import PATH, Alike, Arrival, InPlaceLanding
+from loadstone.sql.landing import Relation, landed_columns
 from loadstone.sql.ledger import LedgerSql, ledger_table
 from loadstone.sql.statement import Statement, StatementKind, placeholder
 from loadstone.sql.tables import TableSql, bracketed
+from loadstone.sql.trees import call
 from loadstone.sql.wrapping import wrapped
 
 PARTS = "parts"  # the placeholder for the local parts, as a pattern
+_STAGE = re.compile(r'(?:[\w$]+|"[^"/]+")(?:\.(?:[\w$]+|"[^"/]+")){0,2}(?:/.*)?')
 
 
-class SnowflakeLanding(LandingSql):
+class SnowflakeLanding(InPlaceLanding):
     def work_table(self, role: str) -> str:
         return temporary(self.sql, self.work_name(role))
 
@@ -59,12 +66,45 @@ class SnowflakeLanding(LandingSql):
             ),
         ]
 
+    def arrive(self, alike: Alike, stage: str) -> Arrival:
+        sql, table = self.sql, self.work_table("arriving")
+        if not _STAGE.fullmatch(stage := stage.removeprefix("@").rstrip("/")):
+            raise UnsupportedError(
+                f"`{stage}` names no external stage", "write it as in raw.vendor or raw.vendor/orders"
+            )
+        own = {
+            name: TableColumn(f"c{at}", column.type)
+            for at, (name, column) in enumerate(alike.columns.items(), start=1)
+        }
+        types = {PATH: TEXT, LINE: BIGINT} | {column.name: column.type for column in own.values()}
+        definitions = bracketed(TableSql(sql).definitions(types))
+        copy = sql.statement(
+            "copy_in_place",
+            "Snowflake reads the files where they are, and leaves them there.",
+            table=table,
+            fields=[
+                (sql.quoted(column.name), sql.type_name(column.type)) for column in alike.columns.values()
+            ],
+            stage=f"@{stage}/" if re.fullmatch(r"[\w.$/=-]+", stage) else sql.print(sql.text(f"@{stage}/")),
+            files=[sql.print(sql.text(file.path)) for file in alike.files],
+        )
+        create = command(
+            StatementKind.CREATE_WORK_TABLE, f"CREATE TEMPORARY TABLE {table} {definitions}", subject=table
+        )
+        # Its name for a file starts at the top of the bucket.
+        last_steps = sql.text("[^/]*/" * (alike.depth - 1) + "[^/]*$")
+        path = call("REGEXP_SUBSTR", sql.column(PATH, "arriving"), last_steps)
+        statements = [self._create_schema(), create, copy]
+        return Arrival(statements, f"{table} AS arriving", path, sql.column(LINE), own, [self.drop(table)])
+
     def land_tables(self, relations: Sequence[Relation]) -> list[Statement]:
-        return [self._create_schema(), *super().land_tables(relations)]
+        return [*dict.fromkeys([self._create_schema(), *super().land_tables(relations)])]
 
     def clean(self) -> list[Statement]:
         stage = command(StatementKind.DROP, f"DROP STAGE IF EXISTS {self.work_table('stage')}")
-        return [*super().clean(), *([stage] if self.plan.source.lands_as_text else [])]
+        if self.plan.landing.is_in_place:
+            stage = self.drop(self.work_table("arriving"))
+        return [*super().clean(), *([stage] if self.plan.source.is_sent else [])]
 
     def _create_schema(self) -> Statement:
         return SnowflakeTables(self.sql).create_schema(ledger_table(self.work_name("landed")))

@@ -16,6 +16,7 @@ from loadstone.core.names import Exact, TableName
 from loadstone.engines.base import Reply
 from loadstone.engines.spark.commit import StepwiseCommitter
 from loadstone.engines.spark.generator import TIME_COMMENT
+from loadstone.engines.spark.patterns import as_pattern
 from loadstone.engines.spark.profile import SparkProfile, connect, disconnect, new_session
 from loadstone.engines.spark.stepwise import StepwiseConnection
 from loadstone.schema.model import TableColumn
@@ -181,7 +182,7 @@ class SparkConnection(StepwiseConnection):
         if not staging and self._is_remote:
             raise JobError("loading files needs `staging` in the profile: a folder that the cluster can read")
         if not staging:
-            yield {"staged_folder": _as_pattern(f"file:{parts[0].parent}")}
+            yield {"staged_folder": as_pattern(f"file:{parts[0].parent}/")}
             return
         own = f"loadstone_{self.options.run_id}_{name}"
         folder = self.options.root / Path(staging).expanduser() / own
@@ -191,7 +192,7 @@ class SparkConnection(StepwiseConnection):
             for part in parts:
                 shutil.copyfile(part, folder / part.name)
             seen = f"{elsewhere.rstrip('/')}/{own}" if elsewhere else f"file://{folder}"
-            yield {"staged_folder": _as_pattern(seen)}
+            yield {"staged_folder": as_pattern(f"{seen}/")}
         finally:
             shutil.rmtree(folder, ignore_errors=True)
 
@@ -220,11 +221,6 @@ class SparkConnection(StepwiseConnection):
         if self._is_remote:
             with suppress(WarehouseError), _translated():
                 disconnect(self._spark)
-
-
-def _as_pattern(path: str) -> str:
-    """Spark reads a path as a glob."""
-    return re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", path) + "/"
 
 
 @contextmanager

@@ -5,12 +5,14 @@ Here are its landing, its ledger and a dialect for each of those formats.
 
 import zlib
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 
-from loadstone.core.names import TableName
+from loadstone.core.names import Exact, TableName
 from loadstone.engines.base import Connection, ConnectionOptions, Engine
 from loadstone.engines.spark.conversions import SparkConversions
 from loadstone.engines.spark.generator import DELTA, SparkFunctions, SparkGenerator
+from loadstone.engines.spark.patterns import as_pattern
 from loadstone.engines.spark.profile import SparkProfile
 from loadstone.engines.spark.row_steps import SparkRowSteps
 from loadstone.engines.spark.stepwise import StepwiseSql
@@ -21,14 +23,27 @@ from loadstone.model.output import Output
 from loadstone.sql.calls import Definitions
 from loadstone.sql.dialect import Capabilities, Dialect
 from loadstone.sql.generator import Query, command, drop_view
-from loadstone.sql.landing import LandingSql, Relation
+from loadstone.sql.in_place import Alike, Arrival, InPlaceLanding
+from loadstone.sql.landing import Relation
 from loadstone.sql.ledger import LEDGER_FORMAT, LedgerSql, Owner, ledger_table
 from loadstone.sql.statement import Statement, StatementKind
 from loadstone.sql.tables import TableSql
-from loadstone.sql.trees import NULL, STAR, Node, all_of, binary, call, is_null, is_present, number, select
+from loadstone.sql.trees import (
+    NULL,
+    STAR,
+    Node,
+    all_of,
+    binary,
+    call,
+    is_null,
+    is_present,
+    number,
+    raw,
+    select,
+)
 
 
-class SparkLanding(LandingSql):
+class SparkLanding(InPlaceLanding):
     def work_prefix(self, job: str) -> str:
         prefix = super().work_prefix(job)
         # All sessions see these tables, so two jobs whose names shorten alike must not share one.
@@ -50,12 +65,29 @@ class SparkLanding(LandingSql):
             self.create(self.landed, Query("", self.sql.print(query)), "Land the parts."),
         ]
 
+    def arrive(self, alike: Alike, stage: str) -> Arrival:
+        sql = self.sql
+        folder, *paths = (
+            as_pattern(each) for each in (stage.rstrip("/"), *(file.path for file in alike.files))
+        )
+        files = sql.quoted(Exact(f"{folder}/{{{','.join(paths)}}}" if paths[1:] else f"{folder}/{paths[0]}"))
+        # Its path is a URL, in which a plus stands for itself.
+        path = raw(
+            f"URL_DECODE(REPLACE(SUBSTRING_INDEX(arriving._metadata.file_path, '/', -{alike.depth}), "
+            "'+', '%2B'))"
+        )
+        own = {
+            name: replace(column, native="as in Parquet") for name, column in alike.columns.items()
+        }
+        line = raw("arriving._metadata.row_index + 1")
+        return Arrival([self._create_schema()], f"parquet.{files} AS arriving", path, line, own)
+
     def land_tables(self, relations: Sequence[Relation]) -> list[Statement]:
-        return [self._create_schema(), *super().land_tables(relations)]
+        return [*dict.fromkeys([self._create_schema(), *super().land_tables(relations)])]
 
     def clean(self) -> list[Statement]:
         view = drop_view(self._staged)
-        return [*super().clean(), *([view] if self.plan.source.lands_as_text else [])]
+        return [*super().clean(), *([view] if self.plan.source.is_sent else [])]
 
     @property
     def _staged(self) -> str:

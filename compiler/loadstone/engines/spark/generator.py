@@ -86,7 +86,9 @@ class SparkFunctions(Functions):
 
     def column_text(self, column: TableColumn) -> Node:
         if column.type.kind is Kind.VARIANT and column.native:
-            return self.as_text(self.sql.column(column.name), column.type)
+            if column.native.upper() == "VARIANT":
+                return self.as_text(self.sql.column(column.name), column.type)
+            return self.sql.phrase("TO_JSON({}, MAP('ignoreNullFields', 'false'))", self.sql.column(column.name))
         return super().column_text(column)
 
     def trim(self, value: Node) -> Node:

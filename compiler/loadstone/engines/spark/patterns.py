@@ -97,3 +97,8 @@ def java_date_pattern(pattern: str, *, parses: bool) -> str:
 def _quoted(literal: str) -> str:
     doubled = literal.replace("'", "''")
     return f"'{doubled}'" if re.search(r"[A-Za-z\[\]{}#]", literal) else doubled
+
+
+def as_pattern(path: str) -> str:
+    """Spark reads a path as a glob."""
+    return re.sub(r"[\\*?\[\]{},]", r"\\\g<0>", path)

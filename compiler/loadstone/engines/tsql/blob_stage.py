@@ -15,6 +15,7 @@ from loadstone.engines.tsql.profile import TsqlProfile
 
 _EXAMPLE = "https://account.blob.core.windows.net/container/folder"
 _TOKEN_ENDPOINT = "https://login.microsoftonline.com/{tenant}/oauth2/token"  # COPY takes only version 1
+MANAGED_IDENTITY = {"IDENTITY": "Managed Identity"}
 _EMULATORS = ("127.0.0.1", "localhost")  # whose account is the first part of the path
 _TRANSIENT_STATUSES = (408, 429, 500, 502, 503, 504)
 _REFUSED_STATUSES = (401, 403)
@@ -53,7 +54,7 @@ class BlobStage:
     def copy_credential(self) -> dict[str, str]:
         """How the pool reads the parts. With none, it reads them as the signed-in Entra user."""
         if self._profile.stage_managed_identity:
-            return {"IDENTITY": "Managed Identity"}
+            return MANAGED_IDENTITY
         if self._token:
             return {"IDENTITY": "Shared Access Signature", "SECRET": self._token}
         if self._key:

@@ -12,7 +12,7 @@ from uuid import UUID
 from loadstone.core.errors import StartError, WarehouseError
 from loadstone.core.names import Exact, TableName
 from loadstone.engines.base import Connection, Reply, import_driver, with_backoff
-from loadstone.engines.tsql.blob_stage import BlobStage
+from loadstone.engines.tsql.blob_stage import MANAGED_IDENTITY, BlobStage
 from loadstone.engines.tsql.profile import TsqlProfile
 from loadstone.engines.tsql.syntax import MAX_TEXT
 from loadstone.engines.tsql.tables import COLUMN_TYPES, TsqlTables
@@ -207,10 +207,11 @@ class SynapseConnection(TsqlConnection):
                 self._stage = None
 
     def execute(self, sql: str, kind: StatementKind = StatementKind.OTHER, subject: str = "") -> Reply:
-        if self._stage is None or kind is not StatementKind.LOAD_PARTS:
+        if kind is not StatementKind.LOAD_PARTS:
             return super().execute(sql, kind)
-        # The secret joins the statement here, past everything that is shown or saved.
-        if credential := self._stage.copy_credential:
+        # The secret joins the statement here, past all that is shown or saved. A job's stage gets none.
+        identity = MANAGED_IDENTITY if self.profile.stage_managed_identity else {}
+        if credential := self._stage.copy_credential if self._stage else identity:
             quote = self.dialect.sql.quote
             listed = ", ".join(
                 f"{key} = {quote(value).removeprefix('N')}" for key, value in credential.items()

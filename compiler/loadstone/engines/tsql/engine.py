@@ -3,6 +3,7 @@
 Azure SQL has Synapse's T-SQL with no distributions, a plain MERGE and the driver's bulk insert.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -23,6 +24,7 @@ from loadstone.plan.model import LACKS, WATERMARK
 from loadstone.schema.model import TableColumn
 from loadstone.sql.dialect import Capabilities, Dialect
 from loadstone.sql.generator import Cte, UnsupportedError, command
+from loadstone.sql.in_place import Alike, Arrival, InPlaceLanding
 from loadstone.sql.landing import LandingSql, Relation, landed_columns
 from loadstone.sql.ledger import ledger_table
 from loadstone.sql.statement import ROLLBACK, Statement, StatementKind, placeholder
@@ -97,7 +99,38 @@ class TsqlLanding(LandingSql):
         return super()._type_in_cast(replace(column, native=without_collation(column.native)[0]))
 
 
-class SynapseLanding(TsqlLanding):
+class SynapseLanding(TsqlLanding, InPlaceLanding):
+    # COPY tells neither a row's file nor its number, and matches columns by position.
+    most_files, reads_every_column, reads_nested = 1, True, False
+
+    def arrive(self, alike: Alike, stage: str) -> Arrival:
+        sql, table = self.sql, self.work_table("arriving")
+        if not stage.startswith("https://") or "?" in stage:
+            fix = "write it as in https://account.blob.core.windows.net/container/orders"
+            raise UnsupportedError("synapse reads a stage by its https address, with no query", fix)
+        if re.search("[*,]", path := alike.files[0].path):
+            raise UnsupportedError(
+                f"COPY would take the name {path} for a pattern or a list", "rename the file"
+            )
+        own = {
+            name: TableColumn(f"c{at}", column.type, sql.type_name(column.type))
+            for at, (name, column) in enumerate(alike.columns.items(), start=1)
+        }
+        columns = [f"{column.name} {column.native} NULL" for column in own.values()]
+        address = sql.print(sql.text(f"{stage.rstrip('/')}/{path}")).removeprefix("N")
+        statements = [
+            sql.statement("create_table", name="", table=table, columns=columns, options=UNORDERED),
+            command(
+                StatementKind.LOAD_PARTS,
+                f"COPY INTO {table}\nFROM {address}\nWITH (FILE_TYPE = 'PARQUET')",
+                "The pool reads each file where it is.",
+            ),
+        ]
+        return Arrival(statements, table, None, None, own, [self.drop(table)])
+
+    def clean(self) -> list[Statement]:
+        return [*super().clean(), *[self.drop(self.work_table("arriving"))] * self.plan.landing.is_in_place]
+
     def land_files(self) -> list[Statement]:
         comment = "Parts are matched by position. The profile's credential is added only as this is sent."
         copy = (
@@ -115,7 +148,7 @@ class AzureSqlGenerator(TsqlGenerator):
 class AzureSqlLanding(TsqlLanding):
     def work_table(self, role: str) -> str:
         # The bulk insert opens a connection of its own, which cannot see a temporary table.
-        if role == "landed" and self.plan.source.lands_as_text:
+        if role == ("landed" if self.plan.source.lands_as_text else "copied"):
             return self.sql.table(ledger_table(self.work_name(role)))
         return super().work_table(role)
 

@@ -37,6 +37,17 @@ def delivery_mistakes(job: Job) -> Iterator[Mistake]:
 def _remote_mistakes(source: SourceConfig) -> Iterator[Mistake]:
     addresses = [*map(address_of, source.files)]
     origins = {address and address.origin for address in addresses}
+    if source.stage is not None and addresses:
+        stage = ("source", "stage")
+        if (
+            addresses[1:]
+            or not addresses[0]
+            or SCHEMES.get(addresses[0].scheme) not in ("s3", "azure", "gcs")
+        ):
+            fix = "write one, as in `files: s3://bucket/orders/*.parquet`"
+            yield Mistake(stage, "`stage` stands for the folder of one URL in a bucket", fix)
+        for key in (key for key in ("archive", "limit") if getattr(source, key) is not None):
+            yield Mistake(stage, f"`stage` does not go with `{key}`", "keep one")
     if source.archive is None or not addresses:
         return
     path, kept = ("source", "archive"), address_of(source.archive)

@@ -50,7 +50,7 @@ def value_mistakes(job: Job) -> Iterator[Mistake]:
 
 
 def _user_sql(job: Job) -> Iterator[tuple[KeyPath, Sql | None, SqlKind]]:
-    yield ("source", "query"), job.source.query, "query"
+    yield ("source", "query"), job.source.own_query, "query"
     yield ("filter",), job.filter, "expression"
     for name, column in job.columns.items():
         yield ("columns", name, "sql"), column.sql, "expression"

@@ -59,6 +59,15 @@ class ParquetReader(Reader):
     def head(self) -> Head:
         return Head(tuple(column.file_column for column in self._footer.columns))
 
+    @property
+    def row_count(self) -> int:
+        return self._footer.rows
+
+    @property
+    def native_types(self) -> list[str | None]:
+        """As DuckDB spells them. None for one that it would not read exactly."""
+        return [None if column.is_changed else column.native for column in self._footer.columns]
+
     def records(self) -> Iterator[Record]:
         nulls = frozenset(self.options.null_values or ())
         for line, row in enumerate(islice(self._rows(), self.options.limit), 1):
