@@ -13,7 +13,7 @@ QUICK := tests/plan tests/planning/test_planner.py tests/schema tests/sql tests/
   $(WRITES)::test_merge_lets_the_last_row_win_and_leaves_lacked_columns_alone \
   $(WRITES)::test_insert_new_supersedes_known_keys
 
-.PHONY: demo quick test lint test-engines compiled check-compiled bench
+.PHONY: demo demo-bucket quick test lint test-engines compiled check-compiled bench
 
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -23,6 +23,10 @@ $(INSTALLED): pyproject.toml
 demo: $(INSTALLED)
 	rm -rf project_example/warehouse.duckdb project_example/target
 	$(BIN)/loadstone run --project-dir project_example
+
+demo-bucket: $(INSTALLED)
+	bash tests/engines/install/servers.sh
+	$(BIN)/python -m tests.bucket_demo
 
 quick: $(INSTALLED)
 	$(BIN)/pytest --quiet $(QUICK)

@@ -10,7 +10,7 @@ from benchmarks.contender import WORK, Failure
 REQUIREMENTS = {
     # A dependency of later dbt-core releases downloads a binary from outside PyPI while it installs.
     "dbt-duckdb": ["dbt-duckdb>=1.11,<2", "dbt-core>=1.11,<1.12"],
-    "dlt": ["dlt[duckdb,parquet]>=1.31,<2"],
+    "dlt": ["dlt[duckdb,parquet,sql-database]>=1.31,<2", "psycopg[binary]>=3.2,<4", "numpy"],
     "floe-python": ["floe-python>=0.7,<0.8"],
     "frictionless": ["frictionless>=5.21,<6"],
 }

@@ -144,11 +144,10 @@ class OpenRejects:
         for each in lots:
             whole = [record for record in each.records if not unjudged[place(each.lot, record.line)]]
             together = "those of their line" if each.lot.file else "the other rejects of their run"
-            self.leave(
-                f"nothing tells them from {together}, which stay open",
-                each.lot,
-                len(each.records) - len(whole),
-            )
+            why = f"nothing tells them from {together}, which stay open"
+            if each.lot.file and not self._rejects[each.lot][0].line:
+                why, whole = "the warehouse gave them no line to be closed by", []
+            self.leave(why, each.lot, len(each.records) - len(whole))
             kept += [replace(each, records=whole)] if whole else []
         judged, names = {each.lot for each in kept}, {each.lot.file for each in kept}
         return Batch(

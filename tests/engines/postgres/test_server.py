@@ -1,13 +1,18 @@
 """What is particular to PostgreSQL: its types, names, settings and privileges."""
 
 import random
+import re
+import subprocess
 from datetime import date, datetime
 from decimal import Decimal
 
 import pytest
 
 from loadstone.core.errors import ProjectError, StartError
+from tests.conformance.test_other_database import shop
+from tests.engines.postgres.test_faults import in_new_database
 from tests.harness import Site
+from tests.servers import PROGRAMS
 
 pytestmark = pytest.mark.only_on("postgres")
 
@@ -65,6 +70,32 @@ def test_a_nul_rejects_only_its_row_and_no_replay_changes_it(anywhere):
     assert anywhere.rejects() == [("a.jsonl", 1, ":malformed")]
     anywhere.replay()
     assert anywhere.rows("t") == [(2, "\\."), (3, "")]
+
+
+def test_a_nul_from_another_database_fails_the_job(anywhere):
+    shop(anywhere, "CREATE TABLE a (s TEXT); INSERT INTO a VALUES ('a' || char(0) || 'b')")
+    anywhere.job("source: {connection: shop, table: a}\ntarget: t")
+    assert "NUL character" in anywhere.run().message
+
+
+def test_psql_runs_the_printed_sql_as_it_stands(anywhere, engine, tmp_path):
+    site = in_new_database(anywhere, engine, tmp_path / "printed")
+    site.write({"a.csv": "id\n1\nx\n1\n"})
+    site.job("source: {files: a.csv}\ncolumns: {id: integer}\ntarget: {table: t, mode: merge, key: [id]}")
+    script = site.compile(expand=True).replace("${run_id}", "20260101_000000_00000000")
+    values = {"version": "0", "new_version": "1"}
+    script = re.sub(r"'\$\{(\w+)\}'", lambda match: values.get(match[1], "NULL"), script)
+    script = script.replace(
+        "(FORMAT csv);\n", "(FORMAT csv);\n0,a.csv,2,,,1\n0,a.csv,3,,,x\n0,a.csv,4,,,1\n\\.\n"
+    )
+    ((database,),) = site.sql("SELECT current_database() AS name")
+    address = (
+        f"host=127.0.0.1 port={engine['port']} user=loader password={engine['password']} dbname={database}"
+    )
+    subprocess.run(
+        [PROGRAMS / "psql", "-qX", "-v", "ON_ERROR_STOP=1", address], input=script, text=True, check=True
+    )
+    assert (site.rows("t"), site.rejects()) == ([(1,)], [("a.csv", 3, "id:type")])
 
 
 def test_names_up_to_its_limit_stay_apart_and_longer_ones_are_refused(anywhere):

@@ -7,7 +7,8 @@ from functools import reduce
 import pyarrow as pa
 from pyarrow import csv
 
-from loadstone.plan.model import PROBLEM
+from loadstone.core.errors import WarehouseError
+from loadstone.plan.model import FILE, PROBLEM
 
 _BYTES_A_BLOCK, _FIRST_LINE = 4 << 20, b"-\n"
 _NUL_PROBLEM = json.dumps("holds a NUL character, shown as \u2400, which PostgreSQL takes in no text")
@@ -57,6 +58,8 @@ def _without_nul(rows: pa.RecordBatch) -> pa.RecordBatch:
     """One NUL would fail the whole COPY, so its row becomes a malformed one."""
     from pyarrow import compute
 
+    if rows[FILE].null_count:  # Only a file's row can be malformed.
+        raise WarehouseError("a text of the source holds a NUL character, which PostgreSQL takes in no text")
     columns = dict(zip(rows.schema.names, rows.columns, strict=True))
     texts = {name: column for name, column in columns.items() if pa.types.is_string(column.type)}
     has_nul = reduce(compute.or_kleene, (compute.match_substring(each, "\0") for each in texts.values()))

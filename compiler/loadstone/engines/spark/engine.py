@@ -76,9 +76,7 @@ class SparkLanding(InPlaceLanding):
             f"URL_DECODE(REPLACE(SUBSTRING_INDEX(arriving._metadata.file_path, '/', -{alike.depth}), "
             "'+', '%2B'))"
         )
-        own = {
-            name: replace(column, native="as in Parquet") for name, column in alike.columns.items()
-        }
+        own = {name: replace(column, native="as in Parquet") for name, column in alike.columns.items()}
         line = raw("arriving._metadata.row_index + 1")
         return Arrival([self._create_schema()], f"parquet.{files} AS arriving", path, line, own)
 

@@ -88,7 +88,9 @@ class SparkFunctions(Functions):
         if column.type.kind is Kind.VARIANT and column.native:
             if column.native.upper() == "VARIANT":
                 return self.as_text(self.sql.column(column.name), column.type)
-            return self.sql.phrase("TO_JSON({}, MAP('ignoreNullFields', 'false'))", self.sql.column(column.name))
+            return self.sql.phrase(
+                "TO_JSON({}, MAP('ignoreNullFields', 'false'))", self.sql.column(column.name)
+            )
         return super().column_text(column)
 
     def trim(self, value: Node) -> Node:
