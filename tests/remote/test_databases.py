@@ -6,6 +6,7 @@ from decimal import Decimal
 import duckdb
 import pytest
 
+from tests.conformance import test_other_database
 from tests.conformance.test_other_database import shop
 from tests.engines.tsql.conftest import translated  # noqa: F401
 from tests.harness import Site
@@ -65,6 +66,11 @@ def test_tsql_takes_a_copy(translated, name):  # noqa: F811
     )
     site.job("source: {connection: shop, table: a}\ntarget: t")
     assert (site.load().rejected, site.rows("t")) == (1, [(1, " a ")])
+
+
+@pytest.mark.engines
+def test_tsql_is_a_source(translated, tmp_path_factory):  # noqa: F811
+    test_other_database.test_each_engine_is_a_source(translated("azuresql"), tmp_path_factory)
 
 
 def test_a_missing_file_is_not_made(site):

@@ -1,5 +1,6 @@
 """Files on a web server, and mistakes in connections. These need no extra."""
 
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -65,6 +66,16 @@ def test_a_failure_loads_nothing(site, web, replies, says):
     web.replies = [*replies]
     assert says in site.run().message
     assert site.types("t") is None
+
+
+@pytest.mark.parametrize(
+    ("kind", "module", "extra"), [("s3", "obstore", "cloud"), ("sftp", "paramiko", "sftp")]
+)
+def test_a_missing_extra_is_named(site, monkeypatch, kind, module, extra):
+    monkeypatch.setitem(sys.modules, module, None)
+    site.connect(vendor={"type": kind})
+    site.job(f"source: {{connection: vendor, files: '{kind}://127.0.0.1/a.csv'}}\ntarget: t")
+    assert f"pip install '.[{extra}]'" in site.run().message
 
 
 def test_credentials_follow_no_redirect_and_reach_no_file(site, web):

@@ -214,7 +214,7 @@ class DatabaseFeed(TableFeed):
     _may_be_declared = False
 
     def choose_at_hand(self, prior: PriorSchema) -> None:
-        self._may_be_declared = bool(prior.saved)
+        self._may_be_declared = bool(prior.saved) or self.job.inherit == "none"
 
     def open(self, prior: PriorSchema, catalog: Catalog) -> Source:
         job, described = self.job, []

@@ -13,6 +13,10 @@ from tests.sql.golden.cases import CASES, GOLDEN, compiled, files
 KEPT = {
     # Every type and check. The calls are alike on every engine.
     "append": ("duckdb", "spark"),
+    # Another database's rows, sent by COPY.
+    "copied": ("postgres",),
+    # COPY from the user's own stage, and Spark's read of it.
+    "stage": ("snowflake", "synapse", "spark"),
     # A change feed with soft deletes. The example has a history.
     "feed": ("duckdb",),
     # A watermark and two targets, whose steps are the same everywhere.

@@ -115,6 +115,12 @@ class SparkConnection(StepwiseConnection):
             rows = self._spark.sql(sql).collect()
         return Reply([{name.lower(): value for name, value in row.asDict().items()} for row in rows])
 
+    def stream(self, query: str) -> Iterator[Sequence[Any]]:
+        with _translated():
+            if not self._is_remote:
+                self._spark.sparkContext.addJobTag(self._tag)
+            yield from self._spark.sql(query).toLocalIterator()
+
     def read_if_present(self, sql: str) -> list[dict[str, Any]] | None:
         try:
             return self.execute(sql).rows
