@@ -41,7 +41,7 @@ from loadstone.model.fields import (
     option,
 )
 from loadstone.model.modes import DEFAULT_MODE, MODES, Mode, WriteMode
-from loadstone.model.reading import ReadOptions
+from loadstone.model.reading import OptionalMark, ReadOptions
 
 DEFAULT_GRAMMAR = "duckdb"  # the dialect that users write SQL in, unless their project names another
 CONTROL_ROWS = "rows"  # the group of a control pattern that counts the records
@@ -258,6 +258,11 @@ class Column(Model):
     format: Many[Text] = option(
         (), "The strftime pattern of a date or time, or a list of patterns that are tried in order."
     )
+    decimal: Text | None = option(None, "The decimal mark in this column's numbers. By default the source's.")
+    thousands: OptionalMark = option(None, "The mark between its groups of digits. By default the source's.")
+    currency: Text | None = option(
+        None, "A symbol that may stand before or after a number. With it, (20.00) and 7.25- are negative."
+    )
     validated: Flag = option(
         True, "False turns a value that does not convert into NULL, and loads the row.", alias="validate"
     )
@@ -272,6 +277,20 @@ class Column(Model):
     on_fail: Choice[Literal["reject", "warn"]] = option(
         "reject", "`warn` loads a row that fails this column's checks, and also writes it to the rejects."
     )
+
+    @property
+    def spells_numbers(self) -> bool:
+        """It has a way of its own to write them."""
+        return bool(self.decimal or self.currency) or "thousands" in self.model_fields_set
+
+    def marked(self, source: ReadOptions) -> ReadOptions:
+        """The source's options, with this column's marks. Its own mark is not also the source's other one."""
+        decimal = self.decimal or source.decimal
+        inherited = None if source.thousands == decimal else source.thousands
+        thousands = self.thousands if "thousands" in self.model_fields_set else inherited
+        if (decimal, thousands) == (source.decimal, source.thousands):
+            return source
+        return source.model_copy(update={"decimal": decimal, "thousands": thousands})
 
     @property
     def source(self) -> str | None:

@@ -23,7 +23,7 @@ from loadstone.model.fields import (
 )
 
 FileFormat = Literal["csv", "fixed", "xlsx", "xls", "json", "jsonl", "xml", "parquet"]
-_OptionalMark = Annotated[Text | None, AfterValidator(lambda mark: mark or None)]
+OptionalMark = Annotated[Text | None, AfterValidator(lambda mark: mark or None)]
 
 
 def _separator(text: str) -> str:
@@ -104,8 +104,8 @@ class ReadOptions(Model):
     separator: Annotated[Text, AfterValidator(_separator)] | None = option(
         None, "One character between fields, or `tab`. By default it is detected from the header."
     )
-    quotechar: _OptionalMark = option('"', "The character that quotes a field, or null for none.")
-    escapechar: _OptionalMark = option(None, "The character that escapes the next one.")
+    quotechar: OptionalMark = option('"', "The character that quotes a field, or null for none.")
+    escapechar: OptionalMark = option(None, "The character that escapes the next one.")
     doublequote: Flag = option(True, "Whether two quotes inside a quoted field stand for one.")
     skipinitialspace: Flag = option(False, "Whether spaces after a separator are ignored.")
     lineterminator: Annotated[Text, AfterValidator(_line_end)] | None = option(
@@ -135,7 +135,7 @@ class ReadOptions(Model):
     trim: Flag = option(True, "Whether spaces around each field are dropped.")
     null_values: Many[Text] | None = option(None, "Texts that mean NULL. By default only the empty text.")
     decimal: Text = option(".", "The decimal mark in numbers.")
-    thousands: _OptionalMark = option(None, "The mark between groups of digits in numbers.")
+    thousands: OptionalMark = option(None, "The mark between groups of digits in numbers.")
     extract_chunk_size: Positive | None = option(None, "The most records held at once. It changes no result.")
 
     @property

@@ -60,6 +60,14 @@ class PlainNumber:
 
 
 @dataclass(frozen=True)
+class Amount:
+    """Money's text as a number's, with its sign first and no symbol. NULL where those are misplaced."""
+
+    value: "Operation"
+    currency: str
+
+
+@dataclass(frozen=True)
 class Convert:
     """Text as a value of the type; NULL where that would change the value."""
 
@@ -133,6 +141,7 @@ Operation = (
     | Clock
     | Evaluate
     | Trim
+    | Amount
     | PlainNumber
     | Convert
     | Rewrite

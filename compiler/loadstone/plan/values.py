@@ -22,6 +22,7 @@ from loadstone.model.reading import ReadOptions
 from loadstone.plan.flatten import FlattenPlanner
 from loadstone.plan.model import text_column
 from loadstone.plan.operations import (
+    Amount,
     AnyOf,
     Compare,
     Condition,
@@ -113,6 +114,8 @@ def _own_misfit(
         cause = _EXPECTED.get(datatype.kind, f"not a number that fits {datatype} without rounding")
     if column.refused:
         cause += ", or a code that the guessed type would change"
+    if currency := column.settings.currency:
+        cause += f", in {currency} or with no symbol"
     if datatype.is_number and has_marks and (source.decimal != "." or source.thousands):
         return f"{cause}, where numbers look like 1{source.thousands or ''}234{source.decimal}5"
     return cause
@@ -176,8 +179,15 @@ class ValuePlanner:
             own = self.columns[name].type if name else TEXT
             datatype = decimal(MAX_PRECISION, max(own.scale, _SUMMED_DECIMALS))
             text: Operation = slot.shown if slot.converted else Trim(slot.text)
-            if drops_marks(datatype, self._job.source, has_marks=slot.has_marks):
-                text = PlainNumber(text, self._job.source.decimal, self._job.source.thousands)
+            settings = self.columns[name].settings if name else None
+            if settings and settings.currency:
+                amount = self._pipeline.column(f"{word}__summed")
+                self._pipeline.derive(
+                    "summed", "Money that is summed.", {amount: Amount(text, settings.currency)}
+                )
+                text = amount
+            marks = settings.marked(self._job.source) if settings else self._job.source
+            text = self._plain_number(text, datatype, marks, slot) or text
             plain, totals[word] = (self._pipeline.column(f"{word}__{role}") for role in ("figure", "summand"))
             self._pipeline.derive("figures", "The text of a value that is summed.", {plain: text})
             exact[totals[word]] = Convert(plain, datatype)
@@ -360,6 +370,7 @@ class ValuePlanner:
         self._convert(columns, f"converted_{columns[0].name}")
 
     def _convert(self, columns: Iterable[EffectiveColumn], step: str) -> None:
+        amounts: dict[str, Operation] = {}
         tidied: dict[str, Operation] = {}
         converted: dict[str, Operation] = {}
         for column in columns:
@@ -372,23 +383,29 @@ class ValuePlanner:
             if ignores_spaces(column.type) and not slot.is_trimmed:
                 given = text = self._pipeline.column(f"{column.name}__trimmed")
                 tidied[text] = Trim(slot.text)
-            if plain := self._plain_number(column, slot):
+            number: Operation = slot.text if slot.is_trimmed else Trim(slot.text)
+            if currency := column.settings.currency:
+                number = text = self._pipeline.column(f"{column.name}__amount")
+                amounts[text] = Amount(slot.text, currency)
+            if plain := self._plain_number(
+                number, column.type, column.settings.marked(self._job.source), slot
+            ):
                 text = self._pipeline.column(f"{column.name}__plain")
                 tidied[text] = plain
             converted[column.name] = self._conversion(column, text)
             self._report_misfit(column, slot, given)
+        self._pipeline.derive("amounts", "Drop the currency, and put the sign first.", amounts)
         self._pipeline.derive("tidied", "Drop the spaces and digit groups that conversions ignore.", tidied)
         self._pipeline.derive(
             step, "Convert. A value that would change becomes NULL, and is reported below.", converted
         )
 
-    def _plain_number(self, column: EffectiveColumn, slot: Slot) -> PlainNumber | None:
-        source = self._job.source
-        if drops_marks(column.type, source, has_marks=slot.has_marks):
-            return PlainNumber(
-                slot.text if slot.is_trimmed else Trim(slot.text), source.decimal, source.thousands
-            )
-        return None
+    @staticmethod
+    def _plain_number(
+        text: Operation, datatype: DataType, marks: ReadOptions, slot: Slot
+    ) -> PlainNumber | None:
+        drops = drops_marks(datatype, marks, has_marks=slot.has_marks)
+        return PlainNumber(text, marks.decimal, marks.thousands) if drops else None
 
     def _conversion(self, column: EffectiveColumn, text: str) -> Convert:
         formats = self._formats(column)
@@ -419,10 +436,13 @@ class ValuePlanner:
         is_sifted = slot.text in self._pipeline.sifted
         is_json_null = None if is_sifted else json_null(column.type, given)
         is_misfit = all_of(present(given), IsNull(name), Not(is_json_null) if is_json_null else None)
-        message = misfit(column, self._formats(column), self._job.source, has_marks=slot.has_marks)
+        marks = column.settings.marked(self._job.source)
+        message = misfit(column, self._formats(column), marks, has_marks=slot.has_marks)
         is_new = None if is_sifted else unless(slot.failed)
         is_typical = not (
-            column.stored_as or drops_marks(column.type, self._job.source, has_marks=slot.has_marks)
+            column.stored_as
+            or column.settings.currency
+            or drops_marks(column.type, marks, has_marks=slot.has_marks)
         )
         typical = Convert("", column.type, self._formats(column), column.keeps_digits, refused=column.refused)
         self._pipeline.fail(

@@ -17,7 +17,7 @@ SCHEMA_FILE = "schema_file"
 
 _NO_SETTINGS = ("name", "origin", "warnings", "previous_projects")
 # Writing one of these differs from leaving it out, even with its default value.
-_COUNT_WHEN_WRITTEN = ("value", "validate", "else", "header_offset", "short_records")
+_COUNT_WHEN_WRITTEN = ("value", "validate", "else", "header_offset", "short_records", "thousands")
 
 
 def define(job: Job, saved: Sequence[SavedColumn]) -> dict[str, Any]:

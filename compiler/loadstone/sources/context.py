@@ -82,7 +82,7 @@ class JobContexts:
     def context(self, name: str, file: str | None) -> Context:
         job = self._job
         listed = job.columns.get(self._listed_as(name))
-        if listed and (listed.sql is not None or listed.is_constant):
+        if listed and (listed.sql is not None or listed.is_constant or listed.spells_numbers):
             return Context()
         word = (listed.source if listed else None) or name
         if file is None or (sample := self._sample(file)) is None:

@@ -26,6 +26,13 @@ NUMBER = f"{_MANTISSA}([eE][+-]?[0-9]+)?"
 SCIENTIFIC = f"{_MANTISSA}[eE][+-]?[0-9]{{1,3}}"
 DOUBLE_DIGITS = 15  # every number of this many digits survives a double
 
+_SYMBOL, _LONGEST_AMOUNT = "~", 100
+# By sign: how money may be written, with 9 for the number and no spaces.
+_FRAMES = {
+    "": ("9", "~9", "9~", "+9", "+~9", "~+9", "+9~"),
+    "-": ("-9", "-~9", "~-9", "-9~", "9-", "~9-", "9~-", "9-~", "(9)", "(~9)", "(9~)", "~(9)", "(9)~"),
+}
+
 _DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
 _TIME = "([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9]([.][0-9]{1,6}0*)?)?"
 _OFFSET = "Z| ?[+-](0[0-9]|1[0-4])(:?[0-5][0-9])?"
@@ -158,6 +165,27 @@ class Conversions(ABC):
         if decimal != ".":
             plain = self.functions.replace(plain, decimal, ".")
         return when(self.functions.matches(value, f"[+-]?{whole}({point}[0-9]*)?([eE][+-]?[0-9]+)?"), plain)
+
+    def amount(self, value: Node, currency: str) -> Node:
+        """With no regular expression, which not every engine has. What stands around the number tells."""
+        functions, text = self.functions, self.sql.text
+        marked = functions.replace(value, currency, _SYMBOL)
+        for space in group_marks(" ")[1:]:
+            marked = functions.replace(marked, space, " ")
+        digits = marked
+        for mark in f"{_SYMBOL}()+-":
+            digits = functions.replace(digits, mark, "")
+        digits = functions.trim(digits)
+        frame = functions.replace(call("REPLACE", marked, digits, text("9")), " ", "")
+        is_sound = all_of(
+            binary(functions.length(value), "<=", _LONGEST_AMOUNT),
+            binary(functions.position(value, text(_SYMBOL)), "=", 0),
+        )
+        signs = (
+            (functions.one_of(frame, [*map(text, frames)], TEXT), text(sign))
+            for sign, frames in _FRAMES.items()
+        )
+        return when(is_sound, functions.concat(case(*signs), digits))
 
     def narrowed(self, converted: Node, datatype: DataType, native: str) -> Node:
         """The value, if a target column of a narrower native type stores it unchanged."""

@@ -69,13 +69,15 @@ class Expressions:
         return NULL
 
     def _from_text(
-        self, operation: op.Clock | op.Trim | op.PlainNumber | op.Convert | op.Rewrite | op.AsText
+        self, operation: op.Clock | op.Trim | op.Amount | op.PlainNumber | op.Convert | op.Rewrite | op.AsText
     ) -> Node:
         match operation:
             case op.Clock(moment):
                 return self.functions.clock(moment)
             case op.Trim(value):
                 return self.trimmed(self.value(value))
+            case op.Amount(value, currency):
+                return self.calls(named.amount(self.conversions, currency), self.value(value))
             case op.PlainNumber(value):
                 return self.calls(named.plain_number(self.conversions, operation), self.value(value))
             case op.Convert(value):

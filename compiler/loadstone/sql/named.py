@@ -71,6 +71,14 @@ def plain_number(conversions: Conversions, number: PlainNumber) -> Function:
     )
 
 
+def amount(conversions: Conversions, currency: str) -> Function:
+    return Function(
+        f"amount_{fingerprint(currency)}",
+        f"An amount such as {currency}5, 5 {currency}, ({currency}5) or 5-, respelled as 5 or -5.",
+        lambda value: conversions.amount(value, currency),
+    )
+
+
 def reformatted(conversions: Conversions, source: str, result: str) -> Function:
     return Function(
         f"reformatted_{fingerprint(source, result)}",

@@ -1,5 +1,6 @@
 """Keys of a job that do not go together, and names that are wrong whatever its source holds."""
 
+import re
 from collections.abc import Iterator
 from itertools import combinations
 
@@ -127,6 +128,35 @@ def rerun_mistakes(job: Job) -> Iterator[Mistake]:
         )
 
 
+def _number_mistakes(job: Job, name: str) -> Iterator[Mistake]:
+    column, path = job.columns[name], ("columns", name)
+    if not column.spells_numbers:
+        return
+    marks = column.marked(job.source)
+    if not (column.type and column.type.is_number) or column.sql is not None or column.is_constant:
+        message = (
+            "`decimal`, `thousands` and `currency` say how the source writes a number, and "
+            f"`{name}` reads none"
+        )
+        yield Mistake(
+            path, message, 'read it from the source with a type such as "decimal(12,2)", or remove them'
+        )
+    for key, mark in {"decimal": column.decimal, "thousands": column.thousands}.items():
+        if mark is not None and (len(mark) != 1 or mark.isalnum() or mark in "+-()~"):
+            yield Mistake(
+                (*path, key), f"`{key}` takes one mark that is no part of a number", 'write it as in ","'
+            )
+    if marks.decimal == marks.thousands:
+        fix = 'for 1.234,50 write `decimal: ","` and `thousands: "."`'
+        yield Mistake((*path, "thousands"), f"`{name}` has the same mark for `decimal` and `thousands`", fix)
+    if column.currency is not None and (
+        not column.currency.strip(".,'") or re.search(r"[\d\s()+~-]", column.currency)
+    ):
+        yield Mistake(
+            (*path, "currency"), f"`{column.currency}` is no symbol", "write it as in £, EUR or kr."
+        )
+
+
 def column_mistakes(job: Job) -> Iterator[Mistake]:
     first_spellings: dict[str, str] = {}
     for name, column in job.columns.items():
@@ -154,6 +184,7 @@ def column_mistakes(job: Job) -> Iterator[Mistake]:
         if column.format and column.type and not column.type.is_temporal:
             message = f"`format` is for dates and times, and `{name}` is {column.type}"
             yield Mistake((*path, "format"), message, "change the type, or remove `format`")
+        yield from _number_mistakes(job, name)
         if column.accepted == ():
             yield Mistake((*path, "accepted"), "an empty `accepted` accepts no value", "list the values")
 
