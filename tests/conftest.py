@@ -11,6 +11,7 @@ from hypothesis.internal.conjecture import providers
 from tests.engines.gaps import gap_of
 from tests.harness import Site
 
+os.environ["DBT_ENGINE_PROFILES_DIR"] = os.devnull  # So that no test finds the profiles in ~/.dbt.
 os.environ["SNOWFLAKE_DISABLE_PLATFORM_DETECTION"] = "true"
 # A shell starts a background job with SIGINT ignored, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -24,6 +24,7 @@ GAPS = {
         "test_a_wider_type_widens_*": "it cannot replace a decimal column with another",
         "test_more_decimals_widen_*": "it cannot replace a decimal column with another",
         "test_another_change_takes_*-types2-*": "it cannot replace a decimal column with another",
+        "test_a_description_becomes_*": "it cannot change a column's comment",
         "test_append_reads_each_file_once_*": "it cannot add a column",
         "test_first_values_type_a_key_that_was_null*": "it cannot replace a text column with a variant",
         "test_the_first_format_is_migrated*": "it cannot add a column",

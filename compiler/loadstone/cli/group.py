@@ -12,6 +12,8 @@ from loadstone.core.errors import LoadstoneError, ProjectError, suggest
 # The summaries are here so that --help imports no command.
 COMMANDS = {
     "init": "Start a small project that runs.",
+    "new": "Write a job that loads these files, or a table.",
+    "test": "Run the tests in job files, with no data or warehouse.",
     "compile": "Write each job's SQL, with no connection.",
     "plan": "Say what a change does to jobs, rows and tables.",
     "run": "Run jobs in dependency order.",
@@ -27,6 +29,7 @@ COMMANDS = {
     "profile": "Describe the columns of data files.",
     "validate": "Check data files against their metadata.",
     "report": "Write an HTML page of jobs, runs and rejects.",
+    "dbt-sources": "Describe the targets as sources for dbt.",
     "debug": "Check the project and its connection.",
 }
 # Any other is the `command` of the module of its name.
@@ -40,7 +43,7 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
         if cmd_name not in COMMANDS:
             ctx.fail(f"There is no command `{terminal.printable(cmd_name)}`: {suggest(cmd_name, COMMANDS)}")
-        module = import_module(f"loadstone.cli.{_SHARING_A_MODULE.get(cmd_name, cmd_name)}")
+        module = import_module(f"loadstone.cli.{_SHARING_A_MODULE.get(cmd_name, cmd_name.replace('-', '_'))}")
         command: click.Command = getattr(module, cmd_name if cmd_name in _SHARING_A_MODULE else "command")
         return command
 

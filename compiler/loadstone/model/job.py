@@ -42,6 +42,7 @@ from loadstone.model.fields import (
 )
 from loadstone.model.modes import DEFAULT_MODE, MODES, Mode, WriteMode
 from loadstone.model.reading import OptionalMark, ReadOptions
+from loadstone.model.testing import JobTest
 
 DEFAULT_GRAMMAR = "duckdb"  # the dialect that users write SQL in, unless their project names another
 CONTROL_ROWS = "rows"  # the group of a control pattern that counts the records
@@ -244,6 +245,7 @@ class Column(Model):
 
     short_for = "type"
 
+    description: Text = option("", "What it holds. It becomes the column's comment.")
     type: TypeSpelling | None = option(
         None, "The column's type. By default the inherited type, or else text."
     )
@@ -416,6 +418,7 @@ class JobSettings(Model):
     load_batch_size: Positive | None = option(None, "The most rows in one staged part. It changes no result.")
     pre_sql: Many[Sql] = option((), "Statements that run before reading, outside the job's transaction.")
     post_sql: Many[Sql] = option((), "Statements that run after the commit.")
+    tests: ByName[JobTest] = option({}, "Examples of rows and their outcome, by name, for `loadstone test`.")
 
 
 @dataclass(frozen=True)

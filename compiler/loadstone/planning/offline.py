@@ -149,7 +149,7 @@ class _OfflineCatalog(Catalog):
         if columns or table != job.target.table or not job.inherit.startswith("target"):
             return columns
         if self.prior.saved:
-            return _saved_target(job, self.prior)
+            return saved_target(job, self.prior)
         if (columns := self.planner.describe(table)) is None:
             raise unknown_source(job, f"the columns of {table}")
         return columns
@@ -164,7 +164,7 @@ class _OfflineCatalog(Catalog):
         """It may exist by the time that the job runs."""
 
 
-def _saved_target(job: Job, prior: PriorSchema) -> list[TableColumn]:
+def saved_target(job: Job, prior: PriorSchema) -> list[TableColumn]:
     """The table that a job inherits from, as its schema file describes it. It must have the keys, too."""
     types = {column.name: column.type for column in prior.saved if not column.skip}
     keys = [listed_name(word) for word in (*job.target.key, *job.target.partition_by)]

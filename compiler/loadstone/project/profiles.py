@@ -1,5 +1,6 @@
 """Picks the output from a `profiles.yml` in dbt's shape. Credentials are rendered only on connecting."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -29,6 +30,7 @@ from loadstone.project.parsing.yaml_file import (
 from loadstone.project.project_file import ProjectFile
 
 DEFAULT_TARGET = "dev"
+_DBT_FOLDERS = ("DBT_ENGINE_PROFILES_DIR", "DBT_PROFILES_DIR")  # environment variables
 _CONNECTION_TYPES = (*dict.fromkeys(SCHEMES.values()), "sqlite")  # besides the engines
 
 _SECRET_KEY = re.compile(r"(pass(word|phrase|code|wd)?|pwd|token|secret|key|sas|connection_?string)($|_)")
@@ -117,13 +119,16 @@ def _find_profile(
 ) -> "_Profile | None":
     asked = project and project.profile
     folder = choice.profiles_dir.expanduser().absolute() if choice.profiles_dir else choice.root
-    if (path := find_yaml(folder, "profiles")) is None:
+    path = find_yaml(folder, "profiles")
+    if path is None and not choice.profiles_dir and (asked or project is None):
+        folder = Path(next(filter(None, map(os.environ.get, _DBT_FOLDERS)), "~/.dbt")).expanduser().absolute()
+        path = find_yaml(folder, "profiles")
+    if path is None:
         if choice.profiles_dir or asked or choice.target not in (None, DEFAULT_TARGET):
             wanted = f"the target `{choice.target}`" if choice.target else "the profile"
             fix = "add the file, or name its folder with --profiles-dir"
-            raise ProjectError(
-                [Diagnostic(f"there is no profiles.yml in {folder} to give {wanted}", fix=fix)]
-            )
+            where = folder if choice.profiles_dir or folder == choice.root else f"{choice.root} or {folder}"
+            raise ProjectError([Diagnostic(f"there is no profiles.yml in {where} to give {wanted}", fix=fix)])
         return None
     diagnostics: list[Diagnostic] = []
     document = read_yaml(path, choice.root, diagnostics, is_secret=True)

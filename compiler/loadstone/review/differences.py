@@ -13,7 +13,7 @@ from loadstone.project.definition import SCHEMA_FILE, plain
 Kind = Literal["added", "removed", "changed", "reordered", "renamed"]
 
 # Keys that only name or describe a job.
-LABELS = ("description", "tags", "previous_names", "path")
+LABELS = ("description", "tags", "previous_names", "path", "tests")
 # A table's columns, and those of a file with no header, go by this order.
 _ORDERED = (("columns",), (SCHEMA_FILE,))
 _ABSENT: Any = object()
@@ -81,7 +81,9 @@ def _between_lists(old: list[Any], new: list[Any], path: KeyPath, item: Any) -> 
 
 def _change(path: KeyPath, kind: Kind, old: Any, new: Any) -> Change:
     key = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)[1:]
-    return Change(key, kind, old, new, path[0] in LABELS)
+    return Change(
+        key, kind, old, new, path[0] in LABELS or (path[0], *path[2:]) == ("columns", "description")
+    )
 
 
 def _inner(annotation: Any) -> Any:

@@ -41,6 +41,7 @@ class TableColumn:
     default: str | None = None  # SQL in the engine's dialect
     is_partition: bool = False  # the table's storage is divided by it
     traits: frozenset[str] = frozenset()  # what else its own dialect must know of it
+    comment: str = ""  # where its engine tells
 
     @property
     def is_padded(self) -> bool:

@@ -77,7 +77,7 @@ class CommitSql:
     def _prepare_target(self, position: int) -> list[Step]:
         tables, write = self.ledger.tables, self.plan.writes[position]
         create = tables.prepare_target(self.plan, write)
-        alter = tables.alter_target(write)
+        alter = [*tables.alter_target(write), *tables.comment_columns(self.plan, write)]
         self.targets.append(target := target_writes(self.writes, write))
         log = target.log or LogWrites((), (), (), ())
         # Where that DELETE commits, the record goes with it, so that any later run loads the table again.

@@ -10,7 +10,8 @@ from loadstone.plan.model import Plan
 
 # The keys that the statements spell out, that a sentence of their own covers, or that change no run.
 _SHOWN = {
-    "": {"description", "tags", "columns", "rules", "filter", "checks", "pre_sql", "post_sql", "inherit"},
+    "": {"description", "tags", "columns", "rules", "filter", "checks", "pre_sql", "post_sql", "inherit"}
+    | {"tests"},
     "source": {"files", "table", "query", "rules", "read", "watermark", *ReadOptions.model_fields},
     "target": {"table", "mode", "key", "partition_by", "where", "on_missing"},
     "rejects": {"table", "max_percent"},

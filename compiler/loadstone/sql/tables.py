@@ -44,6 +44,7 @@ class TableSql:
     # What follows ALTER TABLE and its name.
     add_syntax: ClassVar[str] = "ADD COLUMN {definition}"
     retype_syntax: ClassVar[str] = "ALTER COLUMN {name} TYPE {type}"
+    comment_syntax: ClassVar[str] = "COMMENT ON COLUMN {table}.{name} IS {text}"  # empty where it has none
 
     def __init__(self, sql: SqlGenerator) -> None:
         self.sql = sql
@@ -169,6 +170,21 @@ class TableSql:
         layout = write.layout
         added = [self.add_column(layout.table, name, layout.columns[name].type) for name in layout.added]
         return [*(self.retype(write) if layout.retyped else ()), *self.change_types(write), *added]
+
+    def comment_columns(self, plan: Plan, write: Write) -> list[Statement]:
+        """Only those that differ, as a comment may need the table's owner."""
+        statements = []
+        for column in plan.schema.columns if self.comment_syntax else ():
+            text, held = column.settings.description.strip(), write.layout.columns.get(column.name)
+            if text and held and (comment := self.noted(text, held.type)) != held.comment:
+                table, literal = self.sql.table(write.target.table), self.sql.print(self.sql.text(comment))
+                sql = self.comment_syntax.format(table=table, name=self.sql.name(held.name), text=literal)
+                statements.append(command(StatementKind.ALTER_TABLE, sql, subject=table))
+        return statements
+
+    def noted(self, description: str, datatype: DataType) -> str:
+        """With what the engine must find in a comment to know the column's type."""
+        return description
 
     def prepare_rejects(self, plan: Plan) -> list[Statement]:
         if not plan.job.rejects.create:

@@ -20,7 +20,7 @@ from loadstone.storage.files import Storage
 # Keys that change no result.
 _LABELS = (
     *("description", "tags", "depends_on", "previous_names", "load_batch_size", "extract_chunk_size"),
-    *("archive", "freshness"),
+    *("archive", "freshness", "tests"),
 )
 # Keys that choose files or say what happens around a load, and so judge no row.
 _AROUND = (
@@ -194,6 +194,8 @@ def _without(rendered: Mapping[str, Any], keys: Sequence[str]) -> dict[str, Any]
     def kept(settings: Mapping[str, Any]) -> dict[str, Any]:
         return {key: value for key, value in settings.items() if key not in keys}
 
+    columns = {name: kept(column) for name, column in rendered.get("columns", {}).items()}
+    rendered = {**rendered, "columns": columns} if columns else rendered
     return kept(rendered) | {"source": kept(rendered["source"]), "target": [*map(kept, rendered["target"])]}
 
 

@@ -94,5 +94,11 @@ def table_column(row: Mapping[str, Any]) -> TableColumn:
     else:
         datatype, is_narrower = _NARROWER.get(name, types.TEXT), True
     return TableColumn(
-        Exact(row["name"]), datatype, native, is_narrower, row["default"], traits=frozenset(traits)
+        Exact(row["name"]),
+        datatype,
+        native,
+        is_narrower,
+        row["default"],
+        traits=frozenset(traits),
+        comment=row["comment"] or "",
     )

@@ -22,6 +22,11 @@ def range_note(datatype: DataType) -> str:
 
 
 class SnowflakeTables(TableSql):
+    comment_syntax = "ALTER TABLE {table} ALTER COLUMN {name} COMMENT {text}"
+
+    def noted(self, description: str, datatype: DataType) -> str:
+        return f"{description} ({range_note(datatype)})" if datatype.is_integer else description
+
     def create_schema(self, table: TableName) -> Statement:
         # The connection tells this from a hook's by the quotes in its subject.
         subject = ".".join(map(self.sql.quoted, table.parts[:-1]))
@@ -110,7 +115,15 @@ def table_column(row: Mapping[str, Any]) -> TableColumn:
     is_counter = (row["default"] or "").startswith(("IDENTITY", "AUTOINCREMENT"))
     default = None if is_counter else row["default"]
     traits = frozenset([MAY_BE_COLLATED] if " COLLATE " in row["type"] else [])
-    return TableColumn(Exact(row["name"]), datatype, row["type"], is_narrower, default, traits=traits)
+    return TableColumn(
+        Exact(row["name"]),
+        datatype,
+        row["type"],
+        is_narrower,
+        default,
+        traits=traits,
+        comment=row["comment"] or "",
+    )
 
 
 def result_column(field: Any, type_name: str) -> TableColumn:

@@ -55,12 +55,14 @@ def table_column(
     datatype, is_narrower = _logical(native, comment)
     # Only the type's word is raised: a struct's field names keep their case.
     spelled = re.sub(r"^\w+", lambda word: word[0].upper(), native)
-    return TableColumn(Exact(name), datatype, spelled, is_narrower, default, is_partition)
+    return TableColumn(
+        Exact(name), datatype, spelled, is_narrower, default, is_partition, comment=comment or ""
+    )
 
 
 def _logical(native: str, comment: str | None) -> tuple[DataType, bool]:
     word = re.split(r"[(< ]", native)[0]
-    if word == "string" and comment == TIME_COMMENT:
+    if word == "string" and TIME_COMMENT in (comment or ""):
         return datatypes.TIME, False
     if word in ("decimal", "varchar", "char"):
         return datatypes.parse_type(re.sub("^char", "varchar", native.partition(")")[0] + ")")), False

@@ -17,6 +17,10 @@ from loadstone.sql.trees import NULL, cast, select
 
 class SparkTables(TableSql):
     add_syntax = "ADD COLUMNS ({definition})"
+    comment_syntax = "ALTER TABLE {table} ALTER COLUMN {name} COMMENT {text}"
+
+    def noted(self, description: str, datatype: DataType) -> str:
+        return f"{description} ({TIME_COMMENT})" if datatype.kind is Kind.TIME else description
 
     def __init__(self, sql: SqlGenerator, default_format: str) -> None:
         super().__init__(sql)

@@ -37,6 +37,7 @@ _BYTES_A_CHARACTER, _WIDEST_NUMBER = 2 * UNITS_A_CHARACTER, 17
 
 class TsqlTables(TableSql):
     options = ""  # of a table that is no target
+    comment_syntax = ""
 
     def create_schema(self, table: TableName) -> Statement:
         name, text = table.parts[-2], self.sql.quote

@@ -157,7 +157,18 @@ def _number_mistakes(job: Job, name: str) -> Iterator[Mistake]:
         )
 
 
+def _test_mistakes(job: Job) -> Iterator[Mistake]:
+    for name, test in job.tests.items():
+        if test.expect is None and test.rejected is None:
+            yield Mistake(("tests", name), f"the test `{name}` checks nothing", "add `expect` or `rejected`")
+        if test.given.text is None and test.given.file is None:
+            yield Mistake(
+                ("tests", name, "given"), "`given` is empty", "write the source's text, or name a file"
+            )
+
+
 def column_mistakes(job: Job) -> Iterator[Mistake]:
+    yield from _test_mistakes(job)
     first_spellings: dict[str, str] = {}
     for name, column in job.columns.items():
         path = ("columns", name)

@@ -1,0 +1,333 @@
+"""Runs the `tests` of jobs on the local engine: each job's own SQL, less the ledger and the hooks."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from decimal import MAX_PREC, Context, Decimal
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from loadstone.core.datatypes import TEXT, VARIANT, DataType
+from loadstone.core.errors import JobError, LoadstoneError, suggest
+from loadstone.core.names import TableName
+from loadstone.engines.local import local_engine
+from loadstone.engines.session import Session
+from loadstone.model.job import Job
+from loadstone.model.reading import ReadOptions
+from loadstone.model.testing import Given, JobTest, Rejection
+from loadstone.plan.model import ERRORS, LINE
+from loadstone.plan.operations import Constant, Convert
+from loadstone.planning.catalog import LiveCatalog
+from loadstone.planning.offline import saved_target
+from loadstone.planning.planner import PlannedJob, plan_job, prior_schema
+from loadstone.project.loader import Workspace
+from loadstone.project.parsing.yaml_file import Plain
+from loadstone.readers.formats import is_data_file
+from loadstone.runner.verdicts import judge_counts
+from loadstone.schema.guess import Sample
+from loadstone.schema.matching import find_name, listed_name
+from loadstone.sources.feeds import open_feed
+from loadstone.sources.guessing import guess_types
+from loadstone.sql.script import Script
+from loadstone.sql.steps import Role
+from loadstone.sql.trees import select
+
+Row = tuple[str | None, ...]
+
+_EXACT = Context(prec=MAX_PREC)
+_JSON_WORD = re.compile(r"true|false|-?(0|[1-9][0-9]*)([.][0-9]+)?([eE][+-]?[0-9]+)?")
+_OF_EARLIER_RUNS = (Role.CLOSE_REJECTS, Role.REPLACE, Role.BEGIN, Role.COMMIT)
+# A test has one delivery, which comes from no store.
+_WITHOUT = dict.fromkeys(("connection", "stage", "archive", "freshness", "watermark", "query", "read"))
+
+
+@dataclass
+class Outcome:
+    job: str
+    test: str
+    error: str | None = None  # why the job could not run
+    missing: list[dict[str, str | None]] = field(default_factory=list)  # rows of `expect`
+    unexpected: list[dict[str, str | None]] = field(default_factory=list)  # rows of the target
+    not_rejected: list[dict[str, Any]] = field(default_factory=list)  # entries of `rejected`
+    also_rejected: list[dict[str, Any]] = field(default_factory=list)
+
+    @property
+    def has_passed(self) -> bool:
+        return not (self.error or self.missing or self.unexpected or self.not_rejected or self.also_rejected)
+
+
+def run_tests(workspace: Workspace, jobs: Sequence[Job]) -> Iterator[Outcome]:
+    with (
+        TemporaryDirectory(prefix="loadstone-") as scratch,
+        local_engine(Path(scratch), "test", workspace.root) as engine,
+    ):
+        for job in jobs:
+            for name, test in job.tests.items():
+                outcome = Outcome(job.name, name)
+                with TemporaryDirectory(dir=scratch) as folder:
+                    trial = _Trial(workspace, job, test, Session(engine), Path(folder))
+                    try:
+                        trial.run(outcome)
+                    except LoadstoneError as error:
+                        outcome.error = str(error)
+                    finally:
+                        trial.tidy()
+                yield outcome
+
+
+class _Trial:
+    def __init__(self, workspace: Workspace, job: Job, test: JobTest, session: Session, folder: Path) -> None:
+        self._workspace, self._job, self._test, self._session, self._folder = (
+            workspace,
+            job,
+            test,
+            session,
+            folder,
+        )
+        self._sql, self._tables = session.dialect.sql, session.dialect.ledger.tables
+        self._made = [job.target.table, job.reject_table, *filter(None, [job.target.change_log])]
+        self._script: Script | None = None
+
+    def run(self, outcome: Outcome) -> None:
+        test, table = self._test, self._job.target.table
+        for name, rows in test.tables.items():
+            self._made.append(other := self._workspace.output.qualify(_table_name(name)))
+            self._create(other, self._guessed(rows), rows)
+        job, workspace = self._on_given(test.given)
+        prior = prior_schema(self._workspace, job, ())
+        for each in self._made:
+            self._attach(each)
+
+        def plan() -> PlannedJob:
+            feed = open_feed(workspace, job)
+            feed.choose_among(job.source.files)
+            return plan_job(workspace.name, feed, LiveCatalog(self._session), prior)
+
+        if job.inherit.startswith("target"):
+            types = {column.name: column.type for column in saved_target(job, prior)}
+            self._create(table, self._guessed(test.existing) | types, test.existing)
+        elif test.existing:
+            columns = plan().schema.targets[0].columns
+            types = {name: column.type for name, column in columns.items()}
+            others = {
+                name: kind
+                for name, kind in self._guessed(test.existing).items()
+                if not find_name(name, types)
+            }
+            self._create(table, types | others, test.existing)
+        self._load(plan())
+        if test.expect is not None:
+            outcome.missing, outcome.unexpected = self._differences(test.expect)
+        if test.rejected is not None:
+            outcome.not_rejected, outcome.also_rejected = _unmatched(test.rejected, self._failures())
+
+    def _on_given(self, given: Given) -> tuple[Job, Workspace]:
+        """The job as it reads that one file, and a workspace in which it is found."""
+        job, root, text, name = self._job, self._workspace.root, given.text, given.file
+        if name is None and text and "\n" not in text and is_data_file(Path(text)):
+            text, name = None, text
+        if text is not None:
+            pattern = job.source.files[0].rpartition("/")[2] if job.source.files else ""
+            ending = re.sub(r"(?i)\.(gz|bz2|zst|zip)$", "", pattern)
+            name = name or "given" + (Path(ending).suffix if is_data_file(Path(ending)) else ".csv")
+            root, name = self._folder, "/".join(part for part in Path(name).parts if part not in ("..", "/"))
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
+            (root / name).write_text(text, "utf-8", newline="")
+        elif not (root / (name or "")).is_file():
+            raise JobError(f"`given` names {name}, which is no file. Paths start at the project's folder")
+        keys = _WITHOUT | {"files": (name,), "table": (), "partial_load": False, "on_change": "fail"}
+        keys |= {"encoding": "utf-8"} if text is not None else {}
+        keys |= {"control": None} if job.source.control and job.source.control.suffix else {}
+        changes = {
+            "source": job.source.model_copy(update=keys),
+            "targets": (job.target.model_copy(update={"create": True, "allow_empty": True}),),
+            "rejects": job.rejects.model_copy(update={"create": True, "max_percent": 100}),
+            "pre_sql": (),
+            "post_sql": (),
+            "file_options": {},
+        }
+        return job.model_copy(update=changes), replace(self._workspace, root=root)
+
+    def _load(self, planned: PlannedJob) -> None:
+        session, source = self._session, planned.source
+        script = self._script = planned.script()
+        records = source.land(session, script, self._folder).records
+        rows = session.execute(script.statements(Role.COUNT_VERDICTS)[0]).rows
+        if failure := judge_counts(
+            script.plan, rows, records, source, lambda _: {}, is_resumed=False
+        ).failure:
+            raise JobError(failure)
+        session.values |= {
+            "loaded_at": str(datetime.now(UTC).replace(tzinfo=None)),
+            "file_order": "",
+            "failed_files": "",
+        }
+        steps = (
+            step for step in script.commit if not step.statement.shared and step.role not in _OF_EARLIER_RUNS
+        )
+        session.execute_all(step.statement for step in steps)
+
+    def _attach(self, table: TableName) -> None:
+        if table.database:
+            self._session.connection.execute(
+                f"ATTACH IF NOT EXISTS ':memory:' AS {self._sql.name(table.database)}"
+            )
+
+    def _guessed(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, DataType]:
+        samples = {word: Sample([_text(row.get(word)) for row in rows]) for word in _words(rows)}
+        guesses = guess_types(
+            {word: each for word, each in samples.items() if each}, ReadOptions.model_construct()
+        )
+        return {listed_name(word): guesses.get(word, TEXT) for word in samples}
+
+    def _create(
+        self, table: TableName, types: Mapping[str, DataType], rows: Sequence[Mapping[str, Any]]
+    ) -> None:
+        if not types:
+            raise JobError(f"nothing tells the columns of {table}. Give it a row, or the job a schema file")
+        self._attach(table)
+        self._session.execute_all(
+            [self._tables.create_schema(table), self._tables.create_table(table, types)]
+        )
+        names, texts = self._converted(rows, types, table)
+        if texts:
+            constants = ([*map(self._sql.constant, map(Constant, row, [TEXT] * len(row)))] for row in texts)
+            query = "\nUNION ALL\n".join(self._sql.print(select(row)) for row in constants)
+            columns = [*map(self._sql.name, names)]
+            self._session.execute(
+                self._sql.statement("insert", table=self._sql.table(table), columns=columns, query=query)
+            )
+
+    def _converted(
+        self, rows: Sequence[Mapping[str, Any]], types: Mapping[str, DataType], table: TableName
+    ) -> tuple[list[str], list[Row]]:
+        """The columns that these rows name, and each row's values as the engine prints them."""
+        sql, dialect, words, names = self._sql, self._session.dialect, _words(rows), []
+        for word in words:
+            if (name := find_name(word, types)) is None:
+                raise JobError(f"{table} has no column `{word}`; {suggest(word, types)}")
+            names.append(name)
+        if not words:
+            return [], [()] * len(rows)
+        given = [
+            [_text(row.get(word), types[name]) for word, name in zip(words, names, strict=True)]
+            for row in rows
+        ]
+        listed = ", ".join(
+            f"({', '.join(sql.print(sql.constant(Constant(t, TEXT))) for t in row)})" for row in given
+        )
+        values = (
+            dialect.functions.as_text(
+                dialect.conversions.convert(sql.column(n), Convert(n, types[n])), types[n]
+            )
+            for n in names
+        )
+        source = f"(VALUES {listed}) AS given({', '.join(map(sql.name, names))})"
+        query = select(map(sql.alias, values, names), source)
+        found = [tuple(row.values()) for row in self._session.read(sql.selection(query)).rows]
+        for texts, row in zip(given, found, strict=True):
+            for name, text, value in zip(names, texts, row, strict=True):
+                if text is not None and value is None:
+                    raise JobError(f"the test's `{text}` is no {types[name]}, which `{name}` is")
+        return names, found
+
+    def _differences(self, expected: Sequence[Mapping[str, Any]]) -> tuple[list[Any], list[Any]]:
+        sql, table = self._sql, self._job.target.table
+        columns = {column.name.lower(): column for column in self._session.connection.describe(table) or ()}
+        types = {name: column.type for name, column in columns.items()}
+        names, wanted = self._converted(expected, types, table)
+        if not names:  # Then only their number counts, and all of a row is shown.
+            names, wanted = [*types], [(None,) * len(types)] * len(wanted)
+        texts = (
+            sql.alias(self._session.dialect.functions.column_text(columns[name]), name) for name in names
+        )
+        held = [
+            tuple(row.values())
+            for row in self._session.read(sql.selection(select(texts, sql.table(table)))).rows
+        ]
+
+        def counted(rows: Sequence[Row]) -> Counter[Row]:
+            kinds = [types[name] for name in names]
+            return Counter(tuple(map(_canonical, row, kinds)) for row in rows)
+
+        mine, theirs = counted(wanted), counted(held)
+        missing, unexpected = (
+            [dict(zip(names, row, strict=True)) for row in each.elements()]
+            for each in (mine - theirs, theirs - mine)
+        )
+        return missing, unexpected
+
+    def _failures(self) -> list[dict[str, Any]]:
+        sql = self._sql
+        rows = self._session.read(
+            sql.selection(select(map(sql.column, (LINE, ERRORS)), sql.table(self._job.reject_table)))
+        ).rows
+        failures = ({"line": row[LINE], **failure} for row in rows for failure in json.loads(row[ERRORS]))
+        return sorted(failures, key=lambda failure: failure["line"])
+
+    def tidy(self) -> None:
+        self._session.tidy(
+            [*(self._script.clean if self._script else ()), *map(self._tables.drop_table, self._made)]
+        )
+
+
+def _unmatched(expected: Sequence[Rejection], found: list[dict[str, Any]]) -> tuple[list[Any], list[Any]]:
+    """The entries that no failure fits, and the failures that are left. Those that say most pick first."""
+    lacking = []
+    for wanted in sorted((each.model_dump(exclude_none=True) for each in expected), key=len, reverse=True):
+        keys = wanted | ({"column": listed_name(wanted["column"])} if "column" in wanted else {})
+        if match := next((each for each in found if keys.items() <= each.items()), None):
+            found.remove(match)
+        else:
+            lacking.append(wanted)
+    return lacking, found
+
+
+def _table_name(text: str) -> TableName:
+    try:
+        return TableName.parse(text)
+    except ValueError as error:
+        raise JobError(f"`tables` has `{text}`, which names no table") from error
+
+
+def _words(rows: Sequence[Mapping[str, Any]]) -> list[str]:
+    return [*dict.fromkeys(word for row in rows for word in row)]
+
+
+def _text(value: Any, datatype: DataType = TEXT) -> str | None:
+    if value is None or (isinstance(value, str) and datatype != VARIANT):
+        return value and str(value)
+    return value if isinstance(value, str) and value.lstrip()[:1] in ("{", "[") else _as_json(value)
+
+
+def _as_json(value: Any) -> str:
+    """A number keeps the digits that were typed."""
+    if isinstance(value, Mapping):
+        return (
+            "{" + ", ".join(f"{json.dumps(str(key))}: {_as_json(each)}" for key, each in value.items()) + "}"
+        )
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_as_json, value))}]"
+    return (
+        str(value)
+        if isinstance(value, Plain) and _JSON_WORD.fullmatch(value)
+        else json.dumps(value, default=str)
+    )
+
+
+def _canonical(text: str | None, datatype: DataType) -> str | None:
+    """Spacing, the order of keys and a number's spelling do not count in a variant."""
+    if text is None or datatype != VARIANT:
+        return text
+
+    def number(digits: str) -> Plain:
+        return Plain(f"{Decimal(digits).normalize(_EXACT):f}")
+
+    def in_order(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        return dict(sorted(pairs, key=lambda pair: pair[0]))
+
+    return _as_json(json.loads(text, parse_float=number, parse_int=number, object_pairs_hook=in_order))

@@ -1,0 +1,115 @@
+import json
+
+import pytest
+import yaml
+
+JOB = {
+    "source": {"files": "in/*.csv", "separator": ";", "decimal": ","},
+    "columns": {"id": "integer", "price": {"type": "decimal(5,2)", "min": 0}},
+    "target": {"table": "raw.t", "mode": "merge", "key": "id"},
+    "post_sql": "select error('a hook ran')",
+}
+
+
+def outcomes(site, tests, **changes):
+    site.job(yaml.safe_dump(JOB | changes | {"tests": tests}, sort_keys=False))
+    done = site.command("test", "--json")
+    found = {each.pop("test"): each for each in json.loads(done.stdout)["tests"]}
+    assert done.returncode == any(not each["passed"] for each in found.values())
+    return {
+        name: {key: value for key, value in each.items() if value and key != "job"}
+        for name, each in found.items()
+    }
+
+
+def test_each_test_starts_afresh_and_says_what_differs(site):
+    site.write({"samples/a.csv": "id;price\n7;1\n", "loadstone.yml": "name: site\nprofile: not_there\n"})
+    given, rows = "id;price\n1;1,5\n2;-1\nx;y\n", [{"ID": 1, "price": 1.5}]
+    rejected = [{"line": 4}, {"line": 4, "column": "id"}, {"rule": "range"}]
+    found = outcomes(
+        site,
+        {
+            "all": {"given": given, "expect": rows, "rejected": rejected},
+            "merge": {
+                "given": given,
+                "existing": [{"id": 1, "note": "a"}, {"id": 5}],
+                "expect": [{"id": 1, "note": "a"}, {"id": 5}],
+            },
+            "file": {"given": "samples/a.csv", "expect": [{"id": 7}], "rejected": []},
+            "none": {"given": "id;price\nx;1\n", "expect": []},
+            "twice": {"given": given, "expect": rows * 2},
+            "rounded": {"given": given, "expect": [{"price": 1.501}]},
+            "other": {
+                "given": "id;price\n1;-1\n2;2\n",
+                "expect": [{"id": 3}],
+                "rejected": [{"rule": "type"}],
+            },
+            "typo": {"given": given, "expect": [{"prize": 1}]},
+            "lacking": {"given": "id\n1\n", "expect": []},
+        },
+    )
+    assert [name for name, each in found.items() if each == {"passed": True}] == [
+        "all",
+        "merge",
+        "file",
+        "none",
+    ]
+    assert found["twice"] == {"missing": [{"id": "1", "price": "1.50"}]}
+    assert "is no decimal(5,2)" in found["rounded"]["error"]
+    assert found["other"] == {
+        "missing": [{"id": "3"}],
+        "unexpected": [{"id": "2"}],
+        "not_rejected": [{"rule": "type"}],
+        "also_rejected": [{"line": 2, "column": "price", "rule": "range", "message": "below the min of 0"}],
+    }
+    assert "did you mean `price`" in found["typo"]["error"]
+    assert "price" in found["lacking"]["error"]
+    assert not [*site.root.glob("*.duckdb"), *site.root.glob("target")]
+    assert "  not expected  2\n" in site.command("test").stdout
+
+
+def test_a_history_a_reference_and_a_name(site):
+    test = {
+        "given": {"file": "in/shop_ldn.csv", "text": "id;at;who\n1;2026-02-01;5\n2;2026-02-01;6\n"},
+        "existing": [{"id": 1, "who": 4, "_valid_from": "2026-01-01"}],
+        "tables": {"people": [{"who": 5}]},
+        "expect": [{"who": 4, "_valid_to": "2026-02-01"}, {"who": 5, "shop": "ldn"}],
+        "rejected": {"line": 3, "rule": "reference"},
+    }
+    found = outcomes(
+        site,
+        {"t": test},
+        source={"files": "in/*.csv", "path_pattern": r"shop_(?P<shop>\w+)"},
+        columns={"at": "date", "who": {"type": "integer", "references": "people"}},
+        target={"table": "t", "mode": "history", "key": "id", "order_by": "at"},
+    )
+    assert found == {"t": {"passed": True}}
+
+
+@pytest.mark.parametrize(
+    ("source", "given"),
+    [
+        ({"files": "*.jsonl.gz"}, '{"doc": {"b": [1.50, "2"], "a": true}}\n'),
+        (
+            {"connection": "shop", "table": "a", "watermark": "doc"},
+            'doc\n"{""b"": [1.5, ""2""], ""a"": true}"\n',
+        ),
+    ],
+)
+def test_other_sources_and_a_variant(site, source, given):
+    tests = {
+        name: {"given": given, "expect": [{"doc": {"a": True, "b": [1.5, two]}}]}
+        for name, two in (("same", "2"), ("other", 2))
+    }
+    found = outcomes(site, tests, source=source, columns={"doc": "variant"}, target="t")
+    assert [each.get("passed") for each in found.values()] == [True, None], found
+
+
+def test_tests_and_descriptions_load_nothing_again(site):
+    site.write({"a.csv": "id\n1\n"})
+    job = "source: {files: a.csv}\ncolumns: {id: {type: integer%s}}\ntarget: {table: t, mode: overwrite}\n"
+    site.job(job % "")
+    site.load()
+    before = site.compile()
+    site.job(job % ", description: Its number" + "tests: {a: {given: a.csv, expect: []}}")
+    assert (site.load().status, site.compile()) == ("up_to_date", before)
