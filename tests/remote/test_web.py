@@ -124,3 +124,18 @@ def test_keys_that_do_not_go_together(site, source, says):
     site.job(f"source: {{{source}}}\ntarget: t")
     with pytest.raises(ProjectError, match=says):
         site.compile()
+
+
+@pytest.mark.parametrize("token", ["dummy-token\n", "dummy-token\nmore"])
+def test_a_line_break_in_a_token_shows_it_nowhere(site, web, token):
+    web.replies = [(200, {"ETag": "a"}, b"id\n1\n")]
+    site.connect(web={"type": "https", "token": token})
+    site.job(f"source: {{connection: web, files: '{web.url}'}}\ntarget: t")
+    result = site.run()
+    if token.endswith("\n"):
+        assert (result.loaded, web.asked[0][1]) == (1, "Bearer dummy-token")
+    else:
+        assert (
+            result.message
+            == "`token` in profiles.yml cannot be used: it must be one line of ASCII characters"
+        )

@@ -16,8 +16,9 @@ from loadstone.cli.progress import showing_progress
 from loadstone.cli.reading import job_from_flags, with_source_options
 from loadstone.cli.run import force_option, full_refresh_option
 from loadstone.cli.summary import conclude
+from loadstone.core.addresses import SCHEMES, address_of
 from loadstone.core.errors import Diagnostic, JobError, Place, ProjectError, StartError, listing
-from loadstone.core.secrets import is_url
+from loadstone.core.secrets import is_url, mask_urls
 from loadstone.engines.registry import DEFAULT_ENGINE, get_engine
 from loadstone.model.modes import Mode
 from loadstone.model.results import JobResult
@@ -73,6 +74,11 @@ def command(
     # Paths are recorded from the database's folder, so that the working directory does not matter.
     root = database.parent
     output = _ENGINE.in_file(_ENGINE.output("load"), str(database))
+    for address in filter(None, map(address_of, files) if not source["connection"] else ()):
+        if SCHEMES.get(address.scheme) != "https":
+            raise StartError(
+                f"{mask_urls(str(address))} is a URL that needs --connection, which names one in profiles.yml"
+            )
     keys = [column.strip() for columns in key for column in columns.split(",")]
     sections: dict[str, dict[str, Any]] = {
         "source": source | {"files": _find(files, root)},

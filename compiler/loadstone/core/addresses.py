@@ -30,6 +30,11 @@ class Address(NamedTuple):
         """What stands before a key."""
         return f"{self.scheme}://{self.authority}/"
 
+    @property
+    def is_from_login(self) -> bool:
+        """`~` is the folder in which an SFTP session starts."""
+        return self.scheme == "sftp" and self.key.partition("/")[0] == "~"
+
     def __str__(self) -> str:
         return self.origin + self.key
 

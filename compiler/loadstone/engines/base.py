@@ -64,7 +64,8 @@ class Profile(BaseModel):
         except ValidationError as error:
             first = error.errors()[0]
             key = ".".join(part for part in first["loc"] if isinstance(part, str))
-            raise StartError(f"`{key}` in profiles.yml cannot be used: {first['msg'].lower()}") from None
+            cause = first.get("ctx", {}).get("error") or first["msg"].lower()
+            raise StartError(f"`{key}` in profiles.yml cannot be used: {cause}") from None
 
     @classmethod
     def given(cls, settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -262,7 +262,7 @@ def _as_setting(key: str, value: Any) -> Any:
     text, word = str(value), key.lower()
     is_flag = isinstance(value, Plain) and text.lower() in FLAGS
     if _SECRET_KEY.search(word) and not _NOT_SECRET_KEY.search(word) and not is_flag:
-        for secret in (text, *(line.strip() for line in text.splitlines() if len(line) > 16)):
+        for secret in (text, text.strip(), *(line.strip() for line in text.splitlines() if len(line) > 16)):
             remember_secret(secret)
         return text
     for match in _SECRET_IN_TEXT.finditer(text):

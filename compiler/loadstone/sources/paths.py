@@ -68,10 +68,12 @@ class Archive:
     def __init__(self, job: Job, storage: Storage) -> None:
         self._storage = storage
         self._jobs = job.all_names
-        # In a bucket or on a server, paths start at its top.
+        # In a bucket or on a server, paths start where those of `files` do.
         written, first = job.source.archive or "", address_of(job.source.files[0])
         self._origin = first.origin if first else ""
         path = PurePosixPath(address.key if (address := address_of(written)) else written).as_posix()
+        if first and first.is_from_login and not address and not path.startswith(("/", "~")):
+            path = f"~/{path}"
         self.folder = self._origin + (path.lstrip("/") if first else path)
         inside = re.escape(storage.location(self.folder))
         self._of_any_job = re.compile(rf"{inside}/[^/]+/(?:{_UNDONE}/)?{RUN_ID_PATTERN}/")

@@ -98,11 +98,18 @@ class Fingerprints:
     def held(self, record: TargetRecord) -> set[str]:
         """The files that are recorded under their name with today's content."""
         files = record.files
-        self._fetch_touched(files)
+        self._hash_touched(files)
         return {name for name in self.stamps if name in files and files[name].content_hash == self.hash(name)}
 
-    def _fetch_touched(self, files: Mapping[str, FileRecord]) -> None:
-        self._storage.fetch(name for name in self.stamps if name in files and name not in self._hashes)
+    def _hash_touched(self, files: Mapping[str, FileRecord]) -> None:
+        """Hashes them as they fit: all may have been sent again, and together be more than a run can hold."""
+        waiting = [name for name in self.stamps if name in files and name not in self._hashes]
+        while portion := self._storage.fitting(waiting):
+            self._storage.fetch(portion)
+            for name in portion:
+                self.hash(name)
+            self._storage.release(portion)
+            waiting = waiting[len(portion) :]
 
     def _moves(self, files: Mapping[str, FileRecord]) -> list[tuple[str, str]]:
         """Each recorded file that is here under another name: its old name, and today's.
@@ -110,7 +117,7 @@ class Fingerprints:
         It is at the same real path, as after the project has moved. Or it has left its old place, perhaps to
         another file, and has the content and modification time that it had there. A new delivery would not.
         """
-        self._fetch_touched(files)
+        self._hash_touched(files)
         left = [
             name for name in files if name not in self.stamps or files[name].content_hash != self.hash(name)
         ]

@@ -1,14 +1,15 @@
 """What a bucket or a server must do for its files to be read."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import ClassVar, NamedTuple
+from typing import Annotated, ClassVar, NamedTuple
 
-from pydantic import PositiveInt
+from pydantic import AfterValidator, PositiveInt
 
 from loadstone.core.addresses import Address
-from loadstone.engines.base import Profile
+from loadstone.engines.base import Profile, Text
 
 BLOCK = 1 << 20
 SECONDS_OF_SILENCE = 60
@@ -37,6 +38,25 @@ class ChangedError(Exception):
     """The file is no longer as it was listed."""
 
 
+def _shaped(pattern: str, wanted: str) -> AfterValidator:
+    """A client that is given anything else quotes it in its error, or panics."""
+
+    def checked(value: str) -> str:
+        if not re.fullmatch(pattern, value := value.strip(), re.ASCII):
+            raise ValueError(f"it must be {wanted}")
+        return value
+
+    return AfterValidator(checked)
+
+
+HeaderText = Annotated[Text, _shaped(r"[ -~]*", "one line of ASCII characters")]
+HostPart = Annotated[Text, _shaped(r"[\w.-]*", "letters, digits, dots and hyphens")]
+Endpoint = Annotated[
+    Text,
+    _shaped(r"https?://([\w.-]+|\[[\w:]+\])(:\d+)?(/[\w./~%-]*)?", "an address such as https://host:9000"),
+]
+
+
 class StoreProfile(Profile):
     """The keys of a connection."""
 
@@ -49,6 +69,7 @@ class Store(ABC):
 
     profile_type: ClassVar[type[StoreProfile]]
     can_list: ClassVar[bool] = True
+    renames: ClassVar[bool] = False  # and so a file keeps its time under a new name
 
     def __init__(self, address: Address, profile: StoreProfile, root: Path) -> None:
         """`root` is the project's folder, where a relative path in the profile starts."""

@@ -15,7 +15,10 @@ from loadstone.storage.base import (
     SECONDS_OF_SILENCE,
     ChangedError,
     Descends,
+    Endpoint,
     Entry,
+    HeaderText,
+    HostPart,
     Store,
     StoreError,
     StoreProfile,
@@ -31,7 +34,7 @@ _KEYS_A_PAGE = 1_000
 
 
 class BucketProfile(StoreProfile):
-    endpoint: Text | None = None
+    endpoint: Endpoint | None = None
     anonymous: Flag = False
     ambient_identity: Flag = False  # the machine's, for which the client asks a metadata address
 
@@ -54,6 +57,8 @@ class Bucket(Store):
     @cached_property
     def _store(self) -> Any:
         profile, config = self.profile, dict[str, Any](self._credentials())
+        if not re.fullmatch(r"([\w.-]+@)?[\w.-]+", self.address.authority, re.ASCII):
+            raise StoreError(f"no bucket can have the name `{self.address.authority}`")
         if not (config or profile.anonymous or profile.ambient_identity):
             raise StoreError(
                 f"it has no credentials. Give it {self.needs}; or `anonymous: true` for a public bucket; or "
@@ -133,10 +138,10 @@ def _given(**values: str | None) -> dict[str, str]:
 
 
 class S3Profile(BucketProfile):
-    region: Text | None = None
-    access_key_id: Text | None = None
-    secret_access_key: Text | None = None
-    session_token: Text | None = None
+    region: HostPart | None = None
+    access_key_id: HeaderText | None = None
+    secret_access_key: HeaderText | None = None
+    session_token: HeaderText | None = None
 
 
 class S3(Bucket):
@@ -154,12 +159,12 @@ class S3(Bucket):
 
 
 class AzureProfile(BucketProfile):
-    account_name: Text | None = None
-    account_key: Text | None = None
-    sas_token: Text | None = None
-    tenant_id: Text | None = None
-    client_id: Text | None = None
-    client_secret: Text | None = None
+    account_name: HostPart | None = None
+    account_key: HeaderText | None = None
+    sas_token: HeaderText | None = None
+    tenant_id: HostPart | None = None
+    client_id: HeaderText | None = None
+    client_secret: HeaderText | None = None
 
 
 class Azure(Bucket):
@@ -186,7 +191,7 @@ class Azure(Bucket):
 class GoogleProfile(BucketProfile):
     keyfile_path: Text | None = None  # of a service account
     service_account_key: Text | None = None  # that file's text
-    token: Text | None = None
+    token: HeaderText | None = None
 
 
 class Google(Bucket):

@@ -85,7 +85,7 @@ class Storage:
     def is_elsewhere(self, old: str, name: str) -> bool:
         """Whether `old` is still there, as another file than `name`."""
         if is_url(old) or is_url(name):
-            return False  # A job's URLs are all that it can know of.
+            return is_url(old) and is_url(name) and self.remote.is_elsewhere(old, name)
         try:
             return not (self.root / old).samefile(self.root / name)
         except OSError:
@@ -95,6 +95,11 @@ class Storage:
         """Downloads those that are remote, several at once."""
         if urls := [*filter(is_url, names)]:
             self.remote.fetch(urls)
+
+    def release(self, names: Iterable[str]) -> None:
+        """Their copies may make room for others."""
+        if urls := [*filter(is_url, names)]:
+            self.remote.release(urls)
 
     def fitting(self, names: Sequence[str]) -> Sequence[str]:
         """The first of these that can be downloaded together. At least one, which `fetch` may then refuse."""

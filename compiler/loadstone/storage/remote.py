@@ -54,6 +54,7 @@ class RemoteFiles:
         self._found: dict[str, list[str] | None] = {}  # by pattern
         self._listed: set[str] = set()  # the folders whose files are all among the entries
         self._copies: dict[str, Path | None] = {}  # None where it changed on the way
+        self._released: set[str] = set()
         self._numbers = count()
         self._is_over = threading.Event()
         self._bytes = 0  # in scratch
@@ -108,11 +109,18 @@ class RemoteFiles:
 
     def room_left(self, names: Sequence[str]) -> int:
         """For these, of which some may be here already."""
-        return (
-            self.room(names[0])
-            - self._bytes
-            + sum(self.size(name) for name in names if self._copies.get(name))
-        )
+        here = filter(self._copies.get, self._released.union(names))
+        return self.room(names[0]) - self._bytes + sum(map(self.size, here))
+
+    def release(self, names: Iterable[str]) -> None:
+        self._released.update(filter(self._copies.get, names))
+
+    def is_elsewhere(self, old: str, name: str) -> bool:
+        """Whether two names that have had the same content and time may yet be two deliveries."""
+        was, now = _address(old), _address(name)
+        if was.key == now.key or was.is_from_login != now.is_from_login:  # perhaps spelled another way
+            return False
+        return not self._store(now).renames or (was.origin == now.origin and self.entry(old) is not None)
 
     def size(self, name: str) -> int:
         entry = self.entry(name)
@@ -126,10 +134,15 @@ class RemoteFiles:
         return copy
 
     def fetch(self, names: Iterable[str]) -> None:
-        if not (names := [name for name in dict.fromkeys(names) if name not in self._copies]):
+        self._released.difference_update(wanted := dict.fromkeys(names))
+        if not (names := [name for name in wanted if name not in self._copies]):
             return
-        before, total, room = self._bytes, sum(map(self.size, names)), self.room(names[0])
-        if before + total > room:
+        total, room = sum(map(self.size, names)), self.room(names[0])
+        while self._released and self._bytes + total > room:
+            if copy := self._copies.pop(self._released.pop()):
+                self._bytes -= copy.stat().st_size
+                copy.unlink()
+        if (before := self._bytes) + total > room:
             raise _no_room(before + total, room)
         self.each(
             partial(self._download, room=room),
@@ -273,7 +286,8 @@ class RemoteFiles:
 
     @cached_property
     def _folder(self) -> Path:
-        folder = tempfile.mkdtemp(prefix="loadstone-", dir=self._scratch)
+        scratch = self._scratch if self._scratch and self._scratch.is_dir() else None  # A dry run makes none.
+        folder = tempfile.mkdtemp(prefix="loadstone-", dir=scratch)
         self._remove_folder = weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
         return Path(folder)
 
@@ -293,6 +307,8 @@ def _address(name: str) -> Address:
             "`connections` in "
             "profiles.yml, and name it in source.connection"
         )
+    if {".", ".."}.intersection(address.key.split("/")):
+        raise JobError(f"{name} has `.` or `..` for a folder. Write its path from the top")
     return address
 
 

@@ -50,6 +50,7 @@ class SftpProfile(StoreProfile):
 class Sftp(Store):
     profile_type = SftpProfile
     profile: SftpProfile
+    renames = True
 
     @cached_property
     def _driver(self) -> Any:
@@ -194,6 +195,8 @@ def _children(sftp: Any, folder: str) -> Iterator[tuple[str, Any]]:
         listed = sftp.listdir_attr(_path(folder))
     except FileNotFoundError:
         return
+    except UnicodeError:
+        raise StoreError(f"{_path(folder)} holds a name that is not UTF-8. Rename that file") from None
     except PermissionError as error:
         raise StoreError(f"{_path(folder)}: {_cause(error)}") from None
     for status in listed:

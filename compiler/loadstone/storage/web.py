@@ -23,6 +23,8 @@ from loadstone.storage.base import (
     ChangedError,
     Descends,
     Entry,
+    HeaderText,
+    HostPart,
     Store,
     StoreError,
     StoreProfile,
@@ -36,9 +38,9 @@ class WebProfile(StoreProfile):
     host: Text | None = None  # the only one that is sent the credentials
     user: Text | None = None
     password: Text | None = None
-    token: Text | None = None
-    headers: Mapping[str, Text] = Field(default_factory=dict)
-    query: Text | None = None  # what follows the `?`
+    token: HeaderText | None = None
+    headers: Mapping[HostPart, HeaderText] = Field(default_factory=dict)
+    query: HeaderText | None = None  # what follows the `?`
     ca_path: Text | None = None
 
 
@@ -53,7 +55,7 @@ class Web(Store):
         profile = self.profile
         if profile.host and profile.host.lower() != urlsplit(self.address.origin).hostname:
             raise StoreError(f"it is for the host {profile.host}")
-        remember_secret(query := (profile.query or "").removeprefix("?"))
+        remember_secret(query := (profile.query or "").removeprefix("?").replace(" ", "%20"))
         try:
             request = Request(
                 self.address.origin + quote(key, safe="/%:@!$&'()*+,;=") + (query and f"?{query}")

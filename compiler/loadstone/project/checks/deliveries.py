@@ -48,7 +48,7 @@ def _remote_mistakes(source: SourceConfig) -> Iterator[Mistake]:
             yield Mistake(stage, "`stage` stands for the folder of one URL in a bucket", fix)
         for key in (key for key in ("archive", "limit") if getattr(source, key) is not None):
             yield Mistake(stage, f"`stage` does not go with `{key}`", "keep one")
-    if source.archive is None or not addresses:
+    if source.archive is None or not addresses or not PurePath(source.archive.strip()).parts:
         return
     path, kept = ("source", "archive"), address_of(source.archive)
     if any(address and SCHEMES.get(address.scheme) == "https" for address in addresses):
@@ -62,6 +62,12 @@ def _remote_mistakes(source: SourceConfig) -> Iterator[Mistake]:
         yield Mistake(
             path, "a remote `archive` starts at the top, so `..` leads nowhere", "write its path from there"
         )
+    elif addresses[0] and addresses[0].scheme == "sftp":
+        starts = {address.is_from_login for address in (*addresses, kept) if address}
+        if not kept and source.archive.startswith(("/", "~")):
+            starts.add(source.archive.lstrip("/").startswith("~"))
+        if len(starts) > 1:  # Or a glob could find the archive's files under another name.
+            yield Mistake(path, "`files` and `archive` must all start at `~`, or none", "write them alike")
 
 
 def provenance_mistakes(job: Job) -> Iterator[Mistake]:
