@@ -73,8 +73,27 @@ def test_tsql_is_a_source(translated, tmp_path_factory):  # noqa: F811
     test_other_database.test_each_engine_is_a_source(translated("azuresql"), tmp_path_factory)
 
 
-def test_a_missing_file_is_not_made(site):
-    site.connect(shop={"type": "sqlite", "path": "shop.db"})
+def test_an_integer_that_no_double_holds_makes_its_column_text(site):
+    shop(site, "CREATE TABLE a (n, p POINT); INSERT INTO a VALUES (0.5, '1 2'), (9007199254740993, NULL)")
+    site.job("source: {connection: shop, query: 'select * from a; -- all'}\ntarget: t")
+    site.load()
+    assert site.rows("t") == [("0.5", "1 2"), ("9007199254740993", None)]
+
+
+def test_a_query_is_one_statement_that_only_its_database_need_understand(site):
+    with duckdb.connect(site.root / "shop.duckdb") as other:
+        other.execute("CREATE TABLE a AS SELECT 1 AS id")
+    site.connect(shop={"type": "duckdb", "path": "shop.duckdb", "schema": "main"})
+    job = "source: {connection: shop, query: '%s', watermark: id}\ntarget: t"
+    site.job(job % "select id, (id) ! as f from main.a where id isnull is false and id ^ 2 = 1")
+    assert site.load().loaded == 1
+    site.job(job % "select 1 as id) as a; drop table a; select * from (select 1 as id")
+    assert "more than one statement" in site.run().message
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "duckdb"])
+def test_a_missing_file_is_not_made(site, kind):
+    site.connect(shop={"type": kind, "path": "shop.db"})
     site.job("source: {connection: shop, table: a}\ntarget: t")
     assert "there is no file" in site.run().message
     assert not (site.root / "shop.db").exists()
@@ -131,7 +150,7 @@ def test_a_value_that_no_type_holds_is_rejected_and_not_changed(anywhere, engine
     more = "'1 month'::interval as span, array[1, 2] as list, 0.1::real as small"
     local.job(
         f'source: {{connection: shop, query: "select *, {more} from (values {rows}) v(n, d)"}}\n'
-        "rejects: {{max_percent: 100}}\ntarget: t"
+        "rejects: {max_percent: 100}\ntarget: t"
     )
     assert local.load().rejected == 3
     assert local.rows("t", "n", "span", "list", "small") == [(Decimal("1.5"), "1 mon", [1, 2], 0.1)]

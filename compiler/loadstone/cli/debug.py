@@ -2,6 +2,7 @@
 
 import platform
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
@@ -16,10 +17,12 @@ from loadstone.cli.terminal import Coloured, plural
 from loadstone.core.errors import LoadstoneError, ProjectError, StartError
 from loadstone.core.secrets import mask_all
 from loadstone.engines.registry import dialect_of
+from loadstone.model.job import Job
 from loadstone.model.output import IN_MEMORY
 from loadstone.planning.read_only import read_only_session
 from loadstone.project.loader import Workspace
 from loadstone.selftest.run import Check, SelfTest
+from loadstone.sources.feeds import open_feed
 from loadstone.sql.preflight import refusals
 from loadstone.state.ledger import inspect_ledger
 
@@ -53,6 +56,8 @@ def command(shared: Shared, selftest: bool) -> None:
     checks = [_connect(workspace)]
     if selftest and checks[0].status == "passed":
         checks += _selftest(shared, workspace)
+    first_users = {job.source.connection: job for job in reversed([*workspace.jobs.values()])}
+    checks += [_reach(workspace, job) for name, job in reversed(first_users.items()) if name]
     if shared.as_json:
         terminal.print_json(facts | {"output": settings, "checks": [*map(asdict, checks)]})
     elif not shared.quiet:
@@ -86,6 +91,16 @@ def _connect(workspace: Workspace) -> Check:
     if path and not Path(path).exists():
         return Check("connection", "passed", "the first run will create the file")
     return Check("connection", "passed", None if ledger.format else "nothing has been loaded there yet")
+
+
+def _reach(workspace: Workspace, job: Job) -> Check:
+    name = f"connection {job.source.connection}"
+    try:
+        with closing(open_feed(workspace, job)) as feed:
+            feed.reach()
+    except LoadstoneError as error:
+        return Check(name, "failed", str(error))
+    return Check(name, "passed")
 
 
 def _selftest(shared: Shared, workspace: Workspace) -> list[Check]:

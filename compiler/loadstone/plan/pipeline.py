@@ -1,10 +1,12 @@
 """Collects a plan's steps, and the failures that they can find."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from sqlglot import exp
+from sqlglot.errors import SqlglotError
 
 from loadstone.core.datatypes import TEXT, DataType
 from loadstone.core.errors import Diagnostic, Place, suggest
@@ -206,7 +208,10 @@ def unsteady_columns(job: Job) -> set[str]:
     nothing about the row.
     """
     names: set[str] = set()
-    for tree in parsed(job.source.query, job) if job.source.query else ():
+    trees: list[exp.Expr] = []
+    with suppress(SqlglotError):  # Another database's query need not be one that Loadstone can read.
+        trees += parsed(job.source.query, job) if job.source.query else ()
+    for tree in trees:
         is_union = tree.find(exp.SetOperation) is not None
         for alias in reversed(list(tree.find_all(exp.Alias))):  # A subquery's come before their users.
             calls = {call.name.lower() for call in alias.find_all(exp.Anonymous)}

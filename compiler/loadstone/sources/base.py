@@ -12,6 +12,7 @@ from typing import Any
 from loadstone.core.datatypes import TEXT, VARIANT, DataType
 from loadstone.core.errors import JobError
 from loadstone.core.names import SourcePath, TableName
+from loadstone.core.secrets import is_url
 from loadstone.core.stopping import Stop
 from loadstone.engines.session import Session
 from loadstone.model.job import Job
@@ -208,6 +209,10 @@ class Feed(ABC):
     def settle(self, session: Session, project: str) -> bool:
         """Does what earlier runs have left undone. True if that has changed the record."""
         return False
+
+    def reach(self) -> None:
+        """Signs in where its rows come from, or raises. It reads none."""
+        self.storage.find([*filter(is_url, self.job.source.files)])
 
     def choose(self) -> bool:
         """Chooses what a run reads. False if that is nothing."""

@@ -9,7 +9,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
-from loadstone.core.datatypes import TEXT
+import sqlglot
+from sqlglot import TokenType
+from sqlglot.errors import SqlglotError
+
+from loadstone.core.datatypes import DOUBLE, TEXT
 from loadstone.core.errors import JobError, StartError, WarehouseError
 from loadstone.core.names import TableName
 from loadstone.core.stopping import on_break
@@ -19,14 +23,14 @@ from loadstone.engines.session import Session
 from loadstone.model.job import Job
 from loadstone.model.output import Output
 from loadstone.model.saved import SavedColumn
-from loadstone.model.user_sql import DEFAULT
+from loadstone.model.user_sql import DEFAULT, GRAMMARS
 from loadstone.plan.model import Landing
 from loadstone.plan.operations import Constant
 from loadstone.schema.model import TableColumn
 from loadstone.sources.base import Catalog, Landed, PriorSchema, Source
 from loadstone.sources.declared import assumed_columns
 from loadstone.sources.tables import TableFeed, TableSource
-from loadstone.sql.generator import finish
+from loadstone.sql.generator import finish, protect
 from loadstone.sql.landing import copied_columns, landed_columns
 from loadstone.sql.script import Script
 from loadstone.sql.trees import binary, select
@@ -52,7 +56,7 @@ class Database(ABC):
 
     def __init__(self, output: Output, root: Path, query: str) -> None:
         """Connects, or raises StartError."""
-        self.output, self.root, self.query = output, root, query.strip().rstrip(";")
+        self.output, self.root, self.query = output, root, query
 
     @abstractmethod
     def describe(self, table: TableName | None) -> Sequence[TableColumn] | None:
@@ -74,6 +78,8 @@ class EngineDatabase(Database):
 
     def __init__(self, output: Output, root: Path, query: str) -> None:
         super().__init__(output, root, query)
+        if output.path and not (root / output.path).exists():
+            raise StartError(f"there is no file {root / output.path}")
         self._connection = open_connection(ConnectionOptions(output, root, read_only=True))
         self._sql, self._functions = self._connection.dialect.sql, self._connection.dialect.functions
 
@@ -85,8 +91,7 @@ class EngineDatabase(Database):
     def fetch(self, readings: Sequence[Reading]) -> Iterator["RecordBatch"]:
         ctes, source = "", ""
         if readings[0].table is None:
-            dialect = self._connection.dialect
-            query = dialect.transpiler.as_source({dialect.name: self.query}, self._sql.grammar)
+            query = self._connection.dialect.transpiler.subquery(protect(self.query))
             ctes, source = query.ctes, query.select
         selects = (self._select(number, reading, source) for number, reading in enumerate(readings))
         return self._connection.batches(finish(ctes + "\nUNION ALL\n".join(selects)))
@@ -146,8 +151,11 @@ class DatabaseSource(TableSource):
         last, readings = session.values.get("watermark") if watermark else None, []
         for own, relation in zip(self._sampled, self.relations, strict=True):
             column = own.columns[watermark.column] if watermark else None
-            # Text need not sort there as its values do, so the warehouse alone holds it to the watermark.
-            since = (column, str(last)) if column and last and not column.type.is_text else None
+            # Text need not sort there as its values do, nor a float equal the double that its digits give.
+            is_comparable = (
+                column and not column.type.is_text and not (column.is_narrower and column.type == DOUBLE)
+            )
+            since = (column, str(last)) if column and last and is_comparable else None
             readings.append(Reading(own.table, [*map(own.columns.get, columns.texts)], since, relation.rows))
         sent = _Sending(columns, session)
         with closing(sent.of(self._fetch(readings))) as batches, TemporaryDirectory(dir=scratch) as folder:
@@ -245,11 +253,27 @@ class DatabaseFeed(TableFeed):
         if query is None:
             raise JobError(f"`query` has no text for {output.type}. Add `{output.type}:` or `default:`")
         kind = SqliteDatabase if output.type == SQLITE else EngineDatabase
-        return kind(output, self.storage.root, query)
+        return kind(output, self.storage.root, _one_statement(query, output.type))
+
+    def reach(self) -> None:
+        with _naming(self.job):
+            self._database.describe(next(iter(self.job.source.table), None))
 
     def close(self) -> None:
         if "_database" in vars(self):
             self._database.close()
+
+
+def _one_statement(query: str, engine: str) -> str:
+    """Less its semicolon. Whether it is SQL is for that database to say."""
+    try:
+        tokens = sqlglot.tokenize(query, read=GRAMMARS.get(engine, engine))
+    except SqlglotError:
+        return query
+    ends = [token.start for token in tokens if token.token_type is TokenType.SEMICOLON]
+    if ends and any(token.start > ends[0] and token.start not in ends for token in tokens):
+        raise JobError("`query` holds more than one statement")
+    return query[: ends[0]] if ends else query
 
 
 @contextmanager

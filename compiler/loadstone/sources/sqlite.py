@@ -26,7 +26,7 @@ _ROWS_SAMPLED = 10_000
 # The first word that a declared type holds decides, much as it does for SQLite itself.
 _DECLARED = {
     "BOOL": types.BOOLEAN,
-    "INT": types.BIGINT,
+    r"(?<!PO)INT(?!ERVAL)": types.BIGINT,
     "CHAR|CLOB|TEXT|BLOB": types.TEXT,
     "JSON": types.VARIANT,
     "REAL|FLOA|DOUB": types.DOUBLE,
@@ -68,7 +68,13 @@ class SqliteDatabase(Database):
         }
         if not (kinds := kinds - {"null"}) or kinds - {"integer", "real"}:
             return types.TEXT
-        return types.DOUBLE if "real" in kinds else types.BIGINT
+        if "real" not in kinds:
+            return types.BIGINT
+        # One integer that no double holds, in any row, would change.
+        name = _quoted(column)
+        is_long = f"typeof({name}) = 'integer' AND {name} NOT BETWEEN -{2**53} AND {2**53}"
+        found = self._connection.execute(f"SELECT 1 FROM {_named(table)} WHERE {is_long} LIMIT 1").fetchall()
+        return types.TEXT if found else types.DOUBLE
 
     def fetch(self, readings: Sequence[Reading]) -> Iterator["RecordBatch"]:
         selects, values = [], []

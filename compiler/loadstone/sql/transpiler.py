@@ -119,7 +119,10 @@ class Transpiler:
 
     def as_source(self, text: Sql, grammar: str, tables: Tables | None = None) -> Query:
         """A job's query as something to select from, and the CTEs that must stand before that SELECT."""
-        return Query("", f"(\n  {indent(self.query(text, grammar, tables))}\n) AS source_query")
+        return self.subquery(self.query(text, grammar, tables))
+
+    def subquery(self, query: str) -> Query:
+        return Query("", f"(\n  {indent(query)}\n) AS source_query")
 
     def statements(self, text: Sql, grammar: str) -> list[str]:
         """Hooks. In the engine's own dialect they may call what the user has made."""

@@ -159,7 +159,10 @@ class PostgresConnection(Connection):
 
     def describe_query(self, query: str) -> list[TableColumn]:
         with self._running_as(StatementKind.QUERY):
-            cursor = self._connection.execute(f"SELECT * FROM (\n{query}\n) AS described LIMIT 0")
+            # Asked for binary rows, the server takes one statement only.
+            cursor = self._connection.execute(
+                f"SELECT * FROM (\n{query}\n) AS described LIMIT 0", binary=True
+            )
         quote, result = self.dialect.sql.quote, cursor.pgresult
         fields = [
             f"({at}, {quote(column.name)}, {result.ftype(at)}, {result.fmod(at)})"

@@ -13,7 +13,6 @@ from loadstone.engines.tsql.mending import TsqlMender
 from loadstone.model.job import Sql
 from loadstone.sql.generator import Query, UnsupportedError, finish, indent, protect
 from loadstone.sql.portable import kinds
-from loadstone.sql.portable.kinds import Tables
 from loadstone.sql.statement import placeholder
 from loadstone.sql.transpiler import Transpiler
 from loadstone.sql.trees import Node, binary, case, cast, number
@@ -70,9 +69,8 @@ class TsqlTranspiler(Transpiler):
         printed.meta[IS_TEXT] = kind == kinds.TEXT
         return printed
 
-    def as_source(self, text: Sql, grammar: str, tables: Tables | None = None) -> Query:
+    def subquery(self, query: str) -> Query:
         """A subquery can hold no WITH, and no ORDER BY unless that picks its rows."""
-        query = self.query(text, grammar, tables)
         plain = finish(query)
         tokens = list(_outermost(sqlglot.tokenize(plain, read=self.sql.grammar)))
         starts = {token.token_type: token.start for token in reversed(tokens)}
