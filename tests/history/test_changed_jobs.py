@@ -230,3 +230,21 @@ def test_a_full_refresh_changes_the_type_of_a_key(site, target):
     site.load(full_refresh=True, force=True)
     load(site, 3, f"id,at,v,op;y,{FEB},b,U")
     assert site.rows("t", "id") == [("1",), ("x",), ("y",)]
+
+
+def test_a_refresh_gives_softly_deleted_rows_again_while_their_files_are_there(site):
+    site.job(job(f"{FEED}, soft_delete: true"))
+    load(site, 1, f"id,at,op,v;1,{JAN},I,1")
+    load(site, 2, f"id,at,op,v;1,{FEB},D,")
+    site.load(full_refresh=True)
+    assert [(v, bool(deleted)) for v, deleted in site.rows("t", "v", "_deleted_at")] == [(1, True)]
+    site.write({"in/1.csv": f"id,at,op,v\n2,{JAN},I,1\n"})
+    assert "deleted rows that" in site.run(full_refresh=True).message
+
+
+def test_two_spellings_of_a_uuid_are_one_key(site):
+    site.sql("create table t (id uuid, v integer)")
+    site.job(job("mode: merge", columns="v: integer"))
+    one = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"
+    load(site, 1, f"id,v;{one},1;{one.upper()},2")
+    assert site.rows("t", "v") == [(2,)]

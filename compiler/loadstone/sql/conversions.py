@@ -190,6 +190,8 @@ class Conversions(ABC):
     def narrowed(self, converted: Node, datatype: DataType, native: str) -> Node:
         """The value, if a target column of a narrower native type stores it unchanged."""
         stored = try_cast(self.functions.as_text(converted, datatype), native)
+        if native == "UUID":  # In one spelling, so that equal keys are seen.
+            return self.functions.as_text(stored, None, TEXT)
         if datatype.is_text:
             return when(is_present(stored), converted)
         restored = self.try_cast(self.functions.as_text(stored, None, TEXT), datatype)

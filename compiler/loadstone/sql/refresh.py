@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from loadstone.plan.model import Plan, Write
+from loadstone.plan.model import DELETES, Plan, Write
 from loadstone.schema.evolving import is_widening
 from loadstone.schema.model import DELETED_AT, VALID_FROM, VALID_TO, TargetLayout, system_columns
 from loadstone.sql.dialect import Dialect
@@ -41,12 +41,17 @@ class RefreshSql:
         if end is None or end not in system_columns(write.target):
             return None
         is_past = is_present(writes.in_target(write, end))
-        if moment and end == VALID_TO and _incomparable(layout).isdisjoint(writes.plan.key):
+        is_keyed = _incomparable(layout).isdisjoint(writes.plan.key)
+        if moment and end == VALID_TO and is_keyed:
             start = writes.in_target(write, VALID_FROM)
             given = cast(self.sql.column(moment, SOURCE), self.sql.type_name(layout.columns[VALID_FROM].type))
             is_given = all_of(writes.same_key(write), binary(start, "=", given))
             is_lacked = self.sql.no_row(f"{self._judged} AS {SOURCE}", is_given)
             is_past = is_past if write.target.write_mode.deletes_missing_keys else is_lacked
+        elif end == DELETED_AT and is_keyed and not write.target.write_mode.deletes_missing_keys:
+            has_values = binary(self.sql.column(DELETES, SOURCE), "=", 0)
+            is_given = all_of(writes.same_key(write), has_values)
+            is_past = all_of(is_past, self.sql.no_row(f"{self._judged} AS {SOURCE}", is_given))
         return self._rows(writes.aliased(write), is_past)
 
     def lacking(self, write: Write, names: Sequence[str]) -> Statement:

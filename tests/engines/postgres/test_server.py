@@ -63,6 +63,21 @@ def test_keys_of_native_types_match_exactly(anywhere, kind, mode):
     assert sorted(row[:2] for row in anywhere.rows("t") if row[3] is None) == sorted([(one, 2), (other, 1)])
 
 
+@pytest.mark.parametrize(
+    ("kind", "one", "same"),
+    [
+        ("uuid", "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11", "A0EEBC999C0B4EF8BB6D6BB9BD380A11"),
+        ("char(3)", "a", "a "),
+    ],
+)
+def test_two_spellings_of_a_native_key_are_one_key(anywhere, kind, one, same):
+    anywhere.sql(f"CREATE SCHEMA {anywhere.name}; CREATE TABLE t (k {kind}, n int)")
+    anywhere.write({"a.csv": f"k,n\n{one},1\n{same},2\n"})
+    anywhere.job("source: {files: a.csv, trim: false}\ntarget: {table: t, mode: merge, key: [k]}")
+    anywhere.load()
+    assert anywhere.rows("t", "n") == [(2,)]
+
+
 def test_a_nul_rejects_only_its_row_and_no_replay_changes_it(anywhere):
     anywhere.write({"a.jsonl": '{"id": 1, "s": "a\\u0000b"}\n{"id": 2, "s": "\\\\."}\n{"id": 3, "s": ""}\n'})
     anywhere.job("source: {files: a.jsonl}\ntarget: t")

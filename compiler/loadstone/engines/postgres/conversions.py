@@ -137,8 +137,10 @@ class PostgresConversions(Conversions):
             raise UnsupportedError(f"values cannot be checked against a column of type {native}", fix)
         text = self.functions.as_text(converted, datatype)
         stored = self._tried(text, native)
-        if native in ("uuid", "json") or native.startswith("CHAR("):
+        if native == "json":
             return when(self._is_valid(text, native), converted)
+        if native == "uuid" or native.startswith("CHAR("):  # In one spelling, so that equal keys are seen.
+            return cast(stored, "TEXT")
         if datatype.is_text:  # Such as an interval, which rounds, or a name, which is cut.
             return when(binary(call("CONCAT", stored), "=", converted), converted)
         return when(binary(self.try_cast(cast(stored, "TEXT"), datatype), "=", converted), converted)

@@ -54,7 +54,7 @@ class SnowflakeConversions(Conversions):
             return when(call(f"IS_{native}", converted), converted)
         # TRY_CAST takes neither of these types.
         if native == "UUID":
-            return when(is_present(call("TRY_TO_UUID", converted)), converted)
+            return cast(call("TRY_TO_UUID", converted), "VARCHAR")
         if native.startswith("BINARY("):
             size = self.functions.byte_length(call("TRY_TO_BINARY", converted, self.sql.text("HEX")))
             return when(binary(size, "<=", number(native.removeprefix("BINARY(")[:-1])), converted)

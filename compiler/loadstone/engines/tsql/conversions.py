@@ -138,7 +138,7 @@ class TsqlConversions(Conversions):
             )
             return when(binary(self.try_cast(stored, datatype), "=", value), value)
         if base_of(native) == "UNIQUEIDENTIFIER":
-            return when(is_present(try_cast(value, native)), value)
+            return call("LOWER", cast(try_cast(value, native), "NVARCHAR(36)"))
         if base_of(native) not in CHARACTER_TYPES:
             raise UnsupportedError(
                 f"text cannot be proved to survive in a column of type {native}",
