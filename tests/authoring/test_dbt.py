@@ -64,14 +64,17 @@ def test_a_file_of_the_users_is_not_overwritten(shop):
 
 @pytest.mark.engines
 def test_dbt_parses_the_sources_and_selects_from_one(shop):
-    project = (
-        "name: site\nprofile: shop\ntarget-path: dbt_target\nflags: {send_anonymous_usage_stats: false}\n"
-    )
+    project = "name: site\nprofile: shop\nflags: {send_anonymous_usage_stats: false}\n"
     model = "select id + 1 as next from {{ source('raw', 'orders') }}"
     shop.write({"profiles.yml": PROFILE % "w", "dbt_project.yml": project, "models/next.sql": model})
     shop.load()
     assert shop.command("dbt-sources", "--out", "models/sources.yml").returncode == 0
-    offline = {"DO_NOT_TRACK": "1", "DBT_VERSION_CHECK": "false", "DBT_ENGINE_PROFILES_DIR": str(shop.root)}
+    offline = {
+        "DO_NOT_TRACK": "1",
+        "DBT_VERSION_CHECK": "false",
+        "DBT_TARGET_PATH": "dbt_target",
+        "DBT_ENGINE_PROFILES_DIR": str(shop.root),
+    }
     for command in (["source", "freshness"], ["run"]):
         done = subprocess.run(
             [DBT, "--warn-error", *command],

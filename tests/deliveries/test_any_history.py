@@ -8,7 +8,7 @@ from unittest.mock import patch
 import pytest
 
 from loadstone import LoadstoneError
-from loadstone.sources import archive
+from loadstone.storage import files as storage
 from tests.faults.injection import failing_statement
 
 JOB = """
@@ -75,14 +75,14 @@ class Model:
 
 @contextmanager
 def killed_at_move(number):
-    moved, move = [], archive.move
+    moved, move = [], storage._move
 
     def dying(*paths):
         if len(moved) >= number >= 0:
             raise OSError(5, "killed")
         moved.append(move(*paths))
 
-    with patch.object(archive, "move", dying):
+    with patch.object(storage, "_move", dying):
         yield
 
 

@@ -9,7 +9,6 @@ from unittest.mock import patch
 import pytest
 
 from loadstone import ProjectError
-from loadstone.sources import archive
 from tests.harness import counts
 
 SIDECAR = r"control: {suffix: .ctl, pattern: 'count=(?P<rows>\d+)'}"
@@ -155,7 +154,7 @@ def test_a_copy_that_was_cut_off_before_its_original_went_is_finished(site):
     site.write({"elsewhere.csv": "id\n1\n"})
     (site.root / "in").mkdir()
     (site.root / "in/a.csv").symlink_to("../elsewhere.csv")
-    with patch.object(archive, "move", copy_and_die):
+    with patch("loadstone.storage.files._move", copy_and_die):
         assert "cannot be moved" in "".join(site.load().warnings)
     assert (site.run().status, left(site)) == ("up_to_date", [])
     assert [path.read_text() for path in site.root.glob("done/**/*.csv")] == ["id\n1\n"]

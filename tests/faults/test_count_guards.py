@@ -55,7 +55,9 @@ def test_a_record_that_an_upload_loses_commits_nothing(delivered, monkeypatch):
     delivered.job(job(""))
     capabilities = replace(DIALECT.capabilities, scans_local_files=False)
     monkeypatch.setattr(DuckDbEngine, "dialect", replace(DIALECT, capabilities=capabilities))
-    monkeypatch.setattr(LocalFiles, "_export", lambda files, session, size: (3, []))
+    monkeypatch.setattr(
+        LocalFiles, "_export", lambda files, session, size: (3, [delivered.root / "part.parquet"])
+    )
     monkeypatch.setattr(DIALECT.landing, "land_files", lambda landing: [Statement("SELECT 1")])
     monkeypatch.setattr(DIALECT.landing, "judge", lambda landing, ctes, last: [])
     monkeypatch.setattr(DIALECT.landing, "count_landed", lambda landing: Statement("SELECT 2 AS records"))

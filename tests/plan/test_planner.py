@@ -21,8 +21,8 @@ def in_a_table_of(columns, **settings):
     return make_plan("p", job, replace(schema, targets=(replace(schema.targets[0], columns=held),)))
 
 
-def test_files_have_every_trait_and_a_table_none():
-    assert all(vars(plan_of().source).values())
+def test_files_have_every_trait_but_one_and_a_table_none():
+    assert [trait for trait, has in vars(plan_of().source).items() if not has] == ["is_copied"]
     assert plan_of(source=TABLE).source == SourceTraits()
 
 

@@ -24,7 +24,7 @@ shop:
       reuse_connections: "{{ 'true' | as_bool }}"
       stage: {sas_token: 00123, url: "https://host/x?sig=abcdef&a=1"}
     sql: {type: sqlserver, port: 1433, encrypt: yes}
-    other: {type: postgres}
+    other: {type: bigquery}
 """
 
 
@@ -108,7 +108,7 @@ def test_profiles_dir_comes_first(load, tmp_path):
     [
         ({"profiles.yml": DBT}, {"target": "prd"}, "did you mean `prod`"),
         ({"profiles.yml": DBT}, {"target": "prd", "dialect": "snowflake"}, "did you mean `prod`"),
-        ({"profiles.yml": DBT}, {"target": "other"}, "unknown output type `postgres`"),
+        ({"profiles.yml": DBT}, {"target": "other"}, "unknown output type `bigquery`"),
         ({"profiles.yml": DBT, "loadstone.yml": "name: p\nprofile: shp"}, {}, "did you mean `shop`"),
         ({}, {"target": "prod"}, "no profiles.yml"),
         ({"profiles.yml": "p: {outputs: {a: {type: duckdb, threads: 0}}}"}, {}, "`threads`"),

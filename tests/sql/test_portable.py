@@ -214,10 +214,10 @@ def test_an_alias_that_may_be_an_unknown_tables_column_is_named():
         ("create table if not exists t (a int); create view v as select 1 as a; create schema s", ""),
         ("delete from t using o where o.a = t.a", "spark synapse azuresql"),
         ("update t set a = o.a from o where o.b = t.b", "spark"),
-        ("create or replace table t as select 1 as a", "synapse azuresql"),
+        ("create or replace table t as select 1 as a", "synapse azuresql postgres"),
         ("create or replace view v as select 1 as a", "synapse"),
-        ("insert or replace into t select 1", "snowflake spark synapse azuresql"),
-        ("insert into t by name select 1 as a", "snowflake spark synapse azuresql"),
+        ("insert or replace into t select 1", "snowflake spark synapse azuresql postgres"),
+        ("insert into t by name select 1 as a", "snowflake spark synapse azuresql postgres"),
     ],
 )
 def test_a_hooks_statement_is_named_where_the_engine_may_lack_its_form(hook, doubted_on):

@@ -157,7 +157,8 @@ def _alter_column(cursor, match):
     columns[at] = stored, spelled, default, comment
     # The emulator keeps a SMALLINT in 16 bits, where Snowflake has 38 digits.
     held = "BIGINT" if "loadstone: " in (comment or "") else spelled.replace("NUMBER", "DECIMAL")
-    cursor._duck_conn.execute(f"ALTER TABLE {table} ALTER {name} TYPE {held}")
+    if action == "SET DATA TYPE" or spelled.startswith("NUMBER"):
+        cursor._duck_conn.execute(f"ALTER TABLE {table} ALTER {name} TYPE {held}")
     return "SELECT 'Statement executed successfully.' AS status"
 
 
