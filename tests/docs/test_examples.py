@@ -35,3 +35,9 @@ def test_each_documented_physical_type_is_known():
     spellings = re.findall(r"`(.*?)`", " ".join(re.findall(r"^\|([^|]*)", table, re.MULTILINE)))
     types = {str(parse_physical_type(re.sub(r"\b[nps]\b", "6", spelling))) for spelling in spellings}
     assert {"decimal(6,0)", "decimal(38,6)", "varchar(6 byte)", "timestamptz", "variant"} <= types
+
+
+def test_the_documented_test_passes(site):
+    (text,) = (job.values[0] for job in JOBS if "\ntests:" in job.values[0])
+    site.job(text)
+    assert site.command("test").stdout == "1 passed, 0 failed\n"

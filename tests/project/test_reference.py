@@ -55,7 +55,7 @@ def test_every_project_key_is_documented():
 
 def test_the_examples_load(load):
     project, profile, job, schema = examples("projects.md")
-    (orders, references, tables), (people, check) = examples("jobs.md"), examples("sql.md")
+    (orders, references, tested, tables), (people, check) = examples("jobs.md"), examples("sql.md")
     files = {
         "loadstone.yml": project,
         "profiles.yml": profile,
@@ -64,11 +64,12 @@ def test_the_examples_load(load):
         "jobs/people.yml": people,
         "jobs/sales.yml": f"source: {{files: a.csv}}\ntarget: sold\n{references}{check}",
         "jobs/all.yml": tables,
+        "jobs/stock.yml": tested,
         "meta/a.json": '[{"tableName": "a", "columnName": "id", "physicalDataType": "DATE", "isPK": true}]',
         "schemas/orders.yml": schema,
     }
     workspace = load(files, target="prod", variables={"countries": ["fr", "no"]})
-    assert list(workspace.jobs) == ["all.a", "orders", "abroad", "people", "sales"]
+    assert list(workspace.jobs) == ["all.a", "orders", "abroad", "people", "sales", "stock"]
     assert (
         workspace.jobs["abroad"].source.query == "select * from sales.orders\nwhere country in ('fr', 'no')\n"
     )

@@ -271,3 +271,81 @@ def test_no_client_is_built_without_credentials(site, url, keys):
     site.job(f"source: {{connection: vendor, files: '{url}'}}\ntarget: t")
     with patch("obstore.store", None):  # Whatever the product does, it can reach nothing.
         assert "it has no credentials" in site.run().message
+
+
+def test_files_that_are_sent_again_need_not_fit_together(s3):
+    files = {f"{n}.csv": LARGE[:600_000].rpartition("\n")[0] for n in range(3)}
+    s3.connect(max_download_mb=1)
+    s3.job("*.csv")
+    for name, text in files.items():
+        s3.put({name: text})
+        s3.site.load()
+    time.sleep(1)  # A store's times are in seconds.
+    s3.put(files | {"3.csv": files["0.csv"]})
+    assert len(s3.site.load().files) == 1
+    assert s3.site.load().status == "up_to_date"
+
+
+def test_a_twin_under_another_name_is_a_delivery(drop):
+    drop.put({"a.csv": "id\n1\n", "b.csv": "id\n1\n"})
+    for name in ("a.csv", "b.csv"):
+        drop.job(name)
+        assert drop.site.load().loaded == 1
+
+
+def test_a_file_that_a_server_renames_is_not_loaded_again(bucket_on, site, sftp_server):
+    (drop := bucket_on("sftp", site)).put({"a.csv": "id\n1\n"})
+    drop.job("*.csv")
+    site.load()
+    sftp_server[2].rename(f"{drop.folder}/a.csv", f"{drop.folder}/b.csv")
+    assert site.load().loaded == 0
+
+
+def test_a_glob_from_the_login_folder_leaves_its_archive_alone(bucket_on, site):
+    (drop := bucket_on("sftp", site)).put({"a.csv": "id\n1\n"})
+    drop.url = f"{drop.origin}~/{drop.folder}"
+    drop.job("**/*.csv", f"archive: {drop.folder}/done")
+    assert [site.load().loaded for _ in range(2)] == [1, 0]
+    drop.job("**/*.csv", f"archive: '{drop.origin}done'")
+    assert "must all start at `~`" in site.command("run").stderr
+
+
+def test_a_dry_run_needs_no_scratch_folder(s3):
+    s3.put({"a.csv": "id\n1\n"})
+    s3.job("*.csv")
+    assert s3.site.command("run", "--dry-run").returncode == 0
+
+
+def test_debug_tries_the_connections(s3):
+    s3.job("*.csv")
+    assert "passed   connection vendor" in s3.site.command("debug").stdout
+    s3.connect(secret_access_key="another")
+    assert "connection vendor: cannot list" in s3.site.command("debug").stderr
+
+
+@pytest.mark.parametrize(
+    ("keys", "files", "says"),
+    [
+        (
+            {"endpoint": "127.0.0.1:9"},
+            "a.csv",
+            "`endpoint` in profiles.yml cannot be used: it must be an address",
+        ),
+        ({"access_key_id": "a\nb"}, "a.csv", "it must be one line"),
+        ({"region": "eu west"}, "a.csv", "`region`"),
+        ({}, "../a.csv", "has `.` or `..` for a folder"),
+    ],
+)
+def test_what_no_request_can_hold_is_refused(s3, keys, files, says):
+    s3.connect(**keys)
+    s3.job(files)
+    assert says in s3.site.run().message
+    assert s3.relay.sent == []
+
+
+def test_new_takes_urls(s3):
+    s3.put({"day_2026-01.csv": "day\n31.01.2026\n"})
+    assert s3.site.command("new", "j", f"{s3.url}/day_2026-01.csv", "--connection", "vendor").returncode == 0
+    s3.put({"day_2026-02.csv": "day\n01.02.2026\n"})
+    s3.site.load()
+    assert [day.month for (day,) in s3.site.rows("j")] == [1, 2]

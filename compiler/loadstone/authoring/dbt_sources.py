@@ -1,10 +1,10 @@
 """A project's targets as the sources of a dbt project."""
 
 import json
-import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from loadstone.core.advice import without_jinja
 from loadstone.core.names import Exact
 from loadstone.plan.model import Write
 from loadstone.schema.model import DELETED_AT, VALID_FROM, VALID_TO
@@ -39,7 +39,7 @@ def describe_sources(scripts: Mapping[str, Script]) -> tuple[Entry, list[str]]:
                 source["tables"].append(tables[name.key])
             table = tables[name.key]
             if job.description.strip():
-                table.setdefault("description", _literal(job.description))
+                table.setdefault("description", without_jinja(job.description.strip()))
             if job.source.freshness and (config := _freshness(script, write)):
                 table.setdefault("config", config)
             elif job.source.freshness:
@@ -81,7 +81,9 @@ def _columns(script: Script, write: Write) -> Iterator[Entry]:
         entry: Entry = {"name": str(sql.stored(column.name)) if is_quoted else column.name.lower()}
         entry |= {"quote": True} if is_quoted else {}
         entry["data_type"] = sql.type_name(column.type).lower()
-        yield entry | ({"description": _literal(texts[name])} if texts.get(name, "").strip() else {})
+        yield entry | (
+            {"description": without_jinja(texts[name].strip())} if texts.get(name, "").strip() else {}
+        )
 
 
 def _freshness(script: Script, write: Write) -> Entry | None:
@@ -97,8 +99,3 @@ def _freshness(script: Script, write: Write) -> Entry | None:
     assert plan.job.source.freshness is not None
     ages = plan.job.source.freshness.model_dump(exclude_none=True)
     return {"loaded_at_field": script.dialect.sql.name(columns[name].name), "freshness": ages}
-
-
-def _literal(text: str) -> str:
-    """dbt renders a description as Jinja. A `raw` block cannot hold its own end, so this uses none."""
-    return re.sub(r"\{[{%#]", lambda opening: f"{{{{ '{opening[0]}' }}}}", text.strip())

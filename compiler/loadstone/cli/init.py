@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+from collections.abc import Mapping
 from importlib.resources import files
 from pathlib import Path
 
@@ -16,13 +17,9 @@ from loadstone.project.json_schema import job_json_schema
 from loadstone.project.parsing.yaml_file import find_yaml
 
 # Each file of a new project, and its template. The project file is last, so a folder that has it is whole.
-_TEMPLATES = {
-    "jobs/orders.yml": "orders.yml",
-    "data/orders_2026-01.csv": "orders.csv",
-    ".gitignore": "gitignore",
-    "loadstone.yml": "loadstone.yml",
-}
-_JOB_SCHEMA = ".loadstone/job.schema.json"
+_EXAMPLE = {"jobs/orders.yml": "orders.yml", "data/orders_2026-01.csv": "orders.csv"}
+_TEMPLATES = {".gitignore": "gitignore", "loadstone.yml": "loadstone.yml"}
+JOB_SCHEMA = ".loadstone/job.schema.json"
 _TEMPLATE_NAME = "my_project"
 
 
@@ -34,18 +31,13 @@ def command(shared: Shared, folder: Path) -> None:
     folder = folder.expanduser()
     if existing := find_yaml(folder, "loadstone"):
         raise StartError(f"{existing} exists, so this is a project already\n  fix: name another folder")
-    texts = {_JOB_SCHEMA: json.dumps(job_json_schema(), indent=2) + "\n"} | {
-        name: (files("loadstone.templates") / "init" / template).read_text(encoding="utf-8")
-        for name, template in _TEMPLATES.items()
-    }
-    name = normalize(folder.resolve().name) or _TEMPLATE_NAME
-    texts["loadstone.yml"] = texts["loadstone.yml"].replace(_TEMPLATE_NAME, f'"{name}"')
+    name, texts = _project_name(folder), project_texts(folder, _EXAMPLE)
     if nearest_project(folder.resolve()):
         from loadstone.cli.outputs import check_outputs
 
         new = [folder / path for path in texts if not os.path.lexists(folder / path)]
         check_outputs(shared, "init", new)
-    created = [path for path, text in texts.items() if _create(folder / path, text)]
+    created = [path for path, text in texts.items() if create(folder / path, text)]
     kept = [path for path in texts if path not in created]
     if shared.as_json:
         terminal.print_json({"project": name, "folder": str(folder), "created": created, "kept": kept})
@@ -60,7 +52,20 @@ def command(shared: Shared, folder: Path) -> None:
     shared.tell("  loadstone compile          writes the SQL, for you to read")
 
 
-def _create(path: Path, text: str) -> bool:
+def _project_name(folder: Path) -> str:
+    return normalize(folder.resolve().name) or _TEMPLATE_NAME
+
+
+def project_texts(folder: Path, example: Mapping[str, str]) -> dict[str, str]:
+    texts = {JOB_SCHEMA: json.dumps(job_json_schema(), indent=2) + "\n"} | {
+        name: (files("loadstone.templates") / "init" / template).read_text(encoding="utf-8")
+        for name, template in {**example, **_TEMPLATES}.items()
+    }
+    texts["loadstone.yml"] = texts["loadstone.yml"].replace(_TEMPLATE_NAME, f'"{_project_name(folder)}"')
+    return texts
+
+
+def create(path: Path, text: str) -> bool:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         if path.exists() or path.is_symlink():

@@ -45,7 +45,7 @@ def with_source_options(keys: Iterable[str]) -> Callable[[click.Command], click.
     return decorate
 
 
-def job_from_flags(sections: Mapping[str, Mapping[str, Any]], output: Output) -> Job:
+def job_from_flags(sections: Mapping[str, Any], output: Output) -> Job:
     """A flag that was not given is None, or empty where it may be repeated."""
     data = {
         section: {
@@ -53,6 +53,8 @@ def job_from_flags(sections: Mapping[str, Mapping[str, Any]], output: Output) ->
             for key, value in keys.items()
             if value not in (None, [], ())
         }
+        if isinstance(keys, Mapping)
+        else keys
         for section, keys in sections.items()
     }
     if not click.get_current_context().params.get("quiet"):

@@ -37,3 +37,8 @@ def as_yaml(value: object) -> str:
     if isinstance(value, str) and _BARE.fullmatch(value) and value.lower() not in (*FLAGS, "null"):
         return value
     return json.dumps(value, ensure_ascii=False).replace("`", "\\u0060")
+
+
+def without_jinja(text: str) -> str:
+    """A template that gives this text. A `raw` block cannot hold its own end, so this uses none."""
+    return re.sub(r"\{[{%#]", lambda opening: f"{{{{ '{opening[0]}' }}}}", text)

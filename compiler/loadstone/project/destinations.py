@@ -17,6 +17,7 @@ from loadstone.project.parsing.yaml_file import SUFFIXES
 from loadstone.readers.formats import data_search, is_data_file
 
 WAREHOUSE = "a warehouse"
+JOB_FILE = "a job file"
 SCHEMA_FILE = "a schema file"
 
 _LOG = "a warehouse's write-ahead log"
@@ -24,7 +25,7 @@ _PROFILES = [f"profiles{suffix}" for suffix in SUFFIXES]
 _PROJECT_FILES = {
     "the project's file": [f"loadstone{suffix}" for suffix in SUFFIXES],
     "the project's profiles": _PROFILES,
-    "a job file": [f"jobs/**/*{suffix}" for suffix in JOB_SUFFIXES],
+    JOB_FILE: [f"jobs/**/*{suffix}" for suffix in JOB_SUFFIXES],
     "a file of macros": ["macros/**/*.sql"],
     SCHEMA_FILE: [f"schemas/*{suffix}" for suffix in SUFFIXES],
     "one of the project's files": [".gitignore"],

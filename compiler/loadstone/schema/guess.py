@@ -83,6 +83,10 @@ class Sample:
 Guesser = Callable[[Mapping[str, Sample]], dict[str, DataType]]
 
 
+def is_most(fitting: int, values: int, percent: int = _PERCENT_THAT_MUST_FIT) -> bool:
+    return fitting > 0 and fitting * 100 >= values * percent
+
+
 def guess_type(counts: TypeCounts, kinds: frozenset[JsonKind] = frozenset()) -> DataType:
     """The narrowest type that nearly all values fit. JSON strings are never numbers or booleans."""
     # JSON says that each of these is a number, so none is a code, or a typing mistake to leave behind.
@@ -90,7 +94,7 @@ def guess_type(counts: TypeCounts, kinds: frozenset[JsonKind] = frozenset()) -> 
     percent = 100 if is_json_numbers else _PERCENT_THAT_MUST_FIT
 
     def most(fitting: int) -> bool:
-        return fitting > 0 and fitting * 100 >= counts.values * percent
+        return is_most(fitting, counts.values, percent)
 
     if kinds != {JsonKind.TEXT}:
         if most(counts.boolean_words):

@@ -22,10 +22,12 @@ from loadstone.schema.spellings import Marks, as_listed, fits, keeps, moments_of
 
 _EXAMINED = 200
 _PLAIN = Marks(".", None)
-_MARKS = [
+MARKS = [
     Marks(decimal, thousands) for decimal in ".," for thousands in (None, *",. '") if decimal != thousands
 ]
-_NULL_WORD = re.compile(r" *(null|none|nil|nan|nat|n[/.]?a\.?|<na>|#n/a|\\n|-{1,5}|\?|\.) *", re.IGNORECASE)
+NULL_WORD = re.compile(
+    r" *(null|none|nil|nan|nat|n[/.]?a\.?|k\. ?a\.|<na>|#n/a|\\n|-{1,5}|\?|\.) *", re.IGNORECASE
+)
 _TOTAL = re.compile(r"(grand |sub-?)?(totals?|totale|totaal|sum|summe|gesamt) ?:?", re.IGNORECASE)
 _CODE = re.compile(r"\+|-?0\d")  # a guess keeps these as text, whatever the marks
 _ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
@@ -71,7 +73,7 @@ def reject_hint(
 ) -> str | None:
     """For values that did not convert, which may each have another cause. `context` may read a file."""
     distinct = list(dict.fromkeys(values))
-    texts, datatype = _examined(distinct), expected.type
+    texts, datatype = examined(distinct), expected.type
     hints = []
     if datatype.is_temporal:
         hints.append(_format_hint(texts, datatype.kind, expected.formats or (ISO,)))
@@ -84,7 +86,7 @@ def reject_hint(
         hints.append(_words_hint(texts, datatype))
     if is_computed:
         hints.append(_sql_hint(texts, datatype))
-    if words := [value for value in distinct if _NULL_WORD.fullmatch(value)]:
+    if words := [value for value in distinct if NULL_WORD.fullmatch(value)]:
         hints.append(_null_hint(name, words, context()))
     if total := next((value for value in distinct if _TOTAL.fullmatch(value)), None):
         hints.append(totals_hint([total], name))
@@ -106,7 +108,7 @@ def spelling_hint(
 
     `marked` gives the values of the other columns that have marks. `current` is None if this one has none.
     """
-    texts = _examined(values)
+    texts = examined(values)
     if texts and all(map(moments_of, texts)):
         return _type_and_format_hint(texts)
     if (
@@ -116,12 +118,12 @@ def spelling_hint(
     ):
         return None
     misfits = [text for text in texts if number_under(text, current) is None]
-    whole = [marks for marks in _MARKS if misfits and all(number_under(t, marks) is not None for t in texts)]
+    whole = [marks for marks in MARKS if misfits and all(number_under(t, marks) is not None for t in texts)]
     harmless, rereading = _by_keys(whole, current, marked)
     return _choose_reading(misfits, harmless | rereading, None)
 
 
-def _examined(values: Sequence[str]) -> list[str]:
+def examined(values: Sequence[str]) -> list[str]:
     """From all over, as the first dates of a sorted file may not show whether the day is first."""
     spread = values[:: len(values) // _EXAMINED + 1]
     return list(dict.fromkeys(text for value in spread if (text := value.strip(" "))))
@@ -143,7 +145,7 @@ def _words_hint(texts: Sequence[str], datatype: DataType) -> str | None:
     for text in (text for text in texts if any(map(str.isalpha, text))):
         is_moment = datatype.is_temporal and (moments_of(text) or _ISO_DAY.match(text))
         is_number = datatype.is_number and number_under(text, _PLAIN) is not None
-        if not (is_moment or is_number or _NULL_WORD.fullmatch(text) or _TOTAL.fullmatch(text)):
+        if not (is_moment or is_number or NULL_WORD.fullmatch(text) or _TOTAL.fullmatch(text)):
             return f"{datatype} was only a guess: if the column holds words too, {MAKE_TEXT}"
     return None
 
@@ -165,10 +167,13 @@ def _finer_time_hint(texts: Sequence[str], kind: Kind) -> str | None:
     return None
 
 
+def null_rule(name: str, words: Sequence[str]) -> dict[str, object]:
+    return {"action": "default", "column": name, "args": [None], "when": _is_among(name, words)}
+
+
 def _null_hint(name: str, words: Sequence[str], context: Context) -> str:
     doubt = f"if {' or '.join(f'`{word}`' for word in words)} means no value"
-    rule = {"action": "default", "column": name, "args": [None], "when": _is_among(name, words)}
-    by_rule = f"add the rule `{as_yaml(rule)}`"
+    by_rule = f"add the rule `{as_yaml(null_rule(name, words))}`"
     if context.null_values is None:
         return f"{doubt}, {by_rule}"
     by_key = f"set {setting('source.null_values', [*dict.fromkeys([*context.null_values, *words])])}"
@@ -179,7 +184,7 @@ def _null_hint(name: str, words: Sequence[str], context: Context) -> str:
 
 def _is_word_of_text(words: Sequence[str], cells: Collection[str]) -> bool:
     """Whether one of them stands among other words, as `NA` for Namibia does, and so loads as it is."""
-    rest = (cell for cell in cells if not _NULL_WORD.fullmatch(cell))
+    rest = (cell for cell in cells if not NULL_WORD.fullmatch(cell))
     is_present = any(word in cells for word in words)
     return is_present and any(any(map(str.isalpha, cell)) and not moments_of(cell) for cell in rest)
 
@@ -194,7 +199,7 @@ def _is_among(name: str, values: Sequence[str]) -> str:
 def _marks_hint(
     name: str, texts: Sequence[str], datatype: DataType, context: Callable[[], Context]
 ) -> str | None:
-    if not _readings(texts, _MARKS, datatype):
+    if not _readings(texts, MARKS, datatype):
         return None
     around = context()
     current = around.marks or _PLAIN
@@ -210,7 +215,7 @@ def _marks_hint(
     # 1.234 may be a whole number in disguise. In a decimal column it just has a digit too many.
     is_whole = datatype.is_exact_number and not datatype.scale
     misfits = [t for t in texts if number_under(t, current) is None or (is_whole and not converts(t))]
-    useful = [marks for marks in _MARKS if around.marks and _readings(misfits, [marks], datatype)]
+    useful = [marks for marks in MARKS if around.marks and _readings(misfits, [marks], datatype)]
     remedies, rereading = _by_keys(useful, current, loaded)
     # Changing the one mark of a number keeps its digits, and no number that loads holds that mark.
     for mark in (mark for mark in ".," if mark not in current):
@@ -299,7 +304,7 @@ def _sql_hint(texts: Sequence[str], datatype: DataType) -> str | None:
 
 def _format_hint(texts: Sequence[str], kind: Kind, current: Sequence[str]) -> str | None:
     """New patterns go after the `current` ones, so what converts today converts as before."""
-    readings, conflict = _in_one_order(_date_readings(texts, kind), current)
+    readings, conflict = in_one_order(date_readings(texts, kind), current)
     looks = {text: tuple(as_listed(text, pattern) for pattern in readings[text]) for text in readings}
     counts = Counter(look for look in looks.values() if not set(look) <= set(current))
     common = [look for look, _ in counts.most_common(_MOST_PATTERNS)]
@@ -311,13 +316,13 @@ def _type_and_format_hint(texts: Sequence[str]) -> str | None:
     """For a text column. With a type it would reject what no pattern reads, so they must read all."""
     kinds = {narrowest_kind(pattern) for text in texts for pattern in moments_of(text)}
     kind = next((kind for kind in (Kind.TIMESTAMPTZ, Kind.TIMESTAMP) if kind in kinds), Kind.DATE)
-    readings, _ = _in_one_order(_date_readings(texts, kind), ())
+    readings, _ = in_one_order(date_readings(texts, kind), ())
     if len(readings) < len(texts) or all(as_listed(text, "") == ISO for text in texts):
         return None
     return _advise(readings, kind, (), f"{setting('type', kind.value)} and ")
 
 
-def _date_readings(texts: Sequence[str], kind: Kind) -> _Readings:
+def date_readings(texts: Sequence[str], kind: Kind) -> _Readings:
     return {
         text: kept
         for text in texts
@@ -325,7 +330,7 @@ def _date_readings(texts: Sequence[str], kind: Kind) -> _Readings:
     }
 
 
-def _in_one_order(found: _Readings, current: Sequence[str]) -> tuple[_Readings, str | None]:
+def in_one_order(found: _Readings, current: Sequence[str]) -> tuple[_Readings, str | None]:
     """Keeps the readings that put day and month as the other dates of that look do. Says where none does.
 
     With both orders listed, the first would take each date that the second was meant for, if it could.

@@ -1,0 +1,129 @@
+"""How a sample of a column's texts can be read: the settings of each way that fits."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
+
+from loadstone.core.datatypes import BIGINT, ISO, MAX_PRECISION, DataType, Kind, decimal
+from loadstone.schema.guess import CODE, is_most
+from loadstone.schema.hints import MARKS, date_readings, examined, in_one_order
+from loadstone.schema.spellings import Marks, as_listed, moments_of, narrowest_kind, number_under
+
+Settings = dict[str, object]  # of a column in a job
+
+_SYMBOL = re.compile(
+    r"(?:R|US|[ACS])?\$|[£¥€₹₩₽₺₪]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|[SND][EOK]K|PLN|CZK|kr|zł|Kč"
+)
+_NEGATIVE = re.compile(r"\((.*)\)|(.*)-")
+_SPACES = " \u00a0\u202f"
+_USUAL_PRECISION = 18
+_FINEST_FIXED_SCALE = 4
+
+
+@dataclass(frozen=True)
+class Readings:
+    """With one way and no doubt, that is the column's type. Otherwise a person must choose."""
+
+    ways: Sequence[Settings] = ()
+    doubt: str = ""
+
+
+def number_readings(texts: Sequence[str]) -> Readings:
+    """Under every pair of marks, and with the commonest currency symbol."""
+    symbols = Counter(match[0] for text in texts if (match := _SYMBOL.search(text)))
+    currency = next((symbol for symbol, _ in symbols.most_common(1)), None)
+    bare = Counter(_unsigned(text, currency) if currency else text for text in texts)
+    spread = examined([*bare])
+    if 2 * sum(any(number_under(text, marks) is not None for marks in MARKS) for text in spread) < len(
+        spread
+    ):
+        return Readings()
+    best: dict[Marks, dict[str, Decimal]] = {}
+    most = 0
+    for marks in MARKS:
+        numbers = {text: number for text in bare if (number := number_under(text, marks)) is not None}
+        if (count := sum(bare[text] for text in numbers)) > most:
+            best, most = {marks: numbers}, count
+        elif count == most and numbers not in best.values():
+            best[marks] = numbers
+    if not is_most(most, len(texts)) or any(re.fullmatch(CODE, text) for text in bare):
+        return Readings(doubt="it has several currencies" if len(symbols) > 1 and most else "")
+    ways = [
+        way for marks, numbers in best.items() if (way := _as_number(marks, [*numbers.values()], currency))
+    ]
+    first, *others = best.values()
+    if others:
+        example = next(text for text in first if others[0].get(text) != first[text])
+        return Readings(ways, f"{example} can be read in two ways")
+    # Groups of digits that are always as long may be a telephone number or an address.
+    is_code = ways and ways[0]["type"] == str(BIGINT) and len({*map(len, first)}) == 1
+    return Readings(ways, f"{next(iter(first))} may be a code" if is_code else "")
+
+
+def _unsigned(text: str, currency: str) -> str:
+    """No sign decides a type."""
+    text = text.replace(currency, "", 1).strip(_SPACES)
+    if negative := _NEGATIVE.fullmatch(text):
+        text = negative[1] or negative[2] or ""
+    return text.removeprefix("-").strip(_SPACES)
+
+
+def _as_number(marks: Marks, numbers: Sequence[Decimal], currency: str | None) -> Settings | None:
+    if (datatype := _holding(numbers, 2 if currency else 0)) is None:
+        return None
+    settings = {"type": str(datatype), **marks._asdict(), "currency": currency}
+    return {key: value for key, value in settings.items() if value and (key, value) != ("decimal", ".")}
+
+
+def _holding(numbers: Sequence[Decimal], least_scale: int) -> DataType | None:
+    scale = max(least_scale, *(-int(number.as_tuple().exponent) for number in numbers))
+    digits = max(number.adjusted() + 1 for number in numbers) + scale
+    if digits > MAX_PRECISION:
+        return None
+    precision = _USUAL_PRECISION if max(digits, scale) < _USUAL_PRECISION - 2 else MAX_PRECISION
+    return (
+        BIGINT if (precision, scale) == (_USUAL_PRECISION, 0) else decimal(precision, min(scale, precision))
+    )
+
+
+def fixed_point(texts: Sequence[str], marks: Marks) -> DataType | None:
+    """For numbers that all have the same few decimals, as prices do."""
+    numbers = [number for text in set(texts) if (number := number_under(text, marks)) is not None]
+    scales = {-int(number.as_tuple().exponent) for number in numbers}
+    return _holding(numbers, 0) if len(scales) == 1 and 2 <= min(scales) <= _FINEST_FIXED_SCALE else None
+
+
+def moment_readings(texts: Sequence[str]) -> Readings:
+    spread = examined(texts)
+    if 2 * sum(bool(moments_of(text)) for text in spread) < len(spread):
+        return Readings()
+    counts = Counter(texts)
+    kinds = {narrowest_kind(pattern) for text in counts for pattern in moments_of(text)}
+    kind = next((kind for kind in (Kind.TIMESTAMPTZ, Kind.TIMESTAMP, Kind.DATE) if kind in kinds), Kind.TIME)
+    found, conflict = in_one_order(date_readings([*counts], kind), ())
+    if conflict:
+        return Readings(doubt=conflict)
+    if not is_most(sum(counts[text] for text in found), len(texts)):
+        return Readings()
+    sides = (dict.fromkeys(as_listed(text, [*found[text]][side]) for text in found) for side in (0, -1))
+    choices = [*dict.fromkeys(map(tuple, sides))]
+    year_first = choices[0][0].replace("%d-%m-%y", "%y-%m-%d")
+    if year_first != choices[0][0] and all(_is_read(text, year_first) for text in found):
+        choices.append((year_first,))
+    ways: list[Settings] = [
+        {"type": kind.value} | ({} if each == (ISO,) else {"format": each if each[1:] else each[0]})
+        for each in choices
+    ]
+    example = max(found, key=lambda text: len({*found[text].values()}))
+    return Readings(ways, f"{example} can be read in more than one way" if ways[1:] else "")
+
+
+def _is_read(text: str, pattern: str) -> bool:
+    try:
+        datetime.strptime(text, pattern)
+    except ValueError:
+        return False
+    return True

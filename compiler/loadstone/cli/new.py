@@ -1,0 +1,176 @@
+"""`loadstone new`."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import asdict, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+
+from loadstone.authoring.new_job import Draft, glob_of
+from loadstone.cli import terminal
+from loadstone.cli.init import JOB_SCHEMA, create, project_texts
+from loadstone.cli.options import Shared, connection_option, shared_options
+from loadstone.cli.outputs import check_outputs
+from loadstone.cli.reading import job_from_flags, with_source_options
+from loadstone.cli.terminal import one_line, plural
+from loadstone.core.advice import as_yaml
+from loadstone.core.errors import JobError, StartError, listing
+from loadstone.core.secrets import is_url, mask_urls
+from loadstone.engines.registry import DEFAULT_ENGINE, get_engine
+from loadstone.model.job import Job
+from loadstone.model.output import IN_MEMORY
+from loadstone.model.reading import ReadOptions
+from loadstone.planning.catalog import LiveCatalog
+from loadstone.planning.read_only import interruptibly, read_only_session
+from loadstone.project.destinations import JOB_FILE
+from loadstone.project.loader import Workspace
+from loadstone.project.parsing.yaml_file import find_yaml
+from loadstone.runner.one_off import one_off_workspace
+from loadstone.runner.preview import JudgedRow, Preview, plan_preview, preview
+from loadstone.schema.guess import SAMPLE_ROWS
+from loadstone.sources.base import PriorSchema
+from loadstone.sources.feeds import open_feed
+from loadstone.storage.files import Storage
+
+_MOST_REASONS = 10
+
+
+@with_source_options(ReadOptions.model_fields)
+@click.command("new")
+@click.argument("name")
+@click.argument("files", nargs=-1, metavar="[FILE]...")
+@click.option("--table", metavar="TABLE", help="Read this table, of the warehouse or of --connection.")
+@click.option("--into", metavar="TABLE", help="The target. Default: NAME.")
+@connection_option
+@shared_options()
+def command(
+    shared: Shared, name: str, files: tuple[str, ...], table: str | None, into: str | None, **flags: Any
+) -> None:
+    """Write the job NAME for these files, or for a table. It starts a project if there is none.
+
+    A FILE may be a folder, a glob or a URL. Nothing is loaded, and no file is overwritten.
+    """
+    if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
+        raise StartError(
+            f"`{one_line(mask_urls(name))}` is no name for a job\n  fix: loadstone new orders FILE..."
+        )
+    if bool(files) == bool(table):
+        raise StartError("name either files or --table\n  fix: loadstone new orders data/orders_2026-01.csv")
+    root = shared.project_options().root.expanduser().resolve()
+    project = shared.workspace() if find_yaml(root, "loadstone") else None
+    path = root / "jobs" / f"{name}.yml"
+    if os.path.lexists(path) or (project and name.lower() in map(str.lower, project.jobs)):
+        raise StartError(f"there is a job {name} already\n  fix: give the new one another name")
+    target = {"table": into or name, "mode": "overwrite" if table else "append"}
+    draft = Draft({key: value for key, value in flags.items() if value not in (None, ())}, target)
+    try:
+        draft.source = (
+            {"table": table} if table else {"files": _files(shared, root, files, draft)}
+        ) | draft.source
+        with _workspace(shared, root, project if table and not flags["connection"] else None) as workspace:
+            job, found = _complete(draft, name, workspace)
+    except JobError as error:
+        raise StartError(str(error)) from None
+    texts = {} if project else project_texts(root, {})
+    has_schema = not project or (root / JOB_SCHEMA).exists()
+    lines = [*[f"# yaml-language-server: $schema=../{JOB_SCHEMA}"] * has_schema, *draft.lines()]
+    texts = {f"jobs/{name}.yml": "\n".join(lines).rstrip() + "\n"} | texts
+    if project:
+        check_outputs(shared, "new", [path], project, own_role=JOB_FILE)
+    created = [each for each, text in texts.items() if create(root / each, text)]
+    _report(shared, [os.path.relpath(root / each) for each in created], draft, job, found)
+
+
+def _files(shared: Shared, root: Path, given: Sequence[str], draft: Draft) -> str | list[str]:
+    """From the project's folder. A glob stands for them only if it finds no other file today."""
+    patterns = [each if is_url(each) else os.path.relpath(Path(each).expanduser(), root) for each in given]
+    connection = draft.source.get("connection")
+    with closing(Storage(root, partial(shared.connection, connection) if connection else None)) as storage:
+        found = storage.find([*map(mask_urls, patterns)])
+        if absent := [*found.missing, *found.unmatched]:
+            raise StartError(f"no data file matches {listing(absent)}")
+        glob = glob_of(patterns) if {*patterns} == {*found.files} else None
+        if glob and not glob.startswith("http"):
+            if storage.find([glob]).files == found.files:
+                patterns = [glob]
+            else:
+                draft.offers["source"] = [
+                    f"files: {as_yaml(one_line(glob))}  # also takes the others like it"
+                ]
+    if patterns[1:]:
+        return patterns
+    draft.offer_path_pattern(patterns[0])
+    return patterns[0]
+
+
+@contextmanager
+def _workspace(shared: Shared, root: Path, project: Workspace | None) -> Iterator[Workspace]:
+    """Only a table of the warehouse needs the warehouse."""
+    engine = get_engine(DEFAULT_ENGINE)
+    output = project.output if project else engine.in_file(engine.output("new"), IN_MEMORY)
+    with one_off_workspace("loadstone new", root, output, []) as workspace:
+        yield replace(workspace, connection=shared.connection)
+
+
+def _complete(draft: Draft, name: str, workspace: Workspace) -> tuple[Job, Preview]:
+    def built() -> Job:
+        return job_from_flags(draft.as_data(), workspace.output).model_copy(update={"name": name})
+
+    def examine(job: Job) -> None:
+        with closing(open_feed(workspace, job)) as feed:
+            feed.choose_at_hand(PriorSchema())
+            source = feed.open(PriorSchema(), LiveCatalog(session))
+            source.check_readable()
+            draft.confirm_reading(source)
+            draft.type_columns(job, source)
+
+    with read_only_session(workspace) as session:
+        if "files" in draft.source:
+            interruptibly(session, partial(examine, built()))
+        job = built()
+        found = interruptibly(
+            session, lambda: preview(*plan_preview(workspace, job, session), session, SAMPLE_ROWS)
+        )
+    draft.offer_key(found.rows)
+    return job, found
+
+
+def _report(shared: Shared, created: Sequence[str], draft: Draft, job: Job, found: Preview) -> None:
+    rejected = [row for row in found.rows if row.verdict == "rejected"]
+    if shared.as_json:
+        choices = {name: asdict(each) for name, each in draft.open_questions.items()}
+        facts = {"job": job.name, "created": created, "read": len(found.rows), "choices": choices}
+        terminal.print_json(facts | {"rejected": [*map(asdict, rejected)], "warnings": found.warnings})
+    for path in created:
+        shared.tell(f"Created {path}")
+    first = "the first " if len(found.rows) == SAMPLE_ROWS else ""
+    shared.tell(f"\nOf {first}{plural(len(found.rows), 'row')}, {len(rejected):,} would be rejected.")
+    for line in _reasons(rejected)[:_MOST_REASONS]:
+        shared.tell(f"  {line}")
+    for name in draft.open_questions:
+        shared.tell()
+        for line in draft.question(name):
+            shared.tell(line)
+    for warning in found.warnings:
+        shared.warn(warning)
+    shared.tell(f"\nNext: read {created[0]}, then `loadstone run -s {job.name}`")
+
+
+def _reasons(rows: Sequence[JudgedRow]) -> list[str]:
+    """The commonest first, each with an example."""
+    by_reason: dict[tuple[str | None, str | None], list[JudgedRow]] = {}
+    for row in rows:
+        for error in row.errors:
+            by_reason.setdefault((error["column"], error["message"]), []).append(row)
+    lines = []
+    for (column, message), (row, *others) in sorted(by_reason.items(), key=lambda each: -len(each[1])):
+        value = row.values.get(column or "") if row.raw is None else row.raw
+        example = [*[f"{row.file}:{row.line}"] * bool(row.file), *[one_line(value or "", 60)] * bool(value)]
+        said = ": ".join(filter(None, [column, message]))
+        lines.append(f"{plural(len(others) + 1, 'row')}  {said}, as in {': '.join(example)}")
+    return lines

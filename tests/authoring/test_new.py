@@ -1,0 +1,150 @@
+"""`loadstone new` writes a job that loads its files as it stands."""
+
+import json
+from datetime import date
+from decimal import Decimal
+
+import pytest
+import yaml
+from click.testing import CliRunner
+
+from loadstone.authoring.new_job import glob_of
+from loadstone.cli.group import cli
+from tests.conformance.test_other_database import shop
+
+
+@pytest.fixture
+def new(site, monkeypatch):
+    monkeypatch.chdir(site.root)
+
+    def invoke(*words):
+        done = CliRunner().invoke(cli, ["new", "j", *words, "--into", "t", "--json"], catch_exceptions=False)
+        return json.loads(done.stdout), yaml.safe_load((site.root / "jobs/j.yml").read_text())
+
+    return invoke
+
+
+@pytest.mark.parametrize(
+    ("texts", "values"),
+    [
+        (["31.01.2026", "02.01.2026"], [date(2026, 1, 31), date(2026, 1, 2)]),
+        (["1/31/2026", "2026-02-01", "n/a"], [date(2026, 1, 31), date(2026, 2, 1), None]),
+        (["3 Feb 2026", "-"], [date(2026, 2, 3), None]),
+        (["1.234,50 €", "-7,00 €"], [Decimal("1234.5"), -7]),
+        (["£1,234.50", "(£20.00)", "7.25-", "-£3"], [Decimal("1234.5"), -20, Decimal("-7.25"), -3]),
+        (["CHF 1'234.5", "CHF 2"], [Decimal("1234.5"), 2]),
+        (["1 234,5", "NULL"], [Decimal("1234.5"), None]),
+        (["1,234,567", "12"], [1234567, 12]),
+        (["1.50", "20.00"], [Decimal("1.5"), 20]),
+        (["0.5", "1.25"], [0.5, 1.25]),
+        # These stay as they are.
+        *(
+            (texts, texts)
+            for texts in (
+                ["01/02/2026", "03/04/2026"],
+                ["31/01/2026", "01/31/2026"],
+                ["26-01-31", "26-02-14"],
+                ["1,234", "5,678"],
+                ["$1.00", "€2.00"],
+                ["01067", "80331"],
+                ["555 123 456", "555 987 654"],
+                ["192.168.100.200", "192.168.100.201"],
+                ["NA", "DE"],
+            )
+        ),
+    ],
+)
+def test_a_column_is_converted_only_where_one_reading_fits(site, new, texts, values):
+    site.write({"a.csv": "id;v\n" + "".join(f"{at};{text}\n" for at, text in enumerate(texts))})
+    assert new("a.csv")[0]["rejected"] == []
+    assert site.load().rejected == 0
+    assert site.rows("t") == [*enumerate(values)]
+
+
+def test_each_choice_that_is_offered_loads(site, new):
+    site.write({"a.csv": "day;n;m\n01/02/2026;1.234;7,50\n"})
+    said, job = new("a.csv")
+    for side, row in enumerate([(date(2026, 2, 1), Decimal("1.234")), (date(2026, 1, 2), 1234)]):
+        chosen = {name: choice["ways"][side] for name, choice in said["choices"].items()}
+        site.job(yaml.safe_dump(job | {"columns": chosen, "target": f"t{side}"}))
+        site.load()
+        assert site.rows(f"t{side}", "day", "n") == [row]
+
+
+def test_what_readers_assume_of_every_file_is_confirmed(site, new):
+    text = "Sales\n\nOrder No;Note;Qty\n%d;Größe;NA\n%d;NA;2\n"
+    site.write({f"in/sales_2026-0{n}.csv": (text % (n, n + 5)).encode("cp1252") for n in (1, 2)})
+    said, job = new("in/sales_2026-01.csv", "in/sales_2026-02.csv")
+    assert job["source"] == {"files": "in/sales_*.csv", "encoding": "windows-1252", "header_offset": 2}
+    assert said["warnings"] == site.load().warnings == []
+    assert site.rows("t")[1:3] == [(2, "Größe", None), (6, "NA", 2)]
+    path = site.root / "jobs/j.yml"
+    offered = path.read_text().replace("  mode: append\n", "").replace("table: t", "table: u")
+    for key in ("path_pattern", "mode", "key"):
+        offered = offered.replace(f"# {key}:", f"{key}:")
+    path.write_text(offered)
+    site.load()
+    assert site.rows("u", "order_no", "period")[0] == (1, "2026-01")
+
+
+def test_it_shows_the_rejects_that_a_run_then_has(site, new):
+    site.write({"a.csv": "id\n" + "1\n" * 30 + "x\n1,2\n"})
+    said, _ = new("a.csv")
+    site.load()
+    assert [row["line"] for row in said["rejected"]] == [line for _, line, _ in site.rejects()] == [32, 33]
+
+
+@pytest.mark.parametrize(
+    ("files", "flags", "rows"),
+    [
+        ({"{{ a }} #.csv": "no,,no,Ünï: x\n1,2,3,4\n"}, [], [(1, 2, 3, 4)]),
+        ({"a.csv": "1,0.5,31.01.2026\n"}, ["--no-header"], [(1, 0.5, date(2026, 1, 31))]),
+        ({"a.csv": "id\n1\n", "b.csv": "id,day\n2,31.01.2026\n"}, [], [(1, None), (2, "31.01.2026")]),
+        ({"a.jsonl": '{"id": "1", "day": "31.01.2026", "o": [1]}\n'}, [], [("1", date(2026, 1, 31), [1])]),
+    ],
+)
+def test_odd_files_load_with_no_edit(site, new, files, flags, rows):
+    site.write(files)
+    new(*files, *flags)
+    site.load()
+    assert site.rows("t") == rows
+
+
+def test_a_glob_takes_no_file_that_was_not_named(site, new):
+    site.write({"a_2026.csv": "id\n1\n", "a_old.csv": "id\n2\n"})
+    assert new("a_2026.csv")[1]["source"] == {"files": "a_2026.csv"}
+
+
+@pytest.mark.parametrize(
+    ("names", "glob"),
+    [
+        (["v2/a_1.csv", "v2/a_20.csv"], "v2/a_*.csv"),
+        (["2026/v1-sales_20260131.csv"], "2026/v1-sales_*.csv"),
+        (["s3://b2026/a.csv"], None),
+        (["a.csv", "b.csv"], None),
+    ],
+)
+def test_globs(names, glob):
+    assert glob_of(names) == glob
+
+
+@pytest.mark.parametrize("flags", [[], ["--connection", "shop"]])
+def test_a_table_is_copied_whole(site, new, flags):
+    made = "CREATE TABLE a (id INT); INSERT INTO a VALUES (1), (2)"
+    shop(site, made) if flags else site.sql(made)
+    new("--table", "a", *flags)
+    assert [site.load().loaded for _ in range(2)] == [2, 2]
+    assert site.rows("t") == [(1,), (2,)]
+
+
+def test_it_starts_a_project_only_once_it_has_a_job_and_overwrites_nothing(site):
+    (site.root / "loadstone.yml").unlink()
+    (site.root / "profiles.yml").unlink(missing_ok=True)
+    site.write({"a.csv": "id\n1\n", "broken.xlsx": "no workbook"})
+    before = {*site.root.rglob("*")}
+    for words in (["j", "b.csv"], ["j", "broken.xlsx"], ["a.csv"], ["j"]):
+        assert site.command("new", *words).returncode == 2
+    assert {*site.root.rglob("*")} == before
+    assert site.command("new", "j", "a.csv").returncode == 0
+    assert site.load().loaded == 1
+    assert "there is a job J already" in site.command("new", "J", "a.csv").stderr
