@@ -179,3 +179,16 @@ def test_a_source_is_read_in_one_snapshot_and_never_written(anywhere, engine, tm
     assert local.rows("t") == [(1,), (2,)]
     local.job("source: {connection: shop, query: \"select nextval('numbers') as id\"}\ntarget: t")
     assert "read-only transaction" in local.run().message
+
+
+@pytest.mark.only_on("postgres")
+def test_a_late_row_at_a_float_watermark_is_fetched(anywhere, engine, tmp_path_factory):
+    anywhere.sql(f"CREATE SCHEMA {anywhere.name}")
+    anywhere.sql("CREATE TABLE a AS SELECT 1 AS id, 0.7::real AS mark")
+    local = Site(tmp_path_factory.mktemp("local"))
+    local.connect(shop=engine | {"schema": anywhere.name})
+    local.job("source: {connection: shop, table: a, watermark: mark}\ntarget: t")
+    local.load()
+    anywhere.sql("INSERT INTO a VALUES (2, 0.7)")
+    local.load()
+    assert local.rows("t") == [(1, 0.7), (2, 0.7)]
