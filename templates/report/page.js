@@ -12,7 +12,7 @@ for (const list of document.querySelectorAll(".list")) {
     if (!texts.has(item)) {
       const copy = item.cloneNode(true);
       // Headings and SQL are alike in every item, so they would match in all.
-      copy.querySelectorAll("thead, h3, .more").forEach((part) => part.remove());
+      copy.querySelectorAll("thead, h3, .more, .actions").forEach((part) => part.remove());
       texts.set(item, copy.textContent.toLowerCase());
     }
     return texts.get(item);
@@ -49,10 +49,40 @@ function filter(list, text) {
 }
 
 // A link to an item opens it, and a link with `data-filter` narrows the list that it points to.
+function reveal(fragment, words = "") {
+  const target = document.getElementById(fragment.slice(1));
+  if (!target?.closest(".list")) return;
+  filter(target.closest(".list"), words);
+  if (target.matches(".item")) target.querySelector("details")?.setAttribute("open", "");
+  target.scrollIntoView();
+}
+
+// The page holds nothing of any other file, so it can go to this one's sender.
+function save(button) {
+  const name = button.dataset.saves;
+  const page = document.implementation.createHTMLDocument(name);
+  const kept = document.querySelectorAll("meta, style");
+  page.head.prepend(...[...kept].map((element) => element.cloneNode(true)));
+  const parts = [...button.closest("td").children].filter((part) => !part.matches(".actions"));
+  page.body.append(page.createElement("h1"), ...parts.map((part) => part.cloneNode(true)));
+  page.body.firstChild.textContent = name;
+  const link = document.createElement("a");
+  link.href = URL.createObjectURL(new Blob(["<!DOCTYPE html>", page.documentElement.outerHTML], { type: "text/html" }));
+  link.download = `${name.split("/").pop()}.html`;
+  link.click();
+}
+
 document.addEventListener("click", (event) => {
   const link = event.target.closest("a[href^='#']");
-  const target = link && document.getElementById(link.getAttribute("href").slice(1));
-  if (!target) return;
-  filter(target.closest(".list"), link.dataset.filter ?? "");
-  if (target.matches(".item")) target.querySelector("details").open = true;
+  if (link) reveal(link.getAttribute("href"), link.dataset.filter);
+  if (event.target.matches("[data-saves]")) save(event.target);
 });
+
+for (const table of document.querySelectorAll("table")) {
+  const labels = [...table.tHead.rows[0].cells].map((heading) => heading.textContent.trim());
+  for (const cell of table.querySelectorAll(":scope > tbody > tr > td:not(:first-child)")) {
+    if (cell.textContent.trim() || cell.querySelector(".bar")) cell.dataset.label = labels[cell.cellIndex];
+    else cell.classList.add("blank");
+  }
+}
+reveal(location.hash);

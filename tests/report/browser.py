@@ -66,7 +66,7 @@ class Browser:
         self.events += [message] if "method" in message else []
         return message
 
-    def visit(self, path, *, scheme="light", width=1280, height=900):
+    def visit(self, path, *, scheme="light", width=1280, height=900, media="", fragment=""):
         self.send(
             "Emulation.setDeviceMetricsOverride",
             width=width,
@@ -74,9 +74,13 @@ class Browser:
             deviceScaleFactor=1,
             mobile=False,
         )
-        self.send("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": scheme}])
+        self.send(
+            "Emulation.setEmulatedMedia",
+            media=media,
+            features=[{"name": "prefers-color-scheme", "value": scheme}],
+        )
         self.events.clear()
-        self.send("Page.navigate", url=path.as_uri())
+        self.send("Page.navigate", url=path.as_uri() + fragment)
         while not self.seen("Page.loadEventFired"):
             self._receive()
 

@@ -1,3 +1,5 @@
+import time
+
 import pytest
 
 from tests.harness import Site
@@ -30,6 +32,17 @@ def pages(tmp_path_factory, shop):
     invoke(site, "profile", "data", "--html", "profile.html")
     invoke(site, "profile", "data/t100.csv", "--html", "one.html")
     invoke(shop, "report", "--html", site.root / "report.html")
+    long, crowd = "_".join(["quarterly"] * 7), Site(tmp_path_factory.mktemp("crowd"))
+    crowd.write({f"{long}.csv": f"id,{long}\n1,a\n{long * 2},{long}\n"})
+    crowd.write(metadata(long, {"id": "NUMBER(5)"}))
+    for number in range(150):
+        crowd.job(
+            f"source: {{files: {long}.csv}}\ncolumns: {{id: integer}}\ntarget: t{number}", f"{long}_{number}"
+        )
+    crowd.run_all(select=[f"{long}_1"])
+    invoke(crowd, "report", "--html", site.root / "long_report.html")
+    invoke(crowd, "profile", f"{long}.csv", "--html", site.root / "long_profile.html")
+    invoke(crowd, "validate", f"{long}.csv", "--metadata", "meta", "--html", site.root / "long_validate.html")
     return site.root
 
 
@@ -86,3 +99,36 @@ def test_the_graph_opens_a_job_even_when_it_is_filtered_out(browser, pages):
     browser.click("svg a[href='#job-2']")
     browser.click("#job-2 .more summary")
     assert "MERGE INTO" in browser.texts("#job-2 .sql b")
+
+
+CUT_OFF = """
+    [...document.querySelectorAll("details")].slice(0, 6).forEach((details) => (details.open = true));
+    const isWider = (element) => element.scrollWidth > element.clientWidth + 1;
+    const isOutside = (text) => text.getBBox().width + 12 > text.parentNode.children[1].getBBox().width;
+    const cards = matchMedia("print").matches ? ".card" : ".card:not(.graph)";
+    [
+      ...[...document.querySelectorAll(`html, .value, .spread code, ${cards}`)].filter(isWider),
+      ...[...document.querySelectorAll("svg text")].filter(isOutside),
+    ].map((element) => element.outerHTML.slice(0, 200))
+"""
+
+
+@pytest.mark.parametrize("name", ["long_report", "long_profile", "long_validate"])
+@pytest.mark.parametrize(("width", "media"), [(1280, ""), (1101, ""), (400, ""), (720, "print")])
+def test_nothing_is_cut_off(browser, pages, name, width, media):
+    browser.visit(pages / f"{name}.html", width=width, media=media)
+    assert browser.evaluate(CUT_OFF) == []
+
+
+def test_one_file_has_a_link_and_a_page_of_its_own(browser, pages, tmp_path):
+    browser.visit(pages / "one.html")
+    browser.visit(pages / "validate.html", fragment="#file-data/t500.csv")
+    assert browser.texts("[id='file-data/t500.csv'] .value") == [MARKUP]
+    browser.send("Page.setDownloadBehavior", behavior="allow", downloadPath=str(tmp_path))
+    browser.click("[data-saves='data/t500.csv']")
+    saved, deadline = tmp_path / "t500.csv.html", time.monotonic() + 60
+    while not saved.exists() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert saved.read_text().count(".csv") == 2  # its title and its heading
+    browser.visit(saved)
+    assert (browser.texts(".value"), browser.evaluate("document.images.length")) == ([MARKUP], 0)

@@ -1,4 +1,5 @@
 import json
+import os
 from itertools import combinations
 
 import duckdb
@@ -34,11 +35,11 @@ def test_the_report_shows_runs_rejects_schemas_and_sql(shop):
         ["daily", "main.daily", "overwrite", "success", "2", "2", "0", "", ""],
     ]
     ((*place, _, example),) = rows(page, "//*[@id='rejects']//tbody/tr")
-    assert (place, example) == (["orders", "type", "id", "1"], "<script>x</script>")
+    assert (place, example) == (["orders", "rejected", "id", "1"], "<script>x</script>")
     history = rows(page, "//*[@id='runs']//tbody/tr")
     assert [row[2] for row in history if row[1] == "orders"] == ["up to date", "warning"]
     assert rows(page, "//*[@id='job-2']//td//tbody/tr")[:2] == [
-        ["id", "integer", "job", "id", "key, required"],
+        ["id", "integer", "job", "id", "key; required"],
         ["order_date", "date", "target", "Order Date", ""],
     ]
     (sql,) = page.xpath("//*[@id='job-2']//pre")
@@ -84,13 +85,64 @@ def test_names_and_values_from_files_stay_text(site):
     assert profile.findtext(".//h1") == "data/<i>t.json"
     validation = page_of(site, "validate", "data", "--metadata", "meta", "--html", "v.html", path="v.html")
     unexpected, misfit = rows(validation, "//*[@class='detail']//td//tbody/tr")
-    assert (unexpected[1], misfit[-1]) == (MARKUP, MARKUP)
+    assert (unexpected[1], misfit[-1]) == (MARKUP, f"line 1 {MARKUP}")
 
 
 def test_what_a_message_quotes_is_code(site):
     site.write(metadata("t", {"name": "CLOB"}) | {"data/t.csv": "<b>name\nx\n"})
     page = page_of(site, "validate", "data", "--metadata", "meta", "--html", "v.html", path="v.html")
     assert page.xpath("//td[contains(text(), 'closest header')]/code/text()") == ["<b>name"]
+
+
+def test_the_report_opens_on_the_latest_run(anywhere):
+    fresh = "freshness: {warn_after: {count: 1, period: day}}"
+    qty = "{type: integer, min: 1, on_fail: warn}"
+    anywhere.write({"a.csv": "id,qty\n1,0\nx,0\n2,5\n"})
+    os.utime(anywhere.root / "a.csv", (86_400, 86_400))
+    anywhere.job(f"source: {{files: a.csv, {fresh}}}\ncolumns: {{id: integer, qty: {qty}}}\ntarget: t")
+    anywhere.job("source: {files: absent.csv}\ntarget: u", "absent")
+    anywhere.job("source: {files: a.csv}\ndepends_on: absent\ntarget: v", "after")
+    anywhere.run_all()
+    page = page_of(anywhere, "report")
+    assert page.xpath("//*[@id='latest']//dd/text()") == ["1", "1", "1", "3", "2", "1"]
+    failed, skipped, stale = rows(page, "//*[@id='attention']//tbody/tr")
+    assert [row[:2] for row in (failed, skipped, stale)] == [
+        ["absent", "failed"],
+        ["after", "skipped"],
+        ["j", "stale"],
+    ]
+    assert ("no such file" in failed[3], "from 1970-01-02" in stale[3]) == (True, True)
+    assert [row[1:6] for row in rows(page, "//*[@id='rows']//tbody/tr")] == [
+        ["a.csv", "2", "flagged", "qty", "0"],
+        ["a.csv", "3", "rejected", "id", "x"],
+        ["a.csv", "3", "rejected", "qty", "0"],
+    ]
+    assert "min 1; a failure only flags the row" in page.text_content()
+
+
+def test_each_example_stands_beside_its_line_and_one_file_lacks_no_other(site):
+    site.write(metadata("t", {"n": "NUMBER"}) | metadata("u", {"n": "NUMBER"}) | {"t.csv": "n\nx\n1\nx\ny\n"})
+    page = page_of(site, "validate", "t.csv", "--metadata", "meta", "--html", "v.html", path="v.html")
+    ((rule, *_, lines),) = rows(page, "//*[@class='detail']//td//tbody/tr")
+    assert (rule, lines) == ("wrong type", "line 2 x line 4 x line 5 y")
+
+
+def test_a_profile_shows_the_odd_file_and_every_format(site):
+    site.write({f"data/{n}.csv": f"id,day\n{10**n},2026-01-31\n" for n in range(3)})
+    mixed = "".join(f"{n},2026-01-31,{'x-' * n}\n" for n in range(1, 13))
+    site.write(
+        {
+            "data/odd.csv": "id,Day\n1,31.01.2026\n",
+            "data/short.csv": "id\n1\n",
+            "data/mixed.csv": f"id,day,m\n{mixed}",
+        }
+    )
+    page = page_of(site, "profile", "data", "--html", "p.html", path="p.html")
+    assert rows(page, "//*[@id='across']//tbody[@class='item']/tr[1]") == [
+        ["day", "date 9999-99-99", "2", "data/odd.csv, data/short.csv"],
+        ["id", "number", "0", ""],
+    ]
+    assert "2 rows in rarer formats" in page.text_content()
 
 
 def test_highlighting():

@@ -30,6 +30,7 @@ class Finding:
     lines: tuple[int, ...] = ()
     examples: tuple[str, ...] = ()
     message: str = ""
+    on_lines: tuple[str, ...] = ()  # the example of each of `lines`, for a page
 
     @property
     def is_about_rows(self) -> bool:
@@ -62,7 +63,10 @@ class FileFindings:
         return not any(finding.rule in _FILE_RULES for finding in self.findings)
 
     def as_json(self) -> dict[str, Any]:
-        return asdict(self)
+        data = asdict(self)
+        for finding in data["findings"]:
+            del finding["on_lines"]
+        return data
 
 
 @dataclass(frozen=True)

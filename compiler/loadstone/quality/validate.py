@@ -4,7 +4,7 @@ import json
 import os
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import groupby
@@ -62,7 +62,10 @@ class Validation:
             advance()
         results.sort(key=lambda result: natural_order(result.label))
         _warn_of_shared_tables(results, self._tables)
-        return [*results, *map(_without_file, self._absent)]
+        is_one_file = [*self.files] == [
+            *map(os.path.normpath, self._intake.job.source.files)
+        ] and not results[1:]
+        return results if is_one_file else [*results, *map(_without_file, self._absent)]
 
     def _check_files(self) -> Iterator[FileFindings]:
         yield from (self._without_metadata(name) for name in self.files if name not in self._tables)
@@ -207,7 +210,8 @@ def _misfit_finding(column: ColumnMetadata, name: str, row: Row, sample: FileSam
 def _key_finding(table: TableMetadata, row: Row) -> Finding:
     keys = (parts[: len(table.key)] for parts in row["examples"])
     examples = [
-        parts[0] if len(parts) == 1 else json.dumps(parts, ensure_ascii=False) for parts in keys if any(parts)
+        (parts[0] if len(parts) == 1 else json.dumps(parts, ensure_ascii=False)) if any(parts) else None
+        for parts in keys
     ]
     return _finding(
         row["rule"], ",".join(table.key), row | {"examples": examples}, _KEY_MESSAGES[row["rule"]]
@@ -215,5 +219,7 @@ def _key_finding(table: TableMetadata, row: Row) -> Finding:
 
 
 def _finding(rule: Rule, column: str | None, row: Row, message: str) -> Finding:
-    examples: Iterable[str] = dict.fromkeys(row["examples"] or ())
-    return Finding(rule, column, row["count"], tuple(row["lines"]), tuple(examples), message)
+    texts = row["examples"] or ()
+    examples = tuple(dict.fromkeys(text for text in texts if text is not None))
+    on_lines = tuple(text or "" for text in texts)
+    return Finding(rule, column, row["count"], tuple(row["lines"]), examples, message, on_lines)

@@ -1,25 +1,50 @@
 """Gathers what the project's page shows. Whatever cannot be had is said, and the rest is still shown."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from typing import Any
 
+from loadstone.core.advice import as_yaml
 from loadstone.core.errors import LoadstoneError, WarehouseError
 from loadstone.core.names import TableName, spell_path
 from loadstone.engines.registry import get_dialect
 from loadstone.engines.session import Session
 from loadstone.model.job import Job
 from loadstone.model.results import Reason
+from loadstone.plan.model import ERRORS, FILE, LINE, RAW
 from loadstone.planning.offline import OfflinePlanner
 from loadstone.planning.read_only import read_only_session
 from loadstone.project.loader import Workspace
-from loadstone.runner.reasons import read_reasons, recorded_columns
+from loadstone.runner.freshness import lateness
+from loadstone.runner.reasons import only_flags, read_reasons, recorded_columns
 from loadstone.schema.matching import find_name
 from loadstone.schema.model import EffectiveColumn, Schema
+from loadstone.schema.targets import ExistingTable
+from loadstone.sources.feeds import open_feed
 from loadstone.sql.printing import whole_text
+from loadstone.sql.rejects import first_rejects
 from loadstone.state.history import PastRun, read_history
+from loadstone.state.records import read_records
 
 _MOST_REASONS = 50
+_MOST_ROWS = 20
+_LONGEST_VALUE = 200
 _CHECKS = ("required", "unique", "accepted", "min", "max", "pattern", "check")
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Of one row."""
+
+    file: str | None
+    line: int | None
+    is_loaded: bool  # the row was only flagged
+    column: str | None
+    message: str
+    value: str | None
 
 
 @dataclass
@@ -32,6 +57,8 @@ class JobOverview:
     last_run: PastRun | None = None
     last_load: PastRun | None = None  # the last run that had something to do
     reasons: Sequence[Reason] = ()
+    failures: Sequence[Failure] = ()  # of the first rows that have any
+    stale: str | None = None  # why its deliveries are overdue
     rejects_problem: str | None = None
 
     @property
@@ -47,8 +74,18 @@ class JobOverview:
         return "NULL" if settings.value is None else f"the constant {settings.value}"
 
     def checks_of(self, column: EffectiveColumn) -> list[str]:
-        checks = [name for name in _CHECKS if getattr(column.settings, name) not in (None, False)]
+        settings = {name: getattr(column.settings, name) for name in _CHECKS}
+        checks = [_spelled(name, value) for name, value in settings.items() if value not in (None, False)]
+        checks += [f"found in {parent.table}"] if (parent := column.settings.references) else []
+        checks += ["a failure only flags the row"] * (column.settings.on_fail == "warn")
         return ["key", *checks] if find_name(column.name, self.job.target.key) else checks
+
+    def only_flags(self, reason: Reason) -> bool:
+        return only_flags(self.job, reason.column, reason.rule)
+
+
+def _spelled(check: str, value: object) -> str:
+    return check if value is True else f"{check} {value if isinstance(value, str) else as_yaml(value)}"
 
 
 @dataclass
@@ -59,6 +96,11 @@ class Overview:
     runs: list[PastRun] = field(default_factory=list)  # the newest first
     problem: str | None = None  # why the warehouse cannot be read
 
+    @property
+    def latest(self) -> list[PastRun]:
+        """Each job's part in the latest run."""
+        return [run for run in self.runs if run.run_id == self.runs[0].run_id]
+
 
 def gather(workspace: Workspace, names: Sequence[str]) -> Overview:
     """Changes nothing in the warehouse."""
@@ -68,6 +110,9 @@ def gather(workspace: Workspace, names: Sequence[str]) -> Overview:
     try:
         with read_only_session(workspace) as session:
             _add_runs(overview, workspace, session)
+            for entry in (entry for entry in jobs.values() if entry.job.source.freshness and entry.last_run):
+                with suppress(LoadstoneError):  # Its last run says what is wrong with its record.
+                    entry.stale = _staleness(workspace, entry.job, session)
     except LoadstoneError as error:
         overview.problem = str(error)
     is_at_hand = overview.problem is None and get_dialect(output.type).capabilities.scans_local_files
@@ -100,5 +145,42 @@ def _add_runs(overview: Overview, workspace: Workspace, session: Session) -> Non
                     as_run = entry.job.model_copy(update={"name": recorded.job})
                     columns = recorded_columns(session, workspace.name, entry.job)
                     entry.reasons = read_reasons(session, table, as_run, run.run_id, columns, _MOST_REASONS)
+                    entry.failures = [*_failures(session, table, as_run, run.run_id)]
                 except WarehouseError as error:
                     entry.rejects_problem = str(error)
+
+
+def _staleness(workspace: Workspace, job: Job, session: Session) -> str | None:
+    """By what runs have recorded, so that a feed whose runs have stopped shows too."""
+    feed = open_feed(workspace, job)
+    feed.records = read_records(session, workspace.name, job, whole=False)
+    load = feed.records[0].load
+    if not job.source.files:
+        newest = feed.newest_delivery(None)
+    elif load.version and not load.newest_file:  # Format 1 kept no such time.
+        return None
+    else:
+        newest = datetime.fromtimestamp(load.newest_file / 1e9, UTC) if load.newest_file else None
+    return late[1] if (late := lateness(job, newest)) else None
+
+
+def _failures(session: Session, table: TableName, job: Job, run_id: str) -> Iterator[Failure]:
+    existing = ExistingTable(described := session.connection.describe(table) or ())
+    names = [column.name for column in described]
+
+    def cell(row: dict[str, Any], name: str) -> Any:
+        return row[f"c{names.index(column.name)}"] if (column := existing.find(name)) else None
+
+    for row in session.read(first_rejects(session.dialect, table, job.name, run_id, names, _MOST_ROWS)).rows:
+        errors = json.loads(cell(row, ERRORS))
+        is_loaded = all(only_flags(job, error["column"], error["rule"]) for error in errors)
+        for error in errors:
+            value = cell(row, error["column"] or RAW)
+            yield Failure(
+                cell(row, FILE),
+                cell(row, LINE),
+                is_loaded,
+                error["column"],
+                error["message"],
+                value and value[:_LONGEST_VALUE],
+            )

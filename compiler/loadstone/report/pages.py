@@ -14,10 +14,20 @@ from markupsafe import Markup, escape
 from loadstone.core.errors import listing
 from loadstone.core.secrets import mask
 from loadstone.quality import findings, profile
+from loadstone.quality.across import across_files
 from loadstone.report.drawing import draw
 from loadstone.report.overview import Overview
 
 _MOST_RUNS = 1000
+# A page may go to someone who has never seen a job.
+_IN_WORDS = {
+    "type": "wrong type",
+    "length": "too long",
+    "malformed": "broken row",
+    "key_null": "empty key",
+    "key_duplicate": "repeated key",
+    "missing_metadata": "unknown table",
+}
 _HISTOGRAM_HEIGHT, _HISTOGRAM_STEP = 36, 7
 # A browser would drop or hide these, or let them turn the text around.
 _UNSEEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -36,6 +46,7 @@ def profile_page(files: Sequence[profile.FileProfile], subject: str) -> str:
     return _render(
         "profile",
         files=profile.least_complete_first(files),
+        shared=across_files(files),
         completeness=profile.completeness(files),
         subject=subject,
     )
@@ -54,7 +65,10 @@ def project_page(overview: Overview) -> str:
         jobs=list(jobs.values()),
         uncompiled=[name for name, entry in jobs.items() if entry.problem],
         drawing=draw(
-            {name: [each for each in entry.parents if each in jobs] for name, entry in jobs.items()}
+            {name: [each for each in entry.parents if each in jobs] for name, entry in jobs.items()},
+            max(
+                (len(str(label)) for name in jobs for label in (name, jobs[name].job.target.table)), default=0
+            ),
         ),
         runs=overview.runs,
         most_runs=_MOST_RUNS,
@@ -78,6 +92,7 @@ def _render(command: str, **context: Any) -> str:
         width=_bar_width,
         histogram=_histogram_path,
         listing=listing,
+        in_words=lambda name: _IN_WORDS.get(name, name.replace("_", " ")),
         prose=_prose,
         highlighted=lambda sql: highlighted(_shown(sql)),
     )

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 from loadstone.core.errors import JobError, listing
-from loadstone.core.names import TableName
+from loadstone.core.names import TableName, normalize
 from loadstone.engines.session import Session
 from loadstone.model.job import Job
 from loadstone.model.results import Reason
@@ -59,18 +59,22 @@ def commonest_reasons(session: Session, plan: Plan, files: Collection[int]) -> d
     counts: dict[int, _Errors] = defaultdict(Counter)
     for row in session.read(count_errors_by_file(session.dialect, plan)).rows:
         _add(counts[int(row.get("file_number", 0))], row["errors"], int(row["rows"]))
-    # A check with `on_fail: warn` has rejected nothing.
-    flagging = {column.name for column in plan.schema.columns if column.settings.on_fail == "warn"}
     contexts, reasons = _contexts(session, plan.job, plan.schema.inherited), {}
     for position, number in enumerate(files):
         reasons[number] = min(
             _commonest_first(counts[number]),
-            key=lambda reason: reason.column in flagging and reason.rule not in ("type", "length", "rule"),
+            key=lambda reason: only_flags(plan.job, reason.column, reason.rule),
         )
         if position < _FILES_WITH_EXAMPLES:
             rows = judged_rows(session.dialect, plan, number)
             reasons[number] = _explained(reasons[number], session, rows, contexts)
     return reasons
+
+
+def only_flags(job: Job, column: str | None, rule: str) -> bool:
+    """A check with `on_fail: warn` rejects nothing."""
+    flagging = {normalize(word) for word, settings in job.columns.items() if settings.on_fail == "warn"}
+    return normalize(column or "") in flagging and rule not in ("type", "length", "rule")
 
 
 def _contexts(session: Session, job: Job, columns: Iterable[SavedColumn]) -> JobContexts:

@@ -90,6 +90,17 @@ def read_all_rejects(
     return sql.selection(sql.phrase("{}\nORDER BY {}, {}", query, sql.column(FILE), sql.column(LINE)))
 
 
+def first_rejects(
+    dialect: Dialect, table: TableName, job: str, run_id: str, columns: Sequence[str], rows: int
+) -> Statement:
+    """By file and line, with these columns as `c0`, `c1`..."""
+    sql = dialect.sql
+    values = (sql.print(sql.alias(sql.column(name), f"c{at}")) for at, name in enumerate(columns))
+    where, order = sql.print(_of_run(dialect, job, run_id)), f"{sql.name(FILE)}, {sql.name(LINE)}"
+    source = f"{sql.table(table)} WHERE {where} ORDER BY {order}"
+    return sql.statement("first_rows", ctes="", columns=values, source=source, rows=rows)
+
+
 def _of_run(dialect: Dialect, job: str, run_id: str) -> Node:
     sql = dialect.sql
     return all_of(
