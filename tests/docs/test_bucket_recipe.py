@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-PAGE = (Path(__file__).parents[2] / "docs/bucket.md").read_text("utf-8")
+PAGE = (Path(__file__).parents[2] / "docs/recipes/bucket.md").read_text("utf-8")
 
 
 @pytest.mark.engines

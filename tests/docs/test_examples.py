@@ -10,7 +10,7 @@ from loadstone.project.metadata import parse_physical_type
 
 ROOT = Path(__file__).parents[2]
 # The examples of projects.md need one another, and tests/project/test_reference.py loads them together.
-PAGES = [ROOT / "README.md", *(page for page in sorted(ROOT.glob("docs/*.md")) if page.stem != "projects")]
+PAGES = [ROOT / "README.md", *(page for page in sorted(ROOT.glob("docs/**/*.md")) if page.stem != "projects")]
 JOBS = [
     pytest.param(block, id=f"{page.stem}-{number}")
     for page in PAGES
@@ -31,7 +31,12 @@ def test_a_job_example_has_no_mistake(site, text):
 
 
 def test_each_documented_physical_type_is_known():
-    table = (ROOT / "docs/quality.md").read_text("utf-8").split("| `physicalDataType` |")[1].split("\n\n")[0]
+    table = (
+        (ROOT / "docs/reference/quality.md")
+        .read_text("utf-8")
+        .split("| `physicalDataType` |")[1]
+        .split("\n\n")[0]
+    )
     spellings = re.findall(r"`(.*?)`", " ".join(re.findall(r"^\|([^|]*)", table, re.MULTILINE)))
     types = {str(parse_physical_type(re.sub(r"\b[nps]\b", "6", spelling))) for spelling in spellings}
     assert {"decimal(6,0)", "decimal(38,6)", "varchar(6 byte)", "timestamptz", "variant"} <= types

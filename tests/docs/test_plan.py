@@ -1,4 +1,4 @@
-"""What the README and the docs show of `plan` is what it does."""
+"""What the docs show of `plan` is what it does."""
 
 import json
 import os
@@ -12,7 +12,7 @@ import yaml
 from tests.harness import COMMAND, Site
 
 ROOT = Path(__file__).parents[2]
-PAGE = (ROOT / "docs/plan.md").read_text("utf-8")
+PAGE = (ROOT / "docs/reference/plan.md").read_text("utf-8")
 
 
 def blocks(text, language):
@@ -44,13 +44,6 @@ def without_quotes(text):
     return text.replace('"', "")
 
 
-def test_the_readmes_excerpt(shop):
-    section = (ROOT / "README.md").read_text("utf-8").split("## What will this change do?")[1]
-    shell("loadstone run", shop)
-    swap_day_and_month(shop)
-    assert shell(re.search("`(loadstone plan.*?)`", section)[1], shop).startswith(blocks(section, "text")[0])
-
-
 def test_the_pages_example_and_json_keys(shop):
     before, after = blocks(PAGE, "sh")
     shell(before, shop)
@@ -73,7 +66,7 @@ def test_the_pages_example_and_json_keys(shop):
 
 
 def test_the_ci_recipe(shop, tmp_path):
-    (workflow,) = blocks((ROOT / "docs/reviewing.md").read_text("utf-8").split("## In CI")[1], "yaml")
+    (workflow,) = blocks((ROOT / "docs/recipes/ci.md").read_text("utf-8"), "yaml")
     outputs = {
         name: {"type": "duckdb", "path": f"{name}.duckdb", "schema": f"{name}_raw"} for name in ("prod", "ci")
     }

@@ -323,7 +323,7 @@ def test_an_unknown_attribute_is_pointed_at(site):
 
 
 def test_the_manuals_example(site):
-    manual = (Path(__file__).parents[2] / "docs/ovhcloud.md").read_text("utf-8")
+    manual = (Path(__file__).parents[2] / "docs/reference/ovhcloud.md").read_text("utf-8")
     project, action = re.findall(r"```\w+\n(.*?)```", manual, re.DOTALL)
     site.write(
         {"loadstone.yml": project, "jobs/j.json": action, "inbox/weather.csv": "town;kelvin\nLyon;280\n"}

@@ -20,7 +20,7 @@ from loadstone.model.job import (
 from loadstone.project.json_schema import job_json_schema
 from loadstone.project.project_file import ProjectKeys
 
-DOCS = Path(__file__).parents[2] / "docs"
+DOCS = Path(__file__).parents[2] / "docs/reference"
 SECTIONS = {
     JobSettings: "Top level",
     SourceConfig: "source",

@@ -150,7 +150,7 @@ def texts_in(paths):
 
 def profile_words():
     """Profiles have no model to ask. These are the words that the docs give and the code looks for."""
-    pages = (page.read_text("utf-8") for page in (PACKAGE.parents[1] / "docs").glob("*.md"))
+    pages = (page.read_text("utf-8") for page in (PACKAGE.parents[1] / "docs").rglob("*.md"))
     sections = "".join(part for page in pages for part in page.split("\n## ") if part.startswith("Profile"))
     found = re.findall(r"(?m)`(\w+)(?:: (\w+))?`|^ +(\w+):", sections.lower())
     looked_for = texts_in([*PACKAGE.glob("warehouses/*.py"), PACKAGE / "project/profiles.py"])

@@ -198,10 +198,12 @@ def test_a_line_is_never_broken_inside_a_literal_or_a_comment():
     assert comment in sql
 
 
-def test_the_readme_shows_what_compile_writes(tmp_path):
+def test_the_manual_shows_what_compile_writes(tmp_path):
     subprocess.run([COMMAND, "init", tmp_path / "shop"], check=True, capture_output=True)
     text = written(tmp_path / "shop", "duckdb")["orders"]
-    (excerpt,) = re.findall(r"(?s)```sql\n(.*?)```", (EXAMPLE.parent / "README.md").read_text("utf-8"))
+    (excerpt,) = re.findall(
+        r"(?s)```sql\n(.*?)```", (EXAMPLE.parent / "docs/reference/reviewing.md").read_text("utf-8")
+    )
     assert [part for part in excerpt.split("...\n") if part not in text] == []
 
 

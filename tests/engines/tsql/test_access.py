@@ -67,7 +67,9 @@ def test_a_copy_that_fails_with_no_credential_says_how_to_give_one(translated):
 
 
 def grants(dialect):
-    return re.search(r"## Grants.*?```sql\n(.*?)```", (ROOT / f"docs/{dialect}.md").read_text(), re.DOTALL)[1]
+    return re.search(
+        r"## Grants.*?```sql\n(.*?)```", (ROOT / f"docs/engines/{dialect}.md").read_text(), re.DOTALL
+    )[1]
 
 
 def granted_before_they_exist(sql):

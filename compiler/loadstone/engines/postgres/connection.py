@@ -30,7 +30,7 @@ _LOOKUPS = {StatementKind.ENSURE_SCHEMA: "TO_REGNAMESPACE", StatementKind.ENSURE
 _MADE_MEANWHILE = ("23505", "42P06", "42P07", "42710")
 _ADVICE = {
     "55P03": "Run again once the other transaction has ended, or raise `lock_timeout` in the profile",
-    "42501": "docs/postgres.md lists the privileges that a load needs",
+    "42501": "docs/engines/postgres.md lists the privileges that a load needs",
 }
 _NEVER_CANCELLED = (StatementKind.COMMIT, StatementKind.ROLLBACK, StatementKind.DROP)
 
