@@ -4,6 +4,7 @@ import json
 from datetime import date
 from decimal import Decimal
 
+import openpyxl
 import pytest
 import yaml
 from click.testing import CliRunner
@@ -36,6 +37,8 @@ def new(site, monkeypatch):
         (["1 234,5", "NULL"], [Decimal("1234.5"), None]),
         (["1,234,567", "12"], [1234567, 12]),
         (["1.50", "20.00"], [Decimal("1.5"), 20]),
+        (["10.00", "25.00"], [Decimal("10.00"), 25]),
+        (["31/01/26", "15/01/26"], [date(2026, 1, 31), date(2026, 1, 15)]),
         (["0.5", "1.25"], [0.5, 1.25]),
         # These stay as they are.
         *(
@@ -44,11 +47,15 @@ def new(site, monkeypatch):
                 ["01/02/2026", "03/04/2026"],
                 ["31/01/2026", "01/31/2026"],
                 ["26-01-31", "26-02-14"],
+                ["26/01/15", "26/01/30"],
+                ["25/12/65"],
+                ["1.234", "850", "2.000"],
+                ["(12.50)", "3.00"],
                 ["1,234", "5,678"],
                 ["$1.00", "€2.00"],
                 ["01067", "80331"],
                 ["555 123 456", "555 987 654"],
-                ["192.168.100.200", "192.168.100.201"],
+                ["192.168.100.200", "10.100.100.100"],
                 ["NA", "DE"],
             )
         ),
@@ -76,7 +83,7 @@ def test_what_readers_assume_of_every_file_is_confirmed(site, new):
     site.write({f"in/sales_2026-0{n}.csv": (text % (n, n + 5)).encode("cp1252") for n in (1, 2)})
     said, job = new("in/sales_2026-01.csv", "in/sales_2026-02.csv")
     assert job["source"] == {"files": "in/sales_*.csv", "encoding": "windows-1252", "header_offset": 2}
-    assert said["warnings"] == site.load().warnings == []
+    assert said["rejected"] == said["warnings"] == site.load().warnings == []
     assert site.rows("t")[1:3] == [(2, "Größe", None), (6, "NA", 2)]
     path = site.root / "jobs/j.yml"
     offered = path.read_text().replace("  mode: append\n", "").replace("table: t", "table: u")
@@ -100,6 +107,7 @@ def test_it_shows_the_rejects_that_a_run_then_has(site, new):
         ({"{{ a }} #.csv": "no,,no,Ünï: x\n1,2,3,4\n"}, [], [(1, 2, 3, 4)]),
         ({"a.csv": "1,0.5,31.01.2026\n"}, ["--no-header"], [(1, 0.5, date(2026, 1, 31))]),
         ({"a.csv": "id\n1\n", "b.csv": "id,day\n2,31.01.2026\n"}, [], [(1, None), (2, "31.01.2026")]),
+        ({"a.jsonl": '{"m": "1,200.50"}\n{"m": 3.5}\n'}, [], [("1,200.50",), ("3.5",)]),
         ({"a.jsonl": '{"id": "1", "day": "31.01.2026", "o": [1]}\n'}, [], [("1", date(2026, 1, 31), [1])]),
     ],
 )
@@ -108,6 +116,34 @@ def test_odd_files_load_with_no_edit(site, new, files, flags, rows):
     new(*files, *flags)
     site.load()
     assert site.rows("t") == rows
+
+
+def test_guesses_keep_their_guards(site, new):
+    site.write({"a_2026.csv": "region,zip,price\nN,80331,10.00\nTotal,20095,25.00\n"})
+    assert "labels a totals row" in new("a_2026.csv")[0]["warnings"][0]
+    site.load()
+    site.write({"a_2027.csv": "region,zip,price\nS,01067,1.00\nW,20095,9.99\n"})
+    assert (site.load().loaded, site.rejects()) == (1, [("a_2027.csv", 2, "zip:type")])
+
+
+def test_a_sheets_number_cells_keep_their_value_beside_texts_with_other_marks(site, new):
+    book = openpyxl.Workbook()
+    for value in ("kg", "1.234,50", 1.125, "7,25"):
+        book.active.append([value])
+    book.save(site.root / "a.xlsx")
+    _, job = new("a.xlsx")
+    site.load()
+    assert site.rows("t") == [(Decimal(text),) for text in ("1.125", "7.25", "1234.5")]
+    job["columns"]["kg"]["decimal"] = job["source"].pop("decimal")
+    site.job(yaml.safe_dump(job))
+    assert "set source.decimal" in site.command("run", "--full-refresh").stderr
+
+
+def test_it_offers_the_array_of_a_document_and_spares_a_reject_table(site, new):
+    site.write({"a.json": '{"meta": {"n": 2}, "data": [{"id": 1}, {"id": 2}]}'})
+    new("a.json")
+    assert "# records: data" in (site.root / "jobs/j.yml").read_text()
+    assert "holds the rejects of j" in site.command("new", "t_rejects", "a.json").stderr
 
 
 def test_a_glob_takes_no_file_that_was_not_named(site, new):

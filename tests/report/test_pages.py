@@ -140,6 +140,7 @@ def test_a_profile_shows_the_odd_file_and_every_format(site):
     page = page_of(site, "profile", "data", "--html", "p.html", path="p.html")
     assert rows(page, "//*[@id='across']//tbody[@class='item']/tr[1]") == [
         ["day", "date 9999-99-99", "2", "data/odd.csv, data/short.csv"],
+        ["m", "absent", "1", "data/mixed.csv"],
         ["id", "number", "0", ""],
     ]
     assert "2 rows in rarer formats" in page.text_content()

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 from decimal import Decimal
 
 from loadstone.core.datatypes import BIGINT, ISO, MAX_PRECISION, DataType, Kind, decimal
@@ -18,7 +18,9 @@ _SYMBOL = re.compile(
     r"(?:R|US|[ACS])?\$|[£¥€₹₩₽₺₪]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|[SND][EOK]K|PLN|CZK|kr|zł|Kč"
 )
 _NEGATIVE = re.compile(r"\((.*)\)|(.*)-")
+_ADDRESS = re.compile(r"(?:[12]?\d?\d\.){3}[12]?\d?\d")
 _SPACES = " \u00a0\u202f"
+_YEARS_AHEAD = 10
 _USUAL_PRECISION = 18
 _FINEST_FIXED_SCALE = 4
 
@@ -31,11 +33,14 @@ class Readings:
     doubt: str = ""
 
 
-def number_readings(texts: Sequence[str]) -> Readings:
-    """Under every pair of marks, and with the commonest currency symbol."""
+def number_readings(texts: Sequence[str], current: Marks) -> Readings:
+    """Under every pair of marks, and with the commonest currency symbol. `current` are the source's."""
+    if all(map(_ADDRESS.fullmatch, texts)):
+        return Readings()
     symbols = Counter(match[0] for text in texts if (match := _SYMBOL.search(text)))
     currency = next((symbol for symbol, _ in symbols.most_common(1)), None)
-    bare = Counter(_unsigned(text, currency) if currency else text for text in texts)
+    has_odd_signs = not currency and any(map(_NEGATIVE.fullmatch, texts))
+    bare = Counter(_unsigned(text, currency or "") if currency or has_odd_signs else text for text in texts)
     spread = examined([*bare])
     if 2 * sum(any(number_under(text, marks) is not None for marks in MARKS) for text in spread) < len(
         spread
@@ -51,8 +56,12 @@ def number_readings(texts: Sequence[str]) -> Readings:
             best[marks] = numbers
     if not is_most(most, len(texts)) or any(re.fullmatch(CODE, text) for text in bare):
         return Readings(doubt="it has several currencies" if len(symbols) > 1 and most else "")
+    if has_odd_signs:
+        return Readings(doubt="its negative numbers, such as (1.50) or 1.50-, are read only with `currency`")
     ways = [
-        way for marks, numbers in best.items() if (way := _as_number(marks, [*numbers.values()], currency))
+        way
+        for marks, numbers in best.items()
+        if (way := _as_number(marks, [*numbers.values()], currency, current.decimal))
     ]
     first, *others = best.values()
     if others:
@@ -71,11 +80,11 @@ def _unsigned(text: str, currency: str) -> str:
     return text.removeprefix("-").strip(_SPACES)
 
 
-def _as_number(marks: Marks, numbers: Sequence[Decimal], currency: str | None) -> Settings | None:
+def _as_number(marks: Marks, numbers: Sequence[Decimal], currency: str | None, mark: str) -> Settings | None:
     if (datatype := _holding(numbers, 2 if currency else 0)) is None:
         return None
     settings = {"type": str(datatype), **marks._asdict(), "currency": currency}
-    return {key: value for key, value in settings.items() if value and (key, value) != ("decimal", ".")}
+    return {key: value for key, value in settings.items() if value and (key, value) != ("decimal", mark)}
 
 
 def _holding(numbers: Sequence[Decimal], least_scale: int) -> DataType | None:
@@ -110,20 +119,25 @@ def moment_readings(texts: Sequence[str]) -> Readings:
         return Readings()
     sides = (dict.fromkeys(as_listed(text, [*found[text]][side]) for text in found) for side in (0, -1))
     choices = [*dict.fromkeys(map(tuple, sides))]
-    year_first = choices[0][0].replace("%d-%m-%y", "%y-%m-%d")
-    if year_first != choices[0][0] and all(_is_read(text, year_first) for text in found):
-        choices.append((year_first,))
+    choices += _year_first(choices[0][0], [*found])
     ways: list[Settings] = [
         {"type": kind.value} | ({} if each == (ISO,) else {"format": each if each[1:] else each[0]})
         for each in choices
     ]
     example = max(found, key=lambda text: len({*found[text].values()}))
-    return Readings(ways, f"{example} can be read in more than one way" if ways[1:] else "")
+    if ways[1:]:
+        return Readings(ways, f"{example} can be read in more than one way")
+    for text, moments in found.items():
+        if any("%y" in each and moments[each].year > date.today().year + _YEARS_AHEAD for each in moments):
+            return Readings(ways, f"{text} would be in {max(moments.values()).year}")
+    return Readings(ways)
 
 
-def _is_read(text: str, pattern: str) -> bool:
+def _year_first(pattern: str, texts: Sequence[str]) -> list[tuple[str, ...]]:
+    """26/01/15 may start with its year, unless the first fields differ more than the last ones."""
+    swapped = re.sub(r"^%[dm](\W)%[dm]\W%y", r"%y\1%m\1%d", pattern)
     try:
-        datetime.strptime(text, pattern)
+        days = [datetime.strptime(text, swapped) for text in texts] if swapped != pattern else []
     except ValueError:
-        return False
-    return True
+        return []
+    return [(swapped,)] if days and len({day.year for day in days}) <= len({day.day for day in days}) else []

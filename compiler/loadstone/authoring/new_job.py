@@ -1,8 +1,10 @@
 """Drafts a job from a sample of its source, and spells it as a commented file."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from textwrap import wrap
 from typing import Any
 
 import yaml
@@ -15,21 +17,23 @@ from loadstone.authoring.column_readings import (
     number_readings,
 )
 from loadstone.core.advice import as_yaml, without_jinja
-from loadstone.core.datatypes import DOUBLE, TEXT, VARIANT
+from loadstone.core.datatypes import TEXT, VARIANT, DataType
+from loadstone.core.errors import listing
 from loadstone.model.job import Job
-from loadstone.project.parsing.yaml_file import Plain
 from loadstone.runner.preview import JudgedRow
 from loadstone.schema.guess import Sample
 from loadstone.schema.hints import NULL_WORD, null_rule
+from loadstone.schema.model import SourceColumn
 from loadstone.schema.spellings import Marks
 from loadstone.sources.base import Source
 from loadstone.sources.guessing import guess_types
 
 _CONFIRMED = re.compile(r"set `source\.(\w+): ([^`]+)` to confirm")
+_RECORDS = re.compile(r"`source\.(records: [^`]+)`")
 _DIGITS = re.compile(r"(\d+(?:[-_.]\d+)*)")
 _PERIOD = re.compile(r"(?:^|\D)(?:19|20)\d\d")
 _KEY_NAME = re.compile(r"(?:^|_)(?:id|no|nr|number|key|code|sku|uuid)$")
-_MOST_LISTED = 40  # columns, beyond which only those with settings are
+_MOST_NAMED = 12  # guessed columns, in a comment
 
 
 def glob_of(names: Sequence[str]) -> str | None:
@@ -46,6 +50,10 @@ def glob_of(names: Sequence[str]) -> str | None:
     return glob if "*" in glob else None
 
 
+class SheetMarkError(Exception):
+    """A workbook's texts have decimal commas, so its number cells must be read again with that mark."""
+
+
 @dataclass
 class Draft:
     source: dict[str, Any]
@@ -53,11 +61,12 @@ class Draft:
     columns: dict[str, Settings] = field(default_factory=dict)
     rules: list[dict[str, object]] = field(default_factory=list)
     open_questions: dict[str, Readings] = field(default_factory=dict)  # by column
-    offers: dict[str, list[str]] = field(default_factory=dict)  # comments, by section
+    guessed: dict[str, str] = field(default_factory=dict)  # the types of the columns that are not listed
+    offers: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # comments, by section
 
     def as_data(self) -> dict[str, Any]:
-        """As its file is read, where a null among `args` is a word with no quotes."""
-        rules = [rule | {"args": [Plain("null")]} for rule in self.rules]
+        """As its file is read, where a `default` of null becomes SQL."""
+        rules = [rule | {"action": "sql", "args": ["NULL"]} for rule in self.rules]
         return self._sections() | ({"rules": rules} if rules else {})
 
     def _sections(self) -> dict[str, Any]:
@@ -77,8 +86,11 @@ class Draft:
         ]
         for key, value in sorted(set.intersection(*assumed)) if assumed else ():
             self.source[key] = yaml.safe_load(value)
+        for match in filter(None, map(_RECORDS.search, source.warnings[:1])):
+            self.offers["source"].append(f"{match[1]}  # gives a row for each element of that array")
 
     def type_columns(self, job: Job, source: Source) -> None:
+        """Lists only what a guess would miss. Unlike a listed number, a guessed one refuses `007`."""
         untyped = [name for name, column in source.columns.items() if column.type in (None, TEXT)]
         samples = source.samples(untyped)
         cells = {
@@ -87,38 +99,64 @@ class Draft:
         texts = {name: [cell for cell in cells[name] if not NULL_WORD.fullmatch(cell)] for name in cells}
         filled = {name: Sample(texts[name], samples[name].kinds) for name in texts if texts[name]}
         guesses = guess_types(filled, job.source)
-        readings = {name: moment_readings(texts[name]) for name in guesses if guesses[name] == TEXT}
-        for name in (name for name in readings if readings[name] == Readings()):
-            readings[name] = _disguised(texts[name])
-        # Beside 7,50 in another column, 1.234 may well be a whole number.
-        if any(
-            way.get("decimal") == "," for each in readings.values() for way in each.ways if not each.doubt
-        ):
-            plain = {name: number_readings(texts[name]) for name in guesses if guesses[name] == DOUBLE}
-            readings |= {name: each for name, each in plain.items() if each.ways[1:]}
-        marks, typed = Marks(job.source.decimal, job.source.thousands), set()
-        for name, guess in guesses.items():
-            column, found = source.columns[name], readings.get(name, Readings())
-            # A file that lacks a listed column fails, and a listed double rounds where a guessed one rejects.
-            is_steady = not column.kinds and len(source.columns) <= _MOST_LISTED
-            datatype = fixed_point(texts[name], marks) if guess == DOUBLE else guess
-            if found.ways and column.lacked_by:
-                found = Readings(found.ways, "not every file has it, and a file must have each listed column")
-            if found.doubt:
-                self.open_questions[name] = found
-            elif found.ways or guess != TEXT:
-                typed.add(name)
-            if not column.lacked_by and (found.doubt or found.ways or (is_steady and datatype)):
-                self.columns[name] = (
-                    found.ways[0]
-                    if name in typed and found.ways
-                    else {"type": str(TEXT if found.doubt else datatype)}
-                )
+        readings = self._readings(job, source, texts, guesses)
+        self.open_questions = {name: found for name, found in readings.items() if found.doubt}
+        typed = {name for name, guess in guesses.items() if guess != TEXT or readings[name].ways} - {
+            *self.open_questions
+        }
+        self._take_null_words(job, {name: {*cells[name]} - {*texts[name]} for name in cells}, typed)
+        ruled = {rule["column"] for rule in self.rules}
+        for name in (
+            name for name in guesses if not source.columns[name].lacked_by
+        ):  # Such a file would fail.
+            if readings[name].doubt:
+                self.columns[name] = {"type": str(TEXT)}
+            elif readings[name].ways:
+                self.columns[name] = readings[name].ways[0]
+            elif name in ruled:
+                self.columns[name] = {"type": str(guesses[name])}
         if job.source.header is False:  # There the list names them all, in their order.
             self.columns = {name: self.columns.get(name, {}) for name in source.columns}
-        self._take_null_words(job, {name: {*cells[name]} - {*texts[name]} for name in cells}, typed)
+        self.guessed = {name: str(guesses[name]) for name in guesses if not self.columns.get(name)}
         if any(column.type == VARIANT for column in source.columns.values()):
             self.offers[""] = ["flatten: true  # gives each nested value a column"]
+
+    def _readings(
+        self, job: Job, source: Source, texts: Mapping[str, Sequence[str]], guesses: Mapping[str, DataType]
+    ) -> dict[str, Readings]:
+        marks = Marks(job.source.decimal, job.source.thousands)
+        readings = {}
+        for name, guess in guesses.items():
+            if guess.is_number:
+                datatype = fixed_point(texts[name], marks)
+                readings[name] = Readings([{"type": str(datatype)}] if datatype else ())
+            elif guess != TEXT:
+                readings[name] = Readings()
+            elif (moments := moment_readings(texts[name])) != Readings():
+                readings[name] = moments
+            else:
+                readings[name] = _disguised(texts[name], marks, source.columns[name])
+        # 1.234 may be a whole number, unless it is typed or another column shows what a point is.
+        if not (source.has_typed_dates or self.source.keys() & {"decimal", "thousands"}):
+            plain = {
+                name: number_readings(texts[name], marks)
+                for name, guess in guesses.items()
+                if guess.is_number and source.columns[name].has_marks and "." in "".join(texts[name])
+            }
+            if all(found.ways[1:] for found in plain.values()) or _has_decimal_comma(readings):
+                readings |= {name: found for name, found in plain.items() if found.ways[1:]}
+        if source.has_typed_dates and "decimal" not in self.source and _has_decimal_comma(readings):
+            raise SheetMarkError
+        for name, found in readings.items():
+            if found.ways and guesses[name] == TEXT and source.columns[name].lacked_by:
+                readings[name] = Readings(
+                    found.ways, "not every file has it, and a file must have each listed column"
+                )
+            elif source.has_typed_dates and any("decimal" in way for way in found.ways):
+                readings[name] = Readings(
+                    doubt="its decimal mark may not be the sheet's, which is source.decimal"
+                )
+        return readings
 
     def _take_null_words(self, job: Job, words: Mapping[str, set[str]], typed: set[str]) -> None:
         """In a text, `NA` may be Namibia."""
@@ -135,13 +173,13 @@ class Draft:
         if name.count("*") == 1 and not name.startswith("*") and "*" not in folder:
             pattern = "(?P<period>.+)".join(map(re.escape, name.split("*")))
             offer = f"path_pattern: {_spelled(pattern)}  # makes that part of the name a column"
-            self.offers.setdefault("source", []).append(offer)
+            self.offers["source"].append(offer)
 
     def offer_key(self, rows: Sequence[JudgedRow]) -> None:
         values = [row.values for row in rows if not row.errors]
         for name in filter(_KEY_NAME.search, values[0] if values[1:] else ()):
             if len({row[name] for row in values} - {None}) == len(values):
-                self.offers["target"] = [
+                self.offers["target"] += [
                     f"No two rows that were read have the same {name}. For one row for each, in "
                     "place of `mode`:",
                     "mode: merge",
@@ -150,13 +188,22 @@ class Draft:
                 return
 
     def lines(self) -> Iterator[str]:
+        if self.guessed:
+            types = listing([f"{name} {datatype}" for name, datatype in self.guessed.items()], _MOST_NAMED)
+            yield from wrap(
+                f"A column that is not listed gets a guessed type: {types}.",
+                110,
+                initial_indent="# ",
+                subsequent_indent="# ",
+            )
+        if not self.columns:
+            yield from (f"# {line}" for name in self.open_questions for line in self.question(name))
         for section, content in self._sections().items():
             yield f"{section}:"
             if section == "rules":
                 yield "  # These words stand for no value."
                 yield from (f"  - {_spelled(rule)}" for rule in content)
             elif section == "columns":
-                yield "  # From a sample. A column that is not listed gets a guessed type."
                 yield from self._column_lines()
             else:
                 yield from (f"  {key}: {_spelled(value)}" for key, value in content.items())
@@ -183,9 +230,15 @@ class Draft:
         ]
 
 
-def _disguised(texts: Sequence[str]) -> Readings:
+def _has_decimal_comma(readings: Mapping[str, Readings]) -> bool:
+    return any(way.get("decimal") == "," for each in readings.values() if not each.doubt for way in each.ways)
+
+
+def _disguised(texts: Sequence[str], marks: Marks, column: SourceColumn) -> Readings:
     """Numbers that need a setting. Others that the guess has left as text are codes."""
-    found = number_readings(texts)
+    found = number_readings(texts, marks)
+    if found.ways and not column.has_marks:
+        return Readings(doubt="it has JSON numbers beside numbers that are written as text")
     return Readings() if any([*way] == ["type"] for way in found.ways) else found
 
 

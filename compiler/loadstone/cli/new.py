@@ -11,7 +11,7 @@ from typing import Any
 
 import click
 
-from loadstone.authoring.new_job import Draft, glob_of
+from loadstone.authoring.new_job import Draft, SheetMarkError, glob_of
 from loadstone.cli import terminal
 from loadstone.cli.init import JOB_SCHEMA, create, project_texts
 from loadstone.cli.options import Shared, connection_option, shared_options
@@ -76,6 +76,12 @@ def command(
             job, found = _complete(draft, name, workspace)
     except JobError as error:
         raise StartError(str(error)) from None
+    for other in project.jobs.values() if project else ():
+        if other.reject_table.name.lower() == job.target.table.name.lower():
+            raise StartError(
+                f"{other.reject_table} holds the rejects of {other.name}\n  fix: name another "
+                "table with --into"
+            )
     texts = {} if project else project_texts(root, {})
     has_schema = not project or (root / JOB_SCHEMA).exists()
     lines = [*[f"# yaml-language-server: $schema=../{JOB_SCHEMA}"] * has_schema, *draft.lines()]
@@ -131,7 +137,14 @@ def _complete(draft: Draft, name: str, workspace: Workspace) -> tuple[Job, Previ
 
     with read_only_session(workspace) as session:
         if "files" in draft.source:
-            interruptibly(session, partial(examine, built()))
+            try:
+                interruptibly(session, partial(examine, built()))
+            except SheetMarkError:
+                draft.source["decimal"] = ","
+                interruptibly(session, partial(examine, built()))
+            draft.offers["target"].append(
+                "provenance: true  # lets `undo` take a load back, and a resent file replace its rows"
+            )
         job = built()
         found = interruptibly(
             session, lambda: preview(*plan_preview(workspace, job, session), session, SAMPLE_ROWS)

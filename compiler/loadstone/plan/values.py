@@ -387,9 +387,15 @@ class ValuePlanner:
             if currency := column.settings.currency:
                 number = text = self._pipeline.column(f"{column.name}__amount")
                 amounts[text] = Amount(slot.text, currency)
-            if plain := self._plain_number(
-                number, column.type, column.settings.marked(self._job.source), slot
-            ):
+            marks = column.settings.marked(self._job.source)
+            if self._schema.has_typed_dates and slot.has_marks and marks.decimal != self._job.source.decimal:
+                self._pipeline.mistake(
+                    "a workbook's number cells are read with source.decimal, so another mark here "
+                    "would change them",
+                    self._pipeline.place_of(column, "decimal"),
+                    "set source.decimal in its place",
+                )
+            if plain := self._plain_number(number, column.type, marks, slot):
                 text = self._pipeline.column(f"{column.name}__plain")
                 tidied[text] = plain
             converted[column.name] = self._conversion(column, text)

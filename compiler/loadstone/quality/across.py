@@ -30,21 +30,29 @@ class SharedColumn:
 
 
 def across_files(files: Sequence[FileProfile]) -> list[SharedColumn]:
-    """The columns that several files have, those with odd files first."""
+    """The columns that several files have or might have, those with odd files first."""
     readable = [file for file in files if file.columns]
     found: dict[str, dict[str, ColumnProfile]] = defaultdict(dict)
     for file in readable:
         for column in file.columns:
             found[normalize(column.name)].setdefault(file.file, column)
     shared = []
-    for by_file in (by_file for by_file in found.values() if len(by_file) > 1):
+    usual = [by_file for by_file in found.values() if len(by_file) > len(readable) / 2]
+    # What such a file has besides may be a usual column under another name.
+    kin = {file.file for file in readable if 2 * sum(file.file in each for each in usual) >= len(usual) > 0}
+    for by_file in found.values():
+        is_among_kin = len(kin) > 1 and kin >= by_file.keys()
+        if len(by_file) == 1 and not is_among_kin:
+            continue
         # Free text has no format, although a short file's may seem to.
         has_format = 2 * sum(bool(_format(column)) for column in by_file.values()) > len(by_file)
         groups: dict[Look, list[str]] = defaultdict(list)
         for name, column in by_file.items():
             groups[_look(column, has_format=has_format)].append(name)
-        if len(readable) > len(by_file) > len(readable) / 2:
-            groups[Look("absent")] = [file.file for file in readable if file.file not in by_file]
+        if is_among_kin and (
+            lacking := [file.file for file in readable if file.file in kin and file.file not in by_file]
+        ):
+            groups[Look("absent")] = lacking
         ((name, _),) = Counter(column.name for column in by_file.values()).most_common(1)
         shared.append(SharedColumn(name, sorted(groups.items(), key=lambda group: -len(group[1]))))
     return sorted(shared, key=lambda column: not column.odd_files)
