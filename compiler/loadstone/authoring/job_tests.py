@@ -131,7 +131,7 @@ class _Trial:
         if name is None and text and "\n" not in text and is_data_file(Path(text)):
             text, name = None, text
         if text is not None:
-            pattern = job.source.files[0].rpartition("/")[2] if job.source.files else ""
+            pattern = next(iter(job.source.files), "").rpartition("/")[2]
             ending = re.sub(r"(?i)\.(gz|bz2|zst|zip)$", "", pattern)
             name = name or "given" + (Path(ending).suffix if is_data_file(Path(ending)) else ".csv")
             root, name = self._folder, "/".join(part for part in Path(name).parts if part not in ("..", "/"))

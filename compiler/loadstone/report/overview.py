@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
 from typing import Any
 
 from loadstone.core.advice import as_yaml
@@ -154,13 +153,8 @@ def _staleness(workspace: Workspace, job: Job, session: Session) -> str | None:
     """By what runs have recorded, so that a feed whose runs have stopped shows too."""
     feed = open_feed(workspace, job)
     feed.records = read_records(session, workspace.name, job, whole=False)
-    load = feed.records[0].load
-    if not job.source.files:
-        newest = feed.newest_delivery(None)
-    elif load.version and not load.newest_file:  # Format 1 kept no such time.
-        return None
-    else:
-        newest = datetime.fromtimestamp(load.newest_file / 1e9, UTC) if load.newest_file else None
+    if (newest := feed.newest_recorded()) is None and feed.records[0].load.version:
+        return None  # Format 1 kept no such time.
     return late[1] if (late := lateness(job, newest)) else None
 
 

@@ -270,6 +270,10 @@ class Feed(ABC):
         """After the commit. Gives warnings, as of what was loaded although it seems to have come before."""
         return []
 
+    def newest_recorded(self) -> datetime | None:
+        """The time of the newest delivery that the ledger knows of."""
+        return self.newest_delivery(None)
+
     def newest_delivery(self, watermark: str | None) -> datetime | None:
         """Its own time, loaded or not. `watermark` is what this run has reached."""
         return None

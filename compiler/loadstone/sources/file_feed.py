@@ -300,6 +300,10 @@ class FileFeed(Feed):
         newest = max(self._prints.newest(self._prints.stamps) or 0, self.records[0].load.newest_file or 0)
         return datetime.fromtimestamp(newest / 1e9, UTC) if newest else None
 
+    def newest_recorded(self) -> datetime | None:
+        newest = self.records[0].load.newest_file
+        return datetime.fromtimestamp(newest / 1e9, UTC) if newest else None
+
     def _find_repeats(self) -> list[str]:
         if not self.job.target.write_mode.doubles_rows:
             return []
