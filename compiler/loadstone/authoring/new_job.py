@@ -106,9 +106,9 @@ class Draft:
         }
         self._take_null_words(job, {name: {*cells[name]} - {*texts[name]} for name in cells}, typed)
         ruled = {rule["column"] for rule in self.rules}
-        for name in (
-            name for name in guesses if not source.columns[name].lacked_by
-        ):  # Such a file would fail.
+        for name in guesses:
+            if source.columns[name].lacked_by:  # A file that lacks a listed column would fail.
+                continue
             if readings[name].doubt:
                 self.columns[name] = {"type": str(TEXT)}
             elif readings[name].ways:
@@ -221,13 +221,11 @@ class Draft:
 
     def question(self, name: str) -> list[str]:
         found = self.open_questions[name]
-        choose = " To convert it, write:" if found.ways else ""
+        said = f"{name} stays text, as {found.doubt}."
+        if found.ways:
+            said += " To convert it, write one of:" if found.ways[1:] else " To convert it, write:"
         ways = (f"  {as_yaml(name)}: {_spelled(way)}" for way in found.ways)
-        return [
-            f"{name} stays text, as "
-            f"{found.doubt}.{choose.replace(':', ' one of:') if found.ways[1:] else choose}",
-            *ways,
-        ]
+        return [said, *ways]
 
 
 def _has_decimal_comma(readings: Mapping[str, Readings]) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import asdict, replace
@@ -35,7 +36,6 @@ from loadstone.runner.preview import JudgedRow, Preview, plan_preview, preview
 from loadstone.schema.guess import SAMPLE_ROWS
 from loadstone.sources.base import PriorSchema
 from loadstone.sources.feeds import open_feed
-from loadstone.storage.files import Storage
 
 _MOST_REASONS = 10
 
@@ -95,8 +95,7 @@ def command(
 def _files(shared: Shared, root: Path, given: Sequence[str], draft: Draft) -> str | list[str]:
     """From the project's folder. A glob stands for them only if it finds no other file today."""
     patterns = [each if is_url(each) else os.path.relpath(Path(each).expanduser(), root) for each in given]
-    connection = draft.source.get("connection")
-    with closing(Storage(root, partial(shared.connection, connection) if connection else None)) as storage:
+    with closing(shared.storage(root, draft.source.get("connection"))) as storage:
         found = storage.find([*map(mask_urls, patterns)])
         if absent := [*found.missing, *found.unmatched]:
             raise StartError(f"no data file matches {listing(absent)}")
@@ -176,14 +175,13 @@ def _report(shared: Shared, created: Sequence[str], draft: Draft, job: Job, foun
 
 def _reasons(rows: Sequence[JudgedRow]) -> list[str]:
     """The commonest first, each with an example."""
-    by_reason: dict[tuple[str | None, str | None], list[JudgedRow]] = {}
+    counts: Counter[str] = Counter()
+    examples: dict[str, str] = {}
     for row in rows:
         for error in row.errors:
-            by_reason.setdefault((error["column"], error["message"]), []).append(row)
-    lines = []
-    for (column, message), (row, *others) in sorted(by_reason.items(), key=lambda each: -len(each[1])):
-        value = row.values.get(column or "") if row.raw is None else row.raw
-        example = [*[f"{row.file}:{row.line}"] * bool(row.file), *[one_line(value or "", 60)] * bool(value)]
-        said = ": ".join(filter(None, [column, message]))
-        lines.append(f"{plural(len(others) + 1, 'row')}  {said}, as in {': '.join(example)}")
-    return lines
+            reason = ": ".join(filter(None, [error["column"], error["message"]]))
+            counts[reason] += 1
+            if reason not in examples:
+                parts = [row.file and f"{row.file}:{row.line}", one_line(row.value_of(error) or "", 60)]
+                examples[reason] = ": ".join(filter(None, parts))
+    return [f"{plural(n, 'row')}  {reason}, as in {examples[reason]}" for reason, n in counts.most_common()]

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from loadstone.project.loader import Workspace
     from loadstone.project.options import ProjectOptions
     from loadstone.review.state import State
+    from loadstone.storage.files import Storage
 
 DEBUG = "loadstone.debug"
 FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -97,6 +98,11 @@ class Shared:
 
     def connection(self, name: str) -> "Output":
         return self.project_options().connection(name)
+
+    def storage(self, root: Path, connection: str | None) -> "Storage":
+        from loadstone.storage.files import Storage
+
+        return Storage(root, (lambda: self.connection(connection)) if connection else None)
 
     def compared(self, workspace: "Workspace") -> "State | None":
         if self.state is None:

@@ -5,7 +5,6 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -26,7 +25,6 @@ from loadstone.quality.findings import FileFindings, Finding, rule_totals, worst
 from loadstone.quality.profile import ColumnProfile, FileProfile, Profiling, least_complete_first
 from loadstone.quality.saving import Saved, save_findings, save_profiles
 from loadstone.quality.validate import Validation
-from loadstone.storage.files import Storage
 
 _MOST_FILES = 15  # in a summary
 _MOST_WARNINGS = 5
@@ -114,9 +112,7 @@ def _intake_of(shared: Shared, paths: Sequence[str], reading: Mapping[str, Any])
     source = {**reading, "files": list(paths)}
     sections = {"source": source, "target": {"table": "files"}}
     job = job_from_flags(sections, get_engine(DEFAULT_ENGINE).output("files"))
-    storage = Storage(
-        Path.cwd(), partial(shared.connection, name) if (name := job.source.connection) else None
-    )
+    storage = shared.storage(Path.cwd(), job.source.connection)
     click.get_current_context().call_on_close(storage.close)
     return Intake(storage, job)
 

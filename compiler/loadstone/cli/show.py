@@ -109,7 +109,7 @@ def _print_rows(rows: Sequence[JudgedRow]) -> None:
         terminal.say()
     for label, row in zip(labels, rows, strict=True):
         for error in row.errors:
-            value = row.values.get(error["column"] or "") if row.raw is None else row.raw
+            value = row.value_of(error)
             subject = f"{error['column']}: " if error["column"] else ""
             example = "" if value is None else f": {one_line(value, 60)}"
             where = label if len(files) > 1 else f"{place} {label}"

@@ -29,6 +29,10 @@ class JudgedRow:
     errors: Sequence[Mapping[str, str | None]]
     raw: str | None
 
+    def value_of(self, error: Mapping[str, str | None]) -> str | None:
+        """What one of its errors is about."""
+        return self.values.get(error["column"] or "") if self.raw is None else self.raw
+
 
 @dataclass(frozen=True)
 class Preview:

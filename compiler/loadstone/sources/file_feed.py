@@ -297,11 +297,13 @@ class FileFeed(Feed):
         return [*self._repeats]
 
     def newest_delivery(self, watermark: str | None) -> datetime | None:
-        newest = max(self._prints.newest(self._prints.stamps) or 0, self.records[0].load.newest_file or 0)
-        return datetime.fromtimestamp(newest / 1e9, UTC) if newest else None
+        return self._newest(self._prints.newest(self._prints.stamps))
 
     def newest_recorded(self) -> datetime | None:
-        newest = self.records[0].load.newest_file
+        return self._newest(None)
+
+    def _newest(self, present: int | None) -> datetime | None:
+        newest = max(present or 0, self.records[0].load.newest_file or 0)
         return datetime.fromtimestamp(newest / 1e9, UTC) if newest else None
 
     def _find_repeats(self) -> list[str]:
