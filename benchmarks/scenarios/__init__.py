@@ -40,5 +40,6 @@ SCENARIOS: dict[str, Callable[[float], list[Contender]]] = {
     "bucket": remote.from_bucket,
     "validate": validate.contenders,
     "compile": commands.compile_jobs,
+    "test": commands.job_tests,
     "help": commands.show_help,
 }
