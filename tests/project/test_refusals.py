@@ -207,3 +207,9 @@ def test_a_wrong_dialect_is_reported_beside_its_broken_jinja(mistakes):
     found = mistakes(job(rest="filter: {duck: '{{ nope }}'}"))
     assert len(found) == 2
     assert "`duck` in `filter` is no dialect" in found[1]
+
+
+def test_a_target_is_not_the_reject_table_of_another_job(mistake):
+    found = mistake({"jobs/a.yml": job(), "jobs/b.yml": "source: {files: b}\ntarget: T_Rejects\n"})
+    assert found.startswith("jobs/b.yml:2: ")
+    assert "is a target of b, and holds the rejects of a" in found

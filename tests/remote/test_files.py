@@ -346,6 +346,7 @@ def test_what_no_request_can_hold_is_refused(s3, keys, files, says):
 def test_new_takes_urls(s3):
     s3.put({"day_2026-01.csv": "day\n31.01.2026\n"})
     assert s3.site.command("new", "j", f"{s3.url}/day_2026-01.csv", "--connection", "vendor").returncode == 0
+    assert len(s3.downloads()) == 1
     s3.put({"day_2026-02.csv": "day\n01.02.2026\n"})
     s3.site.load()
     assert [day.month for (day,) in s3.site.rows("j")] == [1, 2]

@@ -1,13 +1,10 @@
-"""Drafts a job from a sample of its source, and spells it as a commented file."""
+"""Drafts a job from a sample of its source."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from textwrap import wrap
 from typing import Any
-
-import yaml
 
 from loadstone.authoring.column_readings import (
     Readings,
@@ -16,9 +13,8 @@ from loadstone.authoring.column_readings import (
     moment_readings,
     number_readings,
 )
-from loadstone.core.advice import as_yaml, without_jinja
+from loadstone.core.advice import SourceAdvice, as_yaml
 from loadstone.core.datatypes import TEXT, VARIANT, DataType
-from loadstone.core.errors import listing
 from loadstone.model.job import Job
 from loadstone.runner.preview import JudgedRow
 from loadstone.schema.guess import Sample
@@ -28,12 +24,9 @@ from loadstone.schema.spellings import Marks
 from loadstone.sources.base import Source
 from loadstone.sources.guessing import guess_types
 
-_CONFIRMED = re.compile(r"set `source\.(\w+): ([^`]+)` to confirm")
-_RECORDS = re.compile(r"`source\.(records: [^`]+)`")
 _DIGITS = re.compile(r"(\d+(?:[-_.]\d+)*)")
 _PERIOD = re.compile(r"(?:^|\D)(?:19|20)\d\d")
 _KEY_NAME = re.compile(r"(?:^|_)(?:id|no|nr|number|key|code|sku|uuid)$")
-_MOST_NAMED = 12  # guessed columns, in a comment
 
 
 def glob_of(names: Sequence[str]) -> str | None:
@@ -67,9 +60,9 @@ class Draft:
     def as_data(self) -> dict[str, Any]:
         """As its file is read, where a `default` of null becomes SQL."""
         rules = [rule | {"action": "sql", "args": ["NULL"]} for rule in self.rules]
-        return self._sections() | ({"rules": rules} if rules else {})
+        return self.sections() | ({"rules": rules} if rules else {})
 
-    def _sections(self) -> dict[str, Any]:
+    def sections(self) -> dict[str, Any]:
         sections = {
             "source": self.source,
             "columns": self.columns,
@@ -80,14 +73,16 @@ class Draft:
 
     def confirm_reading(self, source: Source) -> None:
         """Sets what the readers have had to assume, where they assumed the same of every file."""
-        assumed = [
-            {match.groups() for match in map(_CONFIRMED.search, file.reader.head.warnings) if match}
+        advised = [
+            {(a.key, a.value, a.confirms) for a in file.reader.head.warnings if isinstance(a, SourceAdvice)}
             for file in source.files
         ]
-        for key, value in sorted(set.intersection(*assumed)) if assumed else ():
-            self.source[key] = yaml.safe_load(value)
-        for match in filter(None, map(_RECORDS.search, source.warnings[:1])):
-            self.offers["source"].append(f"{match[1]}  # gives a row for each element of that array")
+        for key, value, confirms in sorted(set.intersection(*advised)) if advised else ():
+            if confirms:
+                self.source[key] = value
+            else:
+                offer = f"{key}: {as_yaml(value, in_job=True)}  # gives a row for each element of that array"
+                self.offers["source"].append(offer)
 
     def type_columns(self, job: Job, source: Source) -> None:
         """Lists only what a guess would miss. Unlike a listed number, a guessed one refuses `007`."""
@@ -172,7 +167,7 @@ class Draft:
         folder, _, name = glob.rpartition("/")
         if name.count("*") == 1 and not name.startswith("*") and "*" not in folder:
             pattern = "(?P<period>.+)".join(map(re.escape, name.split("*")))
-            offer = f"path_pattern: {_spelled(pattern)}  # makes that part of the name a column"
+            offer = f"path_pattern: {as_yaml(pattern, in_job=True)}  # makes that part of the name a column"
             self.offers["source"].append(offer)
 
     def offer_key(self, rows: Sequence[JudgedRow]) -> None:
@@ -183,49 +178,9 @@ class Draft:
                     f"No two rows that were read have the same {name}. For one row for each, in "
                     "place of `mode`:",
                     "mode: merge",
-                    f"key: {_spelled([name])}",
+                    f"key: {as_yaml([name], in_job=True)}",
                 ]
                 return
-
-    def lines(self) -> Iterator[str]:
-        if self.guessed:
-            types = listing([f"{name} {datatype}" for name, datatype in self.guessed.items()], _MOST_NAMED)
-            yield from wrap(
-                f"A column that is not listed gets a guessed type: {types}.",
-                110,
-                initial_indent="# ",
-                subsequent_indent="# ",
-            )
-        if not self.columns:
-            yield from (f"# {line}" for name in self.open_questions for line in self.question(name))
-        for section, content in self._sections().items():
-            yield f"{section}:"
-            if section == "rules":
-                yield "  # These words stand for no value."
-                yield from (f"  - {_spelled(rule)}" for rule in content)
-            elif section == "columns":
-                yield from self._column_lines()
-            else:
-                yield from (f"  {key}: {_spelled(value)}" for key, value in content.items())
-            yield from (f"  # {offer}" for offer in self.offers.get(section, ()))
-            yield ""
-        yield from (f"# {offer}" for offer in self.offers.get("", ()))
-
-    def _column_lines(self) -> Iterator[str]:
-        for name in {**self.columns, **self.open_questions}:
-            if name in self.open_questions:
-                yield from (f"  # {line}" for line in self.question(name))
-            if (settings := self.columns.get(name)) is not None:
-                short = settings["type"] if [*settings] == ["type"] else settings
-                yield f"  {as_yaml(name)}: {_spelled(short) if short else ''}".rstrip()
-
-    def question(self, name: str) -> list[str]:
-        found = self.open_questions[name]
-        said = f"{name} stays text, as {found.doubt}."
-        if found.ways:
-            said += " To convert it, write one of:" if found.ways[1:] else " To convert it, write:"
-        ways = (f"  {as_yaml(name)}: {_spelled(way)}" for way in found.ways)
-        return [said, *ways]
 
 
 def _has_decimal_comma(readings: Mapping[str, Readings]) -> bool:
@@ -238,13 +193,3 @@ def _disguised(texts: Sequence[str], marks: Marks, column: SourceColumn) -> Read
     if found.ways and not column.has_marks:
         return Readings(doubt="it has JSON numbers beside numbers that are written as text")
     return Readings() if any([*way] == ["type"] for way in found.ways) else found
-
-
-def _spelled(value: object) -> str:
-    """As one line of a job, which Jinja leaves as it is."""
-    if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{as_yaml(key)}: {_spelled(each)}" for key, each in value.items()) + "}"
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(map(_spelled, value))}]"
-    text = as_yaml(without_jinja(value) if isinstance(value, str) else value)
-    return "".join(each if each.isprintable() else f"\\U{ord(each):08x}" for each in text)

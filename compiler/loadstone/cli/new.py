@@ -6,12 +6,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import asdict, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
+from loadstone.authoring.job_text import job_lines, question
 from loadstone.authoring.new_job import Draft, SheetMarkError, glob_of
 from loadstone.cli import terminal
 from loadstone.cli.init import JOB_SCHEMA, create, project_texts
@@ -24,18 +24,20 @@ from loadstone.core.errors import JobError, StartError, listing
 from loadstone.core.secrets import is_url, mask_urls
 from loadstone.engines.registry import DEFAULT_ENGINE, get_engine
 from loadstone.model.job import Job
-from loadstone.model.output import IN_MEMORY
+from loadstone.model.output import IN_MEMORY, Output
 from loadstone.model.reading import ReadOptions
 from loadstone.planning.catalog import LiveCatalog
 from loadstone.planning.read_only import interruptibly, read_only_session
+from loadstone.project.checks.keys import tables_in_both_roles
 from loadstone.project.destinations import JOB_FILE
 from loadstone.project.loader import Workspace
 from loadstone.project.parsing.yaml_file import find_yaml
 from loadstone.runner.one_off import one_off_workspace
 from loadstone.runner.preview import JudgedRow, Preview, plan_preview, preview
 from loadstone.schema.guess import SAMPLE_ROWS
-from loadstone.sources.base import PriorSchema
+from loadstone.sources.base import Feed, PriorSchema
 from loadstone.sources.feeds import open_feed
+from loadstone.storage.files import Storage
 
 _MOST_REASONS = 10
 
@@ -69,22 +71,22 @@ def command(
     target = {"table": into or name, "mode": "overwrite" if table else "append"}
     draft = Draft({key: value for key, value in flags.items() if value not in (None, ())}, target)
     try:
-        draft.source = (
-            {"table": table} if table else {"files": _files(shared, root, files, draft)}
-        ) | draft.source
-        with _workspace(shared, root, project if table and not flags["connection"] else None) as workspace:
-            job, found = _complete(draft, name, workspace)
+        with (
+            closing(shared.storage(root, flags["connection"])) as storage,
+            _workspace(shared, root, project if table and not flags["connection"] else None) as workspace,
+        ):
+            read = {"table": table} if table else {"files": _files(storage, root, files, draft)}
+            draft.source = read | draft.source
+            job, found = _complete(draft, name, workspace, None if table else storage)
     except JobError as error:
         raise StartError(str(error)) from None
-    for other in project.jobs.values() if project else ():
-        if other.reject_table.name.lower() == job.target.table.name.lower():
-            raise StartError(
-                f"{other.reject_table} holds the rejects of {other.name}\n  fix: name another "
-                "table with --into"
-            )
+    if project:
+        jobs = [*project.jobs.values(), _built(draft, name, project.output)]
+        for _, mistake in tables_in_both_roles(jobs):
+            raise StartError(f"{mistake.message}\n  fix: name another table with --into")
     texts = {} if project else project_texts(root, {})
     has_schema = not project or (root / JOB_SCHEMA).exists()
-    lines = [*[f"# yaml-language-server: $schema=../{JOB_SCHEMA}"] * has_schema, *draft.lines()]
+    lines = [*[f"# yaml-language-server: $schema=../{JOB_SCHEMA}"] * has_schema, *job_lines(draft)]
     texts = {f"jobs/{name}.yml": "\n".join(lines).rstrip() + "\n"} | texts
     if project:
         check_outputs(shared, "new", [path], project, own_role=JOB_FILE)
@@ -92,21 +94,18 @@ def command(
     _report(shared, [os.path.relpath(root / each) for each in created], draft, job, found)
 
 
-def _files(shared: Shared, root: Path, given: Sequence[str], draft: Draft) -> str | list[str]:
+def _files(storage: Storage, root: Path, given: Sequence[str], draft: Draft) -> str | list[str]:
     """From the project's folder. A glob stands for them only if it finds no other file today."""
     patterns = [each if is_url(each) else os.path.relpath(Path(each).expanduser(), root) for each in given]
-    with closing(shared.storage(root, draft.source.get("connection"))) as storage:
-        found = storage.find([*map(mask_urls, patterns)])
-        if absent := [*found.missing, *found.unmatched]:
-            raise StartError(f"no data file matches {listing(absent)}")
-        glob = glob_of(patterns) if {*patterns} == {*found.files} else None
-        if glob and not glob.startswith("http"):
-            if storage.find([glob]).files == found.files:
-                patterns = [glob]
-            else:
-                draft.offers["source"] = [
-                    f"files: {as_yaml(one_line(glob))}  # also takes the others like it"
-                ]
+    found = storage.find([*map(mask_urls, patterns)])
+    if absent := [*found.missing, *found.unmatched]:
+        raise StartError(f"no data file matches {listing(absent)}")
+    glob = glob_of(patterns) if {*patterns} == {*found.files} else None
+    if glob and not glob.startswith("http"):
+        if storage.find([glob]).files == found.files:
+            patterns = [glob]
+        else:
+            draft.offers["source"] = [f"files: {as_yaml(one_line(glob))}  # also takes the others like it"]
     if patterns[1:]:
         return patterns
     draft.offer_path_pattern(patterns[0])
@@ -122,34 +121,40 @@ def _workspace(shared: Shared, root: Path, project: Workspace | None) -> Iterato
         yield replace(workspace, connection=shared.connection)
 
 
-def _complete(draft: Draft, name: str, workspace: Workspace) -> tuple[Job, Preview]:
-    def built() -> Job:
-        return job_from_flags(draft.as_data(), workspace.output).model_copy(update={"name": name})
+def _built(draft: Draft, name: str, output: Output) -> Job:
+    return job_from_flags(draft.as_data(), output).model_copy(update={"name": name})
 
-    def examine(job: Job) -> None:
-        with closing(open_feed(workspace, job)) as feed:
-            feed.choose_at_hand(PriorSchema())
-            source = feed.open(PriorSchema(), LiveCatalog(session))
-            source.check_readable()
-            draft.confirm_reading(source)
-            draft.type_columns(job, source)
+
+def _complete(draft: Draft, name: str, workspace: Workspace, storage: Storage | None) -> tuple[Job, Preview]:
+    """The draft's files are all read through one `storage`, so that each is downloaded once."""
+
+    def opened() -> Feed:
+        return open_feed(workspace, _built(draft, name, workspace.output), storage=storage)
+
+    def examine() -> None:
+        feed = opened()
+        feed.choose_at_hand(PriorSchema())
+        source = feed.open(PriorSchema(), LiveCatalog(session))
+        source.check_readable()
+        draft.confirm_reading(source)
+        draft.type_columns(feed.job, source)
 
     with read_only_session(workspace) as session:
-        if "files" in draft.source:
+        if storage:
             try:
-                interruptibly(session, partial(examine, built()))
+                interruptibly(session, examine)
             except SheetMarkError:
                 draft.source["decimal"] = ","
-                interruptibly(session, partial(examine, built()))
+                interruptibly(session, examine)
             draft.offers["target"].append(
                 "provenance: true  # lets `undo` take a load back, and a resent file replace its rows"
             )
-        job = built()
-        found = interruptibly(
-            session, lambda: preview(*plan_preview(workspace, job, session), session, SAMPLE_ROWS)
-        )
+        with closing(opened()) as feed:
+            found = interruptibly(
+                session, lambda: preview(*plan_preview(workspace, feed, session), session, SAMPLE_ROWS)
+            )
     draft.offer_key(found.rows)
-    return job, found
+    return feed.job, found
 
 
 def _report(shared: Shared, created: Sequence[str], draft: Draft, job: Job, found: Preview) -> None:
@@ -164,9 +169,9 @@ def _report(shared: Shared, created: Sequence[str], draft: Draft, job: Job, foun
     shared.tell(f"\nOf {first}{plural(len(found.rows), 'row')}, {len(rejected):,} would be rejected.")
     for line in _reasons(rejected)[:_MOST_REASONS]:
         shared.tell(f"  {line}")
-    for name in draft.open_questions:
+    for name, readings in draft.open_questions.items():
         shared.tell()
-        for line in draft.question(name):
+        for line in question(name, readings):
             shared.tell(line)
     for warning in found.warnings:
         shared.warn(warning)

@@ -63,7 +63,7 @@ _SELECTION = (
 )
 _OUTPUT = (
     click.option("--json", "as_json", is_flag=True, help="Print only JSON on standard output."),
-    click.option("-q", "--quiet", is_flag=True, help="Print no progress, summary or warning."),
+    click.option("-q", "--quiet", is_flag=True, is_eager=True, help="Print no progress, summary or warning."),
     click.option("--debug", is_flag=True, help="Show the traceback of an error."),
 )
 

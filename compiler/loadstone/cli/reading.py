@@ -57,8 +57,6 @@ def job_from_flags(sections: Mapping[str, Any], output: Output) -> Job:
         else keys
         for section, keys in sections.items()
     }
-    if not click.get_current_context().params.get("quiet"):
-        _warn_of_lists(sections["source"].get("null_values", ()))
     try:
         return build_job("load", data, Origin("the flags", _place), output=output)
     except ProjectError as error:
@@ -79,7 +77,7 @@ def _about_flags(mistake: Diagnostic) -> Diagnostic:
     )
 
 
-def _null_values(_context: click.Context, _option: click.Parameter, given: Sequence[str]) -> tuple[str, ...]:
+def _null_values(context: click.Context, _option: click.Parameter, given: Sequence[str]) -> tuple[str, ...]:
     """A list as a job spells it gives its texts. Taken as one text, it would match nothing."""
     texts: list[str] = []
     for text in given:
@@ -92,6 +90,8 @@ def _null_values(_context: click.Context, _option: click.Parameter, given: Seque
                 f"`{terminal.one_line(text)}` is only part of a list. "
                 "Repeat the flag for each text, as in --null-values '' --null-values NA"
             )
+    if not context.params.get("quiet"):
+        _warn_of_lists(texts)
     return tuple(texts)
 
 

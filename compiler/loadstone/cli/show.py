@@ -3,6 +3,7 @@
 import shutil
 import sys
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import asdict
 
 import click
@@ -17,6 +18,7 @@ from loadstone.planning.offline import compile_jobs
 from loadstone.planning.read_only import interruptibly, read_only_session
 from loadstone.runner.preview import JudgedRow, Preview, plan_preview, preview
 from loadstone.schema.model import EffectiveColumn, Schema
+from loadstone.sources.feeds import open_feed
 
 _COLOURS = {"accepted": "green", "rejected": "red", "fails the job": "red", "filtered": None}
 _LONGEST_VALUE = 30
@@ -38,9 +40,9 @@ def command(shared: Shared, name: str, limit: int) -> None:
     project_options = shared.project_options()
     workspace = project_options.load()
     job = find_job(workspace, name)
-    with read_only_session(workspace) as session:
+    with read_only_session(workspace) as session, closing(open_feed(workspace, job)) as feed:
         try:
-            plan, source = interruptibly(session, lambda: plan_preview(workspace, job, session))
+            plan, source = interruptibly(session, lambda: plan_preview(workspace, feed, session))
         except JobError as error:
             found: Preview | JobError = error
         else:

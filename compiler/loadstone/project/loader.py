@@ -11,7 +11,7 @@ from loadstone.model.graph import Graph, Node
 from loadstone.model.job import Job, Mistake
 from loadstone.model.output import Output
 from loadstone.model.saved import SavedColumn
-from loadstone.project.checks.keys import element_key_mistakes
+from loadstone.project.checks.keys import element_key_mistakes, tables_in_both_roles
 from loadstone.project.job_files import Draft, JobFileReader
 from loadstone.project.job_renderer import JobRenderer
 from loadstone.project.parsing.templating import Input
@@ -64,6 +64,7 @@ def load_project(
         for name, job in renderer.render_all(drafts).items()
     }
     diagnostics += _names_in_use(jobs)
+    diagnostics += [mistake.at(job.origin) for job, mistake in tables_in_both_roles(jobs.values())]
     saved = read_schemas(root, drafts, diagnostics)
     for job in (job for job in jobs.values() if job.name not in saved):
         diagnostics += [mistake.at(job.origin) for mistake in element_key_mistakes(job)]

@@ -8,7 +8,7 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import NamedTuple
 
-from loadstone.core.advice import any_setting
+from loadstone.core.advice import SourceAdvice, any_setting
 from loadstone.core.datatypes import DataType, JsonKind
 from loadstone.core.errors import ReadError
 from loadstone.model.reading import ReadOptions
@@ -224,4 +224,5 @@ def check_column_count(count: int) -> None:
 def one_record_warnings(whole: str, holder: str, paths: Sequence[str]) -> tuple[str, ...]:
     """For a file that is one record, but holds what could be records at these paths."""
     advice = f"for a row for each element of {holder}, set {any_setting('source.records', paths)}"
-    return (f"the {whole} is read as one record; {advice}",) if paths else ()
+    warning = SourceAdvice(f"the {whole} is read as one record; {advice}")
+    return (warning.naming("records", paths[0], confirms=False),) if paths else ()

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
+from loadstone.core.advice import assumed
 from loadstone.core.errors import ReadError
 from loadstone.model.reading import ReadOptions
 from loadstone.readers.base import FileColumn, Head, check_column_count
@@ -104,10 +105,8 @@ def header_of(table: Table, options: ReadOptions, names: Sequence[str], *, sheet
 
 def title_warnings(table: Table) -> Iterator[str]:
     if table.titles and table.header:
-        yield (
-            f"skipped the title above the header on line {table.header.line}; "
-            f"set `source.header_offset: {table.header.line - 1}` to confirm"
-        )
+        line = table.header.line
+        yield assumed(f"skipped the title above the header on line {line}", "header_offset", line - 1)
 
 
 def spelling(cells: Sequence[str]) -> tuple[str, ...]:

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, BinaryIO, TextIO, cast
 
+from loadstone.core.advice import assumed
 from loadstone.core.errors import ReadError, is_disk_full
 
 SAMPLE_BYTES = 64 * 1024
@@ -139,7 +140,7 @@ def find_encoding(path: Content, stated: str | None) -> Encoding:
         sample = stream.read(SAMPLE_BYTES)
     name = _codec_name(_detect(sample.rstrip(_CTRL_Z) or sample))
     if name == "cp1252":
-        warning = "read as Windows-1252, as it is not UTF-8; set `source.encoding: windows-1252` to confirm"
+        warning = assumed("read as Windows-1252, as it is not UTF-8", "encoding", "windows-1252")
         return Encoding(name, (warning,))
     return Encoding(name)
 

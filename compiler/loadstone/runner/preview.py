@@ -6,15 +6,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from loadstone.engines.session import Session
-from loadstone.model.job import Job
 from loadstone.plan.model import ERRORS, FATAL, FILE_NUMBER, FILTERED, LINE, NULLED, RAW, REJECTED, Plan
 from loadstone.planning.catalog import LiveCatalog
 from loadstone.planning.planner import plan_job, prior_schema
 from loadstone.planning.read_only import source_warnings
 from loadstone.project.loader import Workspace
 from loadstone.schema.model import Schema
-from loadstone.sources.base import Source
-from loadstone.sources.feeds import open_feed
+from loadstone.sources.base import Feed, Source
 from loadstone.sql.rejects import first_judged
 from loadstone.sql.script import compile_script
 from loadstone.state.records import read_records
@@ -41,9 +39,9 @@ class Preview:
     warnings: Sequence[str]
 
 
-def plan_preview(workspace: Workspace, job: Job, session: Session) -> tuple[Plan, Source]:
+def plan_preview(workspace: Workspace, feed: Feed, session: Session) -> tuple[Plan, Source]:
     """As the next run would plan it. Where that has no new file to read, with all of them."""
-    feed = open_feed(workspace, job)
+    job = feed.job
     feed.records = read_records(session, workspace.name, job, whole=job.reads_all_files)
     feed.choose_present(prefers_new=True)
     planned = plan_job(workspace.name, feed, LiveCatalog(session), prior_schema(workspace, job, feed.records))

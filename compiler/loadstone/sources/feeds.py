@@ -8,6 +8,7 @@ from loadstone.engines.registry import dialect_of
 from loadstone.model.job import Job
 from loadstone.project.loader import Workspace
 from loadstone.sources.base import Feed
+from loadstone.storage.files import Storage
 
 
 def open_feed(
@@ -18,8 +19,12 @@ def open_feed(
     in_place: bool = False,
     scratch: Path | None = None,
     report: Callable[[str], None] = lambda step: None,
+    storage: Storage | None = None,
 ) -> Feed:
-    """Downloads go to `scratch`, and `report` is told of them. `in_place` heeds the job's `stage`."""
+    """Downloads go to `scratch`, and `report` is told of them, unless a `storage` is open already.
+
+    `in_place` heeds the job's `stage`.
+    """
     feed: type[Feed]
     if job.source.is_elsewhere:
         from loadstone.sources.databases import DatabaseFeed as feed
@@ -32,5 +37,5 @@ def open_feed(
     else:
         from loadstone.sources.file_feed import FileFeed as feed
     connection = partial(workspace.connection, name) if (name := job.source.connection) else None
-    storage = feed.storage_type(workspace.root, connection, scratch, report)
+    storage = storage or feed.storage_type(workspace.root, connection, scratch, report)
     return feed(job, storage, workspace.saved.get(job.name, ()), full_refresh=full_refresh)

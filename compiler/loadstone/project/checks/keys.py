@@ -1,7 +1,7 @@
 """Keys of a job that do not go together, and names that are wrong whatever its source holds."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import combinations
 
 from loadstone.core.errors import suggest
@@ -73,6 +73,17 @@ def target_mistakes(job: Job) -> Iterator[Mistake]:
     if job.reject_table.key in seen:
         message = f"`{job.reject_table}` is both a target and the reject table"
         yield Mistake(("rejects", "table"), message, "name another table in `rejects.table`")
+
+
+def tables_in_both_roles(jobs: Collection[Job]) -> Iterator[tuple[Job, Mistake]]:
+    """Rows would be mixed with rejects, and an overwrite would delete those."""
+    owners = {job.reject_table.key: job.name for job in jobs}
+    for job in jobs:
+        for position, target in enumerate(job.targets):
+            if owner := owners.get(target.table.key):
+                message = f"`{target.table}` is a target of {job.name}, and holds the rejects of {owner}"
+                fix = f"name another table, here or in `rejects.table` of {owner}"
+                yield job, Mistake(("target", position, "table"), message, fix)
 
 
 def _differ(first: Target, second: Target, key: str) -> bool:

@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 from itertools import filterfalse, islice, takewhile
 
-from loadstone.core.advice import setting
+from loadstone.core.advice import assumed
 from loadstone.core.errors import ReadError, listing
 from loadstone.model.reading import ReadOptions, is_glob
 from loadstone.readers.base import Extent, FileColumn, Head, Opener, Reader, Record
@@ -106,8 +106,8 @@ class XlsxReader(Reader):
             )
         others = [sheet.name for sheet in self._workbook.sheets if sheet.visible and sheet != self._sheet]
         if others and self.options.worksheet is None:
-            choice = setting("source.worksheet", self._sheet.name)
-            yield f"read only the first sheet; set {choice} to confirm, or name another: {listing(others)}"
+            more = f", or name another: {listing(others)}"
+            yield assumed("read only the first sheet", "worksheet", self._sheet.name, more)
         if self._workbook.lacks_styles:
             yield "the workbook's styles are missing, so any date in it is read as a number"
         if self.options.merged_cells is None and (merge := self._first_merge()):
