@@ -28,6 +28,14 @@ def test_a_reason_has_its_hint(site, loadstone):
     assert '`format: [iso, "%d/%m/%Y"]`' in loadstone("run").stdout
 
 
+def test_a_run_names_the_columns_that_it_adds_and_does_not_warn(site, loadstone):
+    site.write({"in/1.csv": "id\n1\n"})
+    site.job("source: {files: in}\ntarget: t")
+    assert "added" not in loadstone("run").stdout
+    site.write({"in/2.csv": "id,colour\n2,red\n"})
+    assert "j: added 1 column to main.t: colour" in loadstone("run --warn-error").stdout
+
+
 def test_json_is_what_the_results_file_holds(shop, loadstone):
     printed = loadstone("run --json")
     assert printed["results"] == json.loads(last_run(shop))["results"]

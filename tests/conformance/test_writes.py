@@ -13,7 +13,8 @@ def test_append_reads_each_file_once_and_adds_new_columns(anywhere):
     assert anywhere.load().status == "success"
     assert anywhere.run().status == "up_to_date"
     anywhere.write({"in/2.csv": "w,V,id\nnew,c,3\nbad,d,x\n"})
-    assert counts(anywhere.load()) == {"read": 2, "loaded": 1, "rejected": 1}
+    assert counts(result := anywhere.load()) == {"read": 2, "loaded": 1, "rejected": 1}
+    assert [[name.lower() for name in names] for names in result.added_columns.values()] == [["w"]]
     assert anywhere.rows("t") == [(1, "a", None), (2, "b", None), (3, "c", "new")]
     assert anywhere.rows("t_rejects", "w") == [("bad",)]
 

@@ -137,6 +137,12 @@ def test_a_header_that_no_record_fits_is_not_called_a_title(read, text, key):
     assert "title" not in str(raised.value)
 
 
+@pytest.mark.parametrize("last", ["3,Ro", "Total: 2\n"])
+def test_one_short_record_may_be_cut_off_or_a_footer(read, last):
+    *_, record = read(f"id,city,qty\n1,Oslo,5\n2,Bern,6\n{last}").records()
+    assert "may be cut off, or a footer (`source.footer`)" in record.problem
+
+
 def test_the_first_records_do_not_speak_for_all(read):
     assert shown(read("id,v\n" + "1\n" * 50 + "2,b\n")) == "id/v " + "! " * 50 + "2/b"
     assert shown(read("id,v\n" + "1,a,x\n" * 50 + "2,b\n")) == "id/v " + "! " * 50 + "2/b"

@@ -76,6 +76,10 @@ def conclude(
             terminal.say()
         print_counts(run.results)
         for result in run.results:
+            for table, names in result.added_columns.items():
+                terminal.say(
+                    f"\n{result.job}: added {plural(len(names), 'column')} to {table}: {listing(names)}"
+                )
             if result.reasons:
                 terminal.say(f"\n{result.job}: top reasons in {reject_tables[result.job]}")
                 print_reasons(result.reasons)

@@ -60,6 +60,7 @@ class JobResult(Counts):
     files: list[FileResult] = field(default_factory=list)
     reasons: list[Reason] = field(default_factory=list)  # the commonest first
     deleted: int = 0  # rows of the first target, or versions that a delete closed
+    added_columns: dict[str, list[str]] = field(default_factory=dict)  # by target that existed
     sql: str = field(default="", repr=False)  # as executed or, in a dry run, as it would be
 
     def total(self, parts: Iterable[Counts]) -> None:
@@ -73,6 +74,7 @@ class JobResult(Counts):
             "status": self.status,
             **self.counts(),
             "deleted": self.deleted,
+            "added_columns": self.added_columns,
             "message": mask_all(self.message),
             "warnings": mask_all(self.warnings),
             "seconds": round(self.seconds, 3),

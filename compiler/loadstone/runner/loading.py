@@ -250,6 +250,11 @@ class Loading:
         committer.write(entries, partial(check_still_untyped, self._session, plan))
         self._outcome.debt = debt
         journal.result = journal.settled(committer.settled(), committer.deleted)
+        journal.result.added_columns = {
+            str(layout.table): [layout.columns[name].name for name in layout.added]
+            for layout in plan.schema.targets
+            if layout.added
+        }
         self._run.warn([*retyping_warnings(plan.schema), *feed.conclude()])
 
     def _rejects_to_close(self, plan: Plan, receipt: Receipt) -> Sequence[Lot]:

@@ -44,10 +44,13 @@ class FileFeed(Feed):
         self._select()
         is_refused = self.job.target.write_mode.doubles_rows and self.job.source.on_change == "fail"
         if self.changed and is_refused and not self.full_refresh:
-            choices = "`replace`, " * self.job.target.provenance + "`append` or `skip`"
+            is_marked = self.job.target.provenance
+            choices = "`replace`, " * is_marked + "`append` or `skip`"
+            later = "" if is_marked else ". In a job with target.provenance, `replace` swaps a file's rows"
             raise JobError(
                 f"changed after it was loaded: {listing(self.changed, 5)}. Appending it again would "
-                f"double its rows. Set source.on_change to {choices}, or reload all files with --full-refresh"
+                f"double its rows. Set source.on_change to {choices}, or reload all files with "
+                f"--full-refresh{later}"
             )
         return bool(self._names)
 

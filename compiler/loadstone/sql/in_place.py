@@ -109,7 +109,7 @@ class InPlaceLanding(LandingSql):
         source = f"{arrival.source}\n" + (f"{join}\n  ON {sql.print(on)}" if on else f"CROSS {join}")
         names = landed_columns(landing)
         query = select([sql.alias(values.get(name, null), name) for name in names], source, stacked=True)
-        comment = "Every value lands as text, with its file and row."
+        comment = f"Every value lands as text, with its file{' and row' if arrival.line else ''}."
         if is_first:
             land = self.create(self.landed, Query("", sql.print(query)), comment)
         else:

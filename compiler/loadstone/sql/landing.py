@@ -93,6 +93,11 @@ class LandingSql(ABC):
     def work_table(self, role: str) -> str:
         return self.sql.name(self.work_name(role))
 
+    @property
+    def lands_as_text(self) -> str:
+        """The comment above the table that takes the records."""
+        return "Every value lands as text" + (", with its file and line." if self.plan.has_origin else ".")
+
     @abstractmethod
     def land_files(self) -> list[Statement]:
         """Fills `landed`, which has `landed_columns`, from this run's staged parts."""

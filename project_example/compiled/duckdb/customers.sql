@@ -7,7 +7,7 @@
 -- Also set: target.order_by ["changed_at"], target.track ["postcode"], target.delete_when "op = 'D'".
 -- The functions and shared steps are in _loadstone.sql. A run fills in the placeholders, such as ${run_id}.
 
--- The day's files as text: scanned where that is provably right, else read by Python.
+-- The records as text: scanned where that is provably right, else read by Python.
 CREATE TEMPORARY VIEW "customers_landed_${run_id}" AS
 SELECT
   CASE WHEN first_text IS NOT NULL THEN 0 END AS _file_number,

@@ -7,7 +7,7 @@
 -- Also set: flatten.explode ["delivery.parcels"], flatten.keep false, target.order_by ["updated"].
 -- The functions and shared steps are in _loadstone.sql. A run fills in the placeholders, such as ${run_id}.
 
--- The day's files as text: scanned where that is provably right, else read by Python.
+-- The records as text: scanned where that is provably right, else read by Python.
 CREATE TEMPORARY VIEW "shipments_landed_${run_id}" AS
 SELECT
   CAST(cells[1] AS INTEGER) AS _file_number,

@@ -6,7 +6,7 @@
 -- Bad rows go to logistics.stock_rejects. A file fails above 40% rejected. The project is garden_shop.
 -- The functions and shared steps are in _loadstone.sql. A run fills in the placeholders, such as ${run_id}.
 
--- The day's files as text: scanned where that is provably right, else read by Python.
+-- The records as text: scanned where that is provably right, else read by Python.
 CREATE TEMPORARY VIEW "stock_landed_${run_id}" AS
 SELECT
   CASE WHEN first_text IS NOT NULL THEN 0 END AS _file_number,

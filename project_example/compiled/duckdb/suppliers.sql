@@ -6,7 +6,7 @@
 -- Bad rows go to catalog.suppliers_rejects. A file fails above 40% rejected. The project is garden_shop.
 -- The functions and shared steps are in _loadstone.sql. A run fills in the placeholders, such as ${run_id}.
 
--- The day's files as text: scanned where that is provably right, else read by Python.
+-- The records as text: scanned where that is provably right, else read by Python.
 CREATE TEMPORARY TABLE "suppliers_scanned_${run_id}" AS
 SELECT
   CAST(cells[1] AS INTEGER) AS _file_number,

@@ -573,7 +573,7 @@ CREATE SCHEMA IF NOT EXISTS _loadstone DEFAULT_DDL_COLLATION = '';
 -- It ends with the session, and its files with it.
 CREATE TEMPORARY STAGE _loadstone."${work}_STAGE_${run_id}";
 
--- Upload the day's files, which were read into Parquet parts of text.
+-- Upload the records, which were read into Parquet parts of text.
 PUT 'file://${parts}' @_loadstone."${work}_STAGE_${run_id}"
   AUTO_COMPRESS = FALSE
   OVERWRITE = TRUE;

@@ -1158,7 +1158,7 @@ BEGIN
 END;
 GO
 
--- Step land. The day's files as text, with each record's file and line.
+-- Step land. Every value lands as text, with its file and line.
 CREATE TABLE [#${work}_landed_${run_id}] (
   _file_number INT NULL,
   _file NVARCHAR(MAX) COLLATE DATABASE_DEFAULT NULL,

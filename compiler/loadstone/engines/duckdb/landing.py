@@ -21,7 +21,7 @@ from loadstone.sql.statement import Statement, StatementKind, placeholder
 from loadstone.sql.trees import STAR, Node, any_of, binary, call, number, raw, select
 
 PARTS = "parts"  # the placeholder for local parts, as a pattern
-_LANDING_COMMENT = "The day's files as text: scanned where that is provably right, else read by Python."
+_LANDING_COMMENT = "The records as text: scanned where that is provably right, else read by Python."
 
 
 class TextLanding:

@@ -34,13 +34,13 @@ class PostgresLanding(LandingSql):
             command(
                 StatementKind.CREATE_WORK_TABLE,
                 f"CREATE TEMPORARY TABLE {self.landed} {columns}",
-                "Every value lands as text, with its file and line.",
+                self.lands_as_text,
                 self.landed,
             ),
             command(
                 StatementKind.BULK_INSERT,
                 f"COPY {self.landed} FROM STDIN (FORMAT csv)",
-                "The day's files, as their reader has split them.",
+                "The records, as Loadstone has read them.",
                 self.landed,
             ),
         ]

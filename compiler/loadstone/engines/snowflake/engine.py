@@ -49,12 +49,12 @@ class SnowflakeLanding(InPlaceLanding):
             command(
                 StatementKind.UPLOAD,
                 f"PUT {files} @{stage}\n  AUTO_COMPRESS = FALSE\n  OVERWRITE = TRUE",
-                "Upload the day's files, which were read into Parquet parts of text.",
+                "Upload the records, which were read into Parquet parts of text.",
             ),
             command(
                 StatementKind.CREATE_WORK_TABLE,
                 f"CREATE TEMPORARY TABLE {self.landed} {bracketed(TableSql(sql).definitions(columns))}",
-                "Every value lands as text, with its file and line.",
+                self.lands_as_text,
                 self.landed,
             ),
             sql.statement(

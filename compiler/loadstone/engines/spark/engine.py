@@ -60,7 +60,7 @@ class SparkLanding(InPlaceLanding):
             command(
                 StatementKind.OTHER,
                 f"CREATE OR REPLACE TEMPORARY VIEW {self._staged} USING PARQUET OPTIONS (path {folder})",
-                "The day's files, read locally and staged as Parquet parts of text.",
+                "The records, read locally and staged as Parquet parts of text.",
             ),
             self.create(self.landed, Query("", self.sql.print(query)), "Land the parts."),
         ]

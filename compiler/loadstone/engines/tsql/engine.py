@@ -74,7 +74,7 @@ class TsqlLanding(LandingSql):
             + (" COLLATE DATABASE_DEFAULT NULL" if datatype.is_text else " NULL")
             for name, datatype in landed_columns(self.plan.landing).items()
         ]
-        comment = "The day's files as text, with each record's file and line."
+        comment = self.lands_as_text
         return self.sql.statement(
             "create_table", comment, name="", table=self.landed, columns=columns, options=options
         )

@@ -15,6 +15,11 @@ from loadstone.readers.streams import UNDECODED, printable
 from loadstone.readers.titles import Row, may_be_header
 
 _PADDING_ADVICE = "if the last fields are left out, set `source.short_records: pad`"
+# Padding would load a line that is cut off, or a footer, as if it were whole.
+_SHORT_RECORD_ADVICE = (
+    "it may be cut off, or a footer (`source.footer`); only if the sender leaves out empty last fields, "
+    "set `source.short_records: pad`"
+)
 _QUOTING_ADVICE = "a value that holds the separator needs quotes"
 _BACKSLASH = mark_setting("escapechar", "\\")
 
@@ -63,18 +68,18 @@ class RecordMaker:
         elif self._pads and len(cells) < self._columns:
             return Record(line, [*self._clean(cells), *[None] * (self._columns - len(cells))])
         else:
-            fields = _count_fields(len(cells))
-            problem = f"the record has {fields}, not {self._columns}; {self.remedy(text, len(cells))}"
+            remedy = self.remedy(text, len(cells), _SHORT_RECORD_ADVICE)
+            problem = f"the record has {_count_fields(len(cells))}, not {self._columns}; {remedy}"
         return Record(line, (), printable(text), problem)
 
-    def remedy(self, text: str, count: int) -> str:
+    def remedy(self, text: str, count: int, if_short: str) -> str:
         """For a record with the wrong number of fields."""
         layout = self._layout
         has_header = bool(layout.header.line)
         if setting := _fitting_setting(layout.syntax, text, self._widths, has_header=has_header):
             return f"it would fit with {setting}"
         if count < self._columns:
-            return _shortage_advice(layout.syntax, text, self._widths)
+            return _other_separator(layout.syntax, text, self._widths) or if_short
         return layout.surplus_advice or _QUOTING_ADVICE
 
 
@@ -104,7 +109,7 @@ def check_some_record_fits(pieces: Iterable[Piece], layout: Layout, options: Rea
     names = f"the header on line {layout.header.line} has" if options.header else "the list of `columns` has"
     message = (
         f"{names} {_count_fields(columns)}, but no record does "
-        f"(line {example.line} has {width}); " + maker.remedy(example.text, width)
+        f"(line {example.line} has {width}); " + maker.remedy(example.text, width, _PADDING_ADVICE)
     )
     if is_header_in_doubt:
         first = misfits[0][0].line
@@ -125,13 +130,13 @@ def _fitting_setting(syntax: Syntax, text: str, widths: Container[int], *, has_h
     return ""
 
 
-def _shortage_advice(syntax: Syntax, text: str, widths: Container[int]) -> str:
+def _other_separator(syntax: Syntax, text: str, widths: Container[int]) -> str:
     """Padding would put a whole record with another separator into the first column."""
     if syntax.separator not in text:
         for mark in SEPARATORS:
             if mark in text and text.count(mark) + 1 in widths:
                 return f"its separator is {mark!r}, but the header's is {syntax.separator!r}"
-    return _PADDING_ADVICE
+    return ""
 
 
 def _quote_problem(syntax: Syntax, text: str, widths: Container[int]) -> str:

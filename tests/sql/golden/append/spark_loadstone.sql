@@ -271,7 +271,7 @@ RETURN NULLIF(TRIM(value), '');
 -- Step land.
 CREATE SCHEMA IF NOT EXISTS _loadstone;
 
--- The day's files, read locally and staged as Parquet parts of text.
+-- The records, read locally and staged as Parquet parts of text.
 CREATE OR REPLACE TEMPORARY VIEW `${work}_staged_${run_id}` USING PARQUET OPTIONS (path '${staged_folder}');
 
 -- Land the parts.

@@ -19,7 +19,7 @@ CREATE TEMPORARY TABLE "copied_copied_${run_id}" (
   amount__text TEXT
 );
 
--- The day's files, as their reader has split them.
+-- The records, as Loadstone has read them.
 COPY "copied_copied_${run_id}" FROM STDIN (FORMAT csv);
 
 -- Read the source as text, so that it is judged like a file.

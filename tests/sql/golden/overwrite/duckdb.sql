@@ -9,7 +9,7 @@
 -- pre_sql, before reading.
 delete from shop.audit where day < current_date;
 
--- The day's files as text: scanned where that is provably right, else read by Python.
+-- The records as text: scanned where that is provably right, else read by Python.
 CREATE TEMPORARY VIEW "overwrite_landed_${run_id}" AS
 SELECT
   CASE WHEN first_text IS NOT NULL THEN 0 END AS _file_number,

@@ -18,7 +18,7 @@ COPY INTO [#stage_arriving_${run_id}]
 FROM 'https://lake.blob.core.windows.net/lake/orders/${path_in_stage}'
 WITH (FILE_TYPE = 'PARQUET');
 
--- Every value lands as text, with its file and row.
+-- Every value lands as text, with its file.
 CREATE TABLE [#stage_landed_${run_id}] WITH (DISTRIBUTION = ROUND_ROBIN, HEAP) AS
 SELECT
   CAST(files._file_number AS INT) AS _file_number,
