@@ -118,7 +118,7 @@ class Site:
         job = workspace.jobs[name]
         with self.session() as session:
             shown = Undoing(session, self.name, job, read_records(session, self.name, job), run_id)
-        return self._do(name, Task("undo", partial(undo, shown=shown)))
+        return self._do(name, Task("undo", partial(undo, shown=shown), loads=False))
 
     def _do(self, name, task):
         options = ProjectOptions(self.root)

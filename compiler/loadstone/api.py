@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from loadstone.core.errors import StartError
 from loadstone.model.results import RunResults
 from loadstone.planning.offline import compile_jobs
 from loadstone.project.loader import Workspace
@@ -35,8 +36,12 @@ class Project:
         profiles_dir: str | PathLike[str] | None = None,
         vars: Mapping[str, Any] | None = None,
     ) -> "Project":
-        profiles = None if profiles_dir is None else Path(profiles_dir).absolute()
-        return cls(ProjectOptions(Path(directory).absolute(), profiles, target, verbatim(dict(vars or {}))))
+        profiles = None if profiles_dir is None else Path(profiles_dir).expanduser().absolute()
+        return cls(
+            ProjectOptions(
+                Path(directory).expanduser().absolute(), profiles, target, verbatim(dict(vars or {}))
+            )
+        )
 
     def compile(
         self,
@@ -67,6 +72,8 @@ class Project:
         state: str | PathLike[str] | None = None,
     ) -> RunResults:
         """Runs the jobs. One that fails is in the results, and raises nothing."""
+        if threads is not None and threads < 0:
+            raise StartError("`threads` must be 1 or more")
         names = self._select(self._workspace, select, exclude, state)
         run_options = RunOptions(dry_run, full_refresh, force, frozen, fail_fast, threads)
         results, faults = run_jobs(self._workspace, names, run_options, Progress(), self._options)

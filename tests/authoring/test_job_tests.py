@@ -113,3 +113,12 @@ def test_tests_and_descriptions_load_nothing_again(site):
     before = site.compile()
     site.job(job % ", description: Its number" + "tests: {a: {given: a.csv, expect: []}}")
     assert (site.load().status, site.compile()) == ("up_to_date", before)
+
+
+def test_a_job_may_name_the_database_of_its_output(site):
+    site.job("""
+        source: {files: a.csv}
+        target: "{{ target.database }}.raw.t"
+        tests: {one: {given: "id\\n1\\n", expect: [{id: 1}]}}
+    """)
+    assert site.command("test").stdout.strip() == "1 passed, 0 failed"

@@ -184,3 +184,18 @@ def test_it_starts_a_project_only_once_it_has_a_job_and_overwrites_nothing(site)
     assert site.command("new", "j", "a.csv").returncode == 0
     assert site.load().loaded == 1
     assert "there is a job J already" in site.command("new", "J", "a.csv").stderr
+
+
+def test_it_reads_as_the_projects_defaults_say_and_does_not_repeat_them(site, new):
+    defaults = "defaults: {source: {decimal: ',', thousands: ., separator: '{{ var(\"mark\") }}'}}"
+    site.write(
+        {
+            "loadstone.yml": f"name: site\nvars: {{mark: '|'}}\n{defaults}",
+            "a.csv": "kg|price\n1.250|0.25\n2.500|3.5\n",
+        }
+    )
+    _, job = new("a.csv")
+    assert job["source"] == {"files": "a.csv"}
+    assert "kg" not in job["columns"]
+    assert site.load().rejected == 0
+    assert site.rows("t") == [(1250, Decimal("0.25")), (2500, Decimal("3.5"))]

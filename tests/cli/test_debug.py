@@ -79,3 +79,17 @@ def test_the_selftest_names_an_expression_that_gives_another_value(shop, loadsto
     assert "`k + k` gave `4`, not `3`, where k is `2`" in said
     assert "`k + 1`" not in said
     assert everything(shop) == before
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        "credentials: tulip",
+        "extra: {Authorization: Bearer tulip}",
+        "extra: \"host=h password='a tulip'\"",
+        "extra: 'Server=s;Pwd={a;tulip}'",
+    ],
+)
+def test_debug_masks_each_spelling_of_a_secret(site, loadstone, keys):
+    site.write({"profiles.yml": f"site: {{outputs: {{dev: {{type: duckdb, {keys}}}}}}}"})
+    assert "tulip" not in loadstone("debug").output

@@ -120,3 +120,26 @@ def test_a_secret_in_the_variables_is_not_kept(site, loadstone, given):
 def test_retry_refuses_results_that_it_cannot_read(shop, loadstone, text):
     shop.write({"target/run_results.json": text})
     assert "run_results.json" in loadstone("retry", exits=2).stderr
+
+
+def test_variables_that_name_a_credential_are_neither_kept_nor_quoted(shop, loadstone):
+    loadstone("run --vars '{db_password: tulip}'")
+    assert "tulip" not in last_run(shop)
+    assert "tulip" not in loadstone("run --vars '{db_password:tulip}'", exits=2).output
+
+
+def test_a_misspelt_exclusion_is_warned_of(shop, loadstone):
+    assert "--exclude bog matches no job" in loadstone("ls --exclude bog").stderr
+
+
+def test_rejects_passes_over_a_run_that_was_skipped(shop, loadstone):
+    shop.job((shop.root / "jobs/orders.yml").read_text() + "\ndepends_on: apart", "orders")
+    loadstone("run")
+    shop.job("source: {files: absent.csv}\ntarget: other", "apart")
+    loadstone("run", exits=1)
+    assert loadstone("rejects orders --json")["rejected"] == 1
+
+
+def test_a_file_that_is_no_database_is_not_said_to_be_held(shop, loadstone):
+    shop.write({"clock.duckdb": "text " * 5000})
+    assert "another process" not in loadstone("load in/a.csv --into t --db clock.duckdb", exits=2).stderr

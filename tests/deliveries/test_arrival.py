@@ -236,3 +236,32 @@ def test_the_freshness_of_a_table_is_that_of_its_watermark(site):
     assert ["warn_after" in site.load().warnings[0] for _ in range(2)] == [True, True]
     site.insert("s", {"at": "timestamptz"}, [(datetime.now(UTC),)])
     assert site.load().warnings == []
+
+
+def test_a_new_target_is_told_of_the_archive_in_which_no_stray_file_is_read(site):
+    site.write({"in/a.csv": "id\n1\n"})
+    site.job(job("archive: done"))
+    assert site.load().warnings == []
+    (kept,) = site.root.glob("done/**/a.csv")
+    shutil.copy(kept, kept.with_name(".a.csv"))
+    kept.with_name(".DS_Store").write_bytes(b"\0")
+    site.write({"in/b.csv": "id\n2\n"})
+    site.job(job("archive: done", "[t, u]"))
+    assert "main.u has no record of the 1 file in done" in site.load().warnings[0]
+    site.load(full_refresh=True)
+    assert site.rows("t") == site.rows("u") == [(1,), (2,)]
+
+
+def test_a_file_that_cannot_be_read_does_not_hide_that_a_feed_is_late(site):
+    site.write({"in/a.csv": b"\0\0\1"})
+    os.utime(site.root / "in/a.csv", (time.time() - 9 * 86400,) * 2)
+    site.job(job(f"{FRESH}, partial_load: true"))
+    assert site.run().status == "failed"
+
+
+def test_a_full_refresh_with_no_file_says_that_the_rows_stay(site):
+    site.write({"in/a.csv": "id\n1\n"})
+    site.job(job(""))
+    site.load()
+    (site.root / "in/a.csv").unlink()
+    assert "every row stays as it was" in site.load(full_refresh=True, force=True).warnings[-1]

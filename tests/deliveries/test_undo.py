@@ -3,6 +3,8 @@ import json
 import pytest
 
 from loadstone import LoadstoneError
+from loadstone.project.options import ProjectOptions
+from loadstone.report.overview import gather
 
 
 def job(source="", target="provenance: true"):
@@ -60,9 +62,9 @@ def test_it_says_why_it_cannot(site, target, words):
 def test_a_run_is_undone_once(site):
     site.job(job())
     first = load(site, "a", 1)
-    site.undo()
+    undone = json.loads(site.command("undo", "j", "--yes", "--json").stdout)
     for run_id, words in (
-        (site.last_run_id(), "is an undo"),
+        (undone["run_id"], "is an undo"),
         (first, "undone already"),
         ("x", "no load of run x"),
     ):
@@ -112,3 +114,27 @@ def test_a_rotated_file_keeps_its_rows_when_its_name_is_taken(site):
     assert ids(site) == [1, 3]
     load(site, "log.1", 4)
     assert ids(site) == [3, 4]
+
+
+def test_a_query_can_be_undone(site):
+    site.job("source: {query: select 1 as id}\ntarget: {table: t, provenance: true}")
+    site.load()
+    assert (site.undo().deleted, ids(site)) == (1, [])
+
+
+def test_it_leaves_retry_and_the_report_the_last_load(site):
+    site.job(job())
+    site.job("source: {files: absent.csv}\ntarget: u", "broken")
+    site.write({"in/a.csv": "id\n1\n"})
+    site.run_all()
+    site.command("undo", "j", "--yes")
+    assert "broken failed" in site.command("retry").stderr
+    assert gather(ProjectOptions(site.root).load(), ["j"]).jobs["j"].last_load.read == 1
+
+
+def test_retry_takes_no_replay_for_a_run(site):
+    site.job(job())
+    load(site, "a", 1, "x")
+    site.job(job() + "filter: no_such_column > 1")
+    assert site.replay().status == "failed"
+    assert "fix: loadstone replay j" in site.command("retry").stderr

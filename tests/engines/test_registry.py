@@ -99,10 +99,15 @@ def test_a_profile_never_shows_its_values(name, keys):
         ("synapse", LOGIN | {"password": [SECRET]}, "`password` in profiles.yml cannot be used"),
         ("azuresql", LOGIN | {"password": SECRET, "login_timeout": 1.5}, "`login_timeout` .* whole number"),
         ("spark", {"tokn": SECRET}, "no key `tokn`; did you mean `token`"),
-        ("spark", {"token": SECRET, "takeover_seconds": 0}, "must be a number, 1 or more"),
+        ("spark", {"token": SECRET, "takeover_seconds": 0}, "greater than or equal to 1"),
     ],
 )
 def test_a_refused_profile_names_the_key_and_no_value(name, keys, says):
     with pytest.raises(StartError, match=says) as refusal:
         get_engine(name).profile.read({"type": name} | keys)
     assert SECRET not in f"{refusal.value} {refusal.value.__context__}"
+
+
+def test_a_flag_that_a_variable_gives_as_text_is_read_as_a_flag():
+    profile = get_engine("duckdb").profile.read({"attach": [{"path": "a.duckdb", "read_only": "false"}]})
+    assert profile.attach[0].read_only is False

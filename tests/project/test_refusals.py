@@ -5,6 +5,7 @@ from loadstone.model.job import Origin
 from loadstone.model.output import Output
 from loadstone.model.user_sql import parse_sql
 from loadstone.project.build import build_job
+from loadstone.project.parsing import validator
 
 
 def job(source="files: a.csv", target="", rest=""):
@@ -213,3 +214,32 @@ def test_a_target_is_not_the_reject_table_of_another_job(mistake):
     found = mistake({"jobs/a.yml": job(), "jobs/b.yml": "source: {files: b}\ntarget: T_Rejects\n"})
     assert found.startswith("jobs/b.yml:2: ")
     assert "is a target of b, and holds the rejects of a" in found
+
+
+@pytest.mark.parametrize("age", ["{count: 1, period: days}", "{count: 1}", "{count: 0, period: day}"])
+def test_a_mistake_in_a_required_key_is_reported_once(mistake, age):
+    assert "warn_after" in mistake(reading(f"freshness: {{warn_after: {age}}}"))
+
+
+def test_a_required_key_with_no_stand_in_ends_the_check(mistake, monkeypatch):
+    monkeypatch.delitem(validator._STAND_INS, "period")
+    assert "period` is missing" in mistake(reading("freshness: {warn_after: {count: 1}}"))
+
+
+def test_a_schema_file_has_the_same_rules_for_a_format(mistake):
+    saved = "columns: {ts: {type: timestamp, format: '%d/%M/%Y'}}"
+    assert "has %M but no %H" in mistake({"jobs/j.yml": job(), "schemas/j.yml": saved})
+
+
+@pytest.mark.parametrize(
+    ("defaults", "text"),
+    [
+        ("source: {separator: ;}", reading("format: fixed, widths: {a: 1}")),
+        ("source: {on_change: replace}", job(target="mode: merge, key: a")),
+        ("target: {key: a}", job(target="on_duplicate: reject")),
+    ],
+)
+def test_a_default_applies_only_where_it_fits(load, defaults, text):
+    found = load({"loadstone.yml": f"name: p\ndefaults: {{{defaults}}}", "jobs/j.yml": text}).jobs["j"]
+    assert (found.source.separator, found.source.on_change) == (None, "fail")
+    assert found.target.key == (("a",) if "widths" not in text else ())

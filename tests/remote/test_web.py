@@ -139,3 +139,12 @@ def test_a_line_break_in_a_token_shows_it_nowhere(site, web, token):
             result.message
             == "`token` in profiles.yml cannot be used: it must be one line of ASCII characters"
         )
+
+
+def test_a_short_header_that_is_no_secret_garbles_no_count(site, web):
+    site.connect(api={"type": "https", "headers": {"X-Version": "1", "X-Api-Key": "rates"}})
+    site.job(f"source: {{files: '{web.url}', connection: api}}\ntarget: t")
+    web.replies = [(200, {}, b"id\n7\n")]
+    assert site.command("run").stdout.splitlines()[-1].split()[:5] == ["j", "success", "1", "1", "0"]
+    web.replies = [(404, {}, b"")]
+    assert site.command("run").stderr.strip().endswith("/*****.csv")

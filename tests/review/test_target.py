@@ -188,3 +188,23 @@ def test_a_job_that_cannot_read_its_data_gets_its_error_once(edit):
 def test_a_change_of_pre_sql_is_said_to_be_untried(edit):
     text = job("pre_sql: create or replace table s as select %d n", "table: s", OVERWRITE)
     assert "pre_sql was not run" in edit(text % 1, text % 2, command="run")["notes"][0]
+
+
+def test_control_totals_are_held_only_against_whole_files_that_have_them(site, edit):
+    site.write({"in/a.csv": "id\n" + "1\n" * 100, "in/a.ctl": "100", "in/waits.csv": "id\n1\n"})
+    source = r"files: in/*.csv, control: {suffix: .ctl, pattern: '(?P<rows>\d+)'}"
+    assert edit(job(), job(source=source), flags="--limit 10")["failures"] == []
+    strict = job("columns: {id: {type: integer, max: 0}}", source)
+    assert "rejected" in edit(job(source=source), strict, flags="--limit 10")["failures"][0]
+
+
+def test_it_foresees_that_versions_would_be_misread(edit):
+    old, new = (job(target=f"{{table: t, mode: history, key: {key}}}") for key in ("id", "n"))
+    assert "`key` has changed" in edit(old, new, command="run")["failures"][0]
+
+
+def test_it_foresees_that_an_archive_would_take_another_jobs_files(site, edit):
+    site.job(job(target="u"), "other")
+    assert (
+        "other reads in/a.csv too" in edit(job(), job(source="files: in/*.csv, archive: done"))["failures"][0]
+    )

@@ -63,3 +63,8 @@ def test_a_mistake_in_the_jobs_own_columns_keeps_its_line(site):
     )
     with pytest.raises(ProjectError, match="yml:5: unknown key `requird`"):
         site.run()
+
+
+def test_the_key_of_the_metadata_comes_before_a_default_one(site, load):
+    site.write({"loadstone.yml": "name: site\ndefaults: {target: {mode: merge, key: [a]}}"})
+    assert load(["A", "B"], "1,x,,\n1,y,,\n").loaded == 2

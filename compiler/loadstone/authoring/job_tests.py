@@ -26,7 +26,7 @@ from loadstone.planning.offline import saved_target
 from loadstone.planning.planner import PlannedJob, plan_job, prior_schema
 from loadstone.project.loader import Workspace
 from loadstone.project.parsing.yaml_file import Plain
-from loadstone.readers.formats import is_data_file
+from loadstone.readers.formats import extension, is_data_file
 from loadstone.runner.verdicts import judge_counts
 from loadstone.schema.guess import Sample
 from loadstone.schema.matching import find_name, listed_name
@@ -131,9 +131,8 @@ class _Trial:
         if name is None and text and "\n" not in text and is_data_file(Path(text)):
             text, name = None, text
         if text is not None:
-            pattern = next(iter(job.source.files), "").rpartition("/")[2]
-            ending = re.sub(r"(?i)\.(gz|bz2|zst|zip)$", "", pattern)
-            name = name or "given" + (Path(ending).suffix if is_data_file(Path(ending)) else ".csv")
+            pattern = Path(next(iter(job.source.files), "").lower().removesuffix(".zip"))
+            name = name or f"given.{extension(pattern) if is_data_file(pattern) else 'csv'}"
             root, name = self._folder, "/".join(part for part in Path(name).parts if part not in ("..", "/"))
             (root / name).parent.mkdir(parents=True, exist_ok=True)
             (root / name).write_text(text, "utf-8", newline="")

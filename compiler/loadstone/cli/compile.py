@@ -13,8 +13,7 @@ from loadstone.cli import terminal
 from loadstone.cli.options import FOLDER, Shared, shared_options
 from loadstone.cli.outputs import check_outputs
 from loadstone.cli.summary import print_warnings
-from loadstone.cli.terminal import plural
-from loadstone.core.errors import LoadstoneError, StartError
+from loadstone.core.errors import LoadstoneError, StartError, plural
 from loadstone.engines.registry import dialect_of
 from loadstone.model.job import DialectName
 from loadstone.planning.texts import Texts, compile_texts

@@ -13,8 +13,8 @@ import click
 from loadstone.cli import terminal
 from loadstone.cli.options import Shared, shared_options
 from loadstone.cli.progress import showing_progress
-from loadstone.cli.terminal import Coloured, plural
-from loadstone.core.errors import LoadstoneError, ProjectError, StartError
+from loadstone.cli.terminal import Coloured
+from loadstone.core.errors import LoadstoneError, ProjectError, StartError, plural
 from loadstone.core.secrets import mask_all
 from loadstone.engines.registry import dialect_of
 from loadstone.model.job import Job

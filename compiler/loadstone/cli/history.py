@@ -7,7 +7,8 @@ import click
 from loadstone.cli import terminal
 from loadstone.cli.options import Shared, shared_options
 from loadstone.cli.summary import counts_to_show, status_of
-from loadstone.cli.terminal import Cell, plural
+from loadstone.cli.terminal import Cell
+from loadstone.core.errors import plural
 from loadstone.planning.read_only import read_only_session
 from loadstone.state.history import PastRun, read_history
 

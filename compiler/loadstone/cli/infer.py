@@ -14,8 +14,7 @@ from loadstone.cli import terminal
 from loadstone.cli.options import Shared, shared_options, state_option
 from loadstone.cli.outputs import check_outputs
 from loadstone.cli.summary import print_warnings
-from loadstone.cli.terminal import plural
-from loadstone.core.errors import JobError
+from loadstone.core.errors import JobError, plural
 from loadstone.core.names import Step, spell_path
 from loadstone.planning.read_only import interruptibly
 from loadstone.project.destinations import SCHEMA_FILE

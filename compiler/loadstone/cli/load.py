@@ -19,7 +19,7 @@ from loadstone.cli.summary import conclude
 from loadstone.core.addresses import SCHEMES, address_of
 from loadstone.core.errors import Diagnostic, JobError, Place, ProjectError, StartError, listing
 from loadstone.core.secrets import is_url, mask_urls
-from loadstone.engines.registry import DEFAULT_ENGINE, get_engine
+from loadstone.engines.registry import DEFAULT_ENGINE, get_engine, local_output
 from loadstone.model.modes import Mode
 from loadstone.model.results import JobResult
 from loadstone.project.destinations import WAREHOUSE, is_database
@@ -73,7 +73,7 @@ def command(
     database = db.expanduser().resolve()
     # Paths are recorded from the database's folder, so that the working directory does not matter.
     root = database.parent
-    output = _ENGINE.in_file(_ENGINE.output("load"), str(database))
+    output = local_output("load", str(database))
     for address in filter(None, map(address_of, files) if not source["connection"] else ()):
         if SCHEMES.get(address.scheme) != "https":
             raise StartError(

@@ -18,17 +18,18 @@ from loadstone.cli.init import JOB_SCHEMA, create, project_texts
 from loadstone.cli.options import Shared, connection_option, shared_options
 from loadstone.cli.outputs import check_outputs
 from loadstone.cli.reading import job_from_flags, with_source_options
-from loadstone.cli.terminal import one_line, plural
+from loadstone.cli.terminal import one_line
 from loadstone.core.advice import as_yaml
-from loadstone.core.errors import JobError, StartError, listing
+from loadstone.core.errors import JobError, StartError, listing, plural
 from loadstone.core.secrets import is_url, mask_urls
-from loadstone.engines.registry import DEFAULT_ENGINE, get_engine
+from loadstone.engines.registry import local_output
 from loadstone.model.job import Job
-from loadstone.model.output import IN_MEMORY, Output
+from loadstone.model.output import Output
 from loadstone.model.reading import ReadOptions
 from loadstone.planning.catalog import LiveCatalog
 from loadstone.planning.read_only import interruptibly, read_only_session
 from loadstone.project.checks.keys import tables_in_both_roles
+from loadstone.project.checks.values import NOT_FOR_FIXED
 from loadstone.project.destinations import JOB_FILE
 from loadstone.project.loader import Workspace
 from loadstone.project.parsing.yaml_file import find_yaml
@@ -69,7 +70,11 @@ def command(
     if os.path.lexists(path) or (project and name.lower() in map(str.lower, project.jobs)):
         raise StartError(f"there is a job {name} already\n  fix: give the new one another name")
     target = {"table": into or name, "mode": "overwrite" if table else "append"}
-    draft = Draft({key: value for key, value in flags.items() if value not in (None, ())}, target)
+    given = {key: value for key, value in flags.items() if value not in (None, ())}
+    defaults = shared.project_options().default_reading() if project and files else {}
+    if (defaults | given).get("format") == "fixed":
+        defaults = {key: value for key, value in defaults.items() if key not in NOT_FOR_FIXED}
+    draft = Draft(defaults | given, target)
     try:
         with (
             closing(shared.storage(root, flags["connection"])) as storage,
@@ -84,6 +89,7 @@ def command(
         jobs = [*project.jobs.values(), _built(draft, name, project.output)]
         for _, mistake in tables_in_both_roles(jobs):
             raise StartError(f"{mistake.message}\n  fix: name another table with --into")
+    draft.source = {key: value for key, value in draft.source.items() if (key, value) not in defaults.items()}
     texts = {} if project else project_texts(root, {})
     has_schema = not project or (root / JOB_SCHEMA).exists()
     lines = [*[f"# yaml-language-server: $schema=../{JOB_SCHEMA}"] * has_schema, *job_lines(draft)]
@@ -115,8 +121,7 @@ def _files(storage: Storage, root: Path, given: Sequence[str], draft: Draft) -> 
 @contextmanager
 def _workspace(shared: Shared, root: Path, project: Workspace | None) -> Iterator[Workspace]:
     """Only a table of the warehouse needs the warehouse."""
-    engine = get_engine(DEFAULT_ENGINE)
-    output = project.output if project else engine.in_file(engine.output("new"), IN_MEMORY)
+    output = project.output if project else local_output("new")
     with one_off_workspace("loadstone new", root, output, []) as workspace:
         yield replace(workspace, connection=shared.connection)
 

@@ -123,6 +123,8 @@ class Shared:
         # An unset shell variable must not widen a selection to every job.
         if self.select and not "".join(self.select).strip():
             raise StartError("--select is empty\n  fix: name a job, or leave the flag out to take them all")
+        for term in graph.unmatched(self.exclude):
+            self.warn(f"--exclude {term} matches no job")
         return graph.select(self.select, self.exclude)
 
     def tell(self, text: str = "") -> None:

@@ -5,6 +5,7 @@ import click
 from loadstone.cli import terminal
 from loadstone.cli.options import Shared, shared_options
 from loadstone.cli.plan_text import as_markdown, print_text
+from loadstone.core.errors import plural
 from loadstone.review.report import review
 from loadstone.review.trial import Limits
 
@@ -46,5 +47,5 @@ def command(shared: Shared, markdown: bool, limit: int, examples: int, check: bo
     else:
         print_text(report)
     if check and (failing := [job["job"] for job in report["jobs"] if job["failures"]]):
-        terminal.error(f"the change would make {terminal.plural(len(failing), 'job')} fail")
+        terminal.error(f"the change would make {plural(len(failing), 'job')} fail")
         click.get_current_context().exit(1)

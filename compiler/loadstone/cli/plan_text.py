@@ -8,8 +8,8 @@ from itertools import islice
 from typing import Any
 
 from loadstone.cli import terminal
-from loadstone.cli.terminal import Coloured, one_line, plural
-from loadstone.core.errors import listing
+from loadstone.cli.terminal import Coloured, one_line
+from loadstone.core.errors import listing, plural
 from loadstone.review.comparing import COUNTS
 
 Document = Mapping[str, Any]

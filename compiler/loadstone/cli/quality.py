@@ -15,9 +15,9 @@ from loadstone.cli.flags import naming_flags
 from loadstone.cli.options import FILE, Shared, connection_option, shared_options
 from loadstone.cli.outputs import check_page, write_page
 from loadstone.cli.reading import job_from_flags, with_source_options
-from loadstone.cli.terminal import Cell, Coloured, one_line, plural
-from loadstone.core.errors import LoadstoneError, listing
-from loadstone.engines.registry import DEFAULT_ENGINE, get_engine
+from loadstone.cli.terminal import Cell, Coloured, one_line
+from loadstone.core.errors import LoadstoneError, listing, plural
+from loadstone.engines.registry import local_output
 from loadstone.model.reading import ReadOptions
 from loadstone.model.results import spell_failures
 from loadstone.quality.batches import Intake
@@ -111,7 +111,7 @@ def validate(
 def _intake_of(shared: Shared, paths: Sequence[str], reading: Mapping[str, Any]) -> Intake:
     source = {**reading, "files": list(paths)}
     sections = {"source": source, "target": {"table": "files"}}
-    job = job_from_flags(sections, get_engine(DEFAULT_ENGINE).output("files"))
+    job = job_from_flags(sections, local_output("files"))
     storage = shared.storage(Path.cwd(), job.source.connection)
     click.get_current_context().call_on_close(storage.close)
     return Intake(storage, job)

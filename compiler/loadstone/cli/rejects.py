@@ -11,8 +11,8 @@ from loadstone.cli import terminal
 from loadstone.cli.options import FILE, Shared, find_job, shared_options
 from loadstone.cli.outputs import check_outputs
 from loadstone.cli.summary import print_reasons
-from loadstone.cli.terminal import one_line, plural
-from loadstone.core.errors import JobError, StartError
+from loadstone.cli.terminal import one_line
+from loadstone.core.errors import JobError, StartError, plural
 from loadstone.core.names import TableName
 from loadstone.engines.session import Session
 from loadstone.model.results import Reason
@@ -20,7 +20,7 @@ from loadstone.plan.model import RESOLVED_BY
 from loadstone.planning.read_only import read_only_session
 from loadstone.project.loader import Workspace
 from loadstone.runner.export import LONGEST_CELL, SUFFIXES, export_rejects
-from loadstone.runner.reasons import read_reasons, recorded_columns
+from loadstone.runner.reasons import past_reasons
 from loadstone.schema.targets import ExistingTable
 from loadstone.sql.rejects import count_closed, count_errors
 from loadstone.state.history import PastRun, read_history
@@ -47,9 +47,7 @@ def command(shared: Shared, name: str, run_id: str | None, export: Path | None) 
         table = TableName.parse(run.reject_table)
         rows = _count_kept(session, table, run)
         closed = _count_closed(session, table, run) if rows else 0
-        as_run = job.model_copy(update={"name": run.job})  # It may have had another name.
-        columns = recorded_columns(session, workspace.name, job)
-        reasons = read_reasons(session, table, as_run, run.run_id, columns) if rows else []
+        reasons = past_reasons(session, workspace.name, job, run) if rows else []
         cut = export_rejects(session, table, run.job, run.run_id, rows, export) if export else 0
     if shared.as_json:
         terminal.print_json(run.as_json() | {"table": str(table), "reasons": [*map(asdict, reasons)]})
@@ -77,7 +75,7 @@ def _choose(runs: Sequence[PastRun], job: str, run_id: str | None) -> PastRun:
     if not runs:
         raise StartError(f"{job} has not run on this target yet\n  fix: loadstone run -s {job}")
     if run_id is None:
-        return next((run for run in runs if run.status != "up_to_date" and run.command != "undo"), runs[0])
+        return next((run for run in runs if run.is_load), runs[0])
     for run in runs:
         if run.run_id == run_id:
             return run

@@ -29,6 +29,9 @@ def command(shared: Shared, threads: int | None) -> None:
             terminal.print_json(RunResults(last.run_id, []).as_json())
         return
     args = last.args
+    if command := args.get("command"):
+        fix = f"loadstone {command} {min(last.unfinished)}"
+        raise StartError(f"what failed last was a {command}, and no run\n  fix: {fix}")
     if args.get("vars") == MASK and shared.variables is None:
         raise StartError("the last run's --vars held a secret, so they were not kept\n  fix: pass them again")
     project_options = replace(

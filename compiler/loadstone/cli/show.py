@@ -11,8 +11,8 @@ import click
 from loadstone.cli import terminal
 from loadstone.cli.options import Shared, find_job, shared_options
 from loadstone.cli.summary import print_warnings
-from loadstone.cli.terminal import Cell, Coloured, one_line, plural
-from loadstone.core.errors import JobError, ProjectError
+from loadstone.cli.terminal import Cell, Coloured, one_line
+from loadstone.core.errors import JobError, ProjectError, plural
 from loadstone.core.names import spell_path
 from loadstone.planning.offline import compile_jobs
 from loadstone.planning.read_only import interruptibly, read_only_session
@@ -22,7 +22,6 @@ from loadstone.sources.feeds import open_feed
 
 _COLOURS = {"accepted": "green", "rejected": "red", "fails the job": "red", "filtered": None}
 _LONGEST_VALUE = 30
-_CHECKS = ("required", "unique", "accepted", "min", "max", "pattern", "check")
 
 
 @click.command("show")
@@ -80,7 +79,7 @@ def _describe(column: EffectiveColumn, schema: Schema) -> dict[str, str]:
         "type": str(column.type),
         "type_from": column.origin,
         "value_from": source,
-        "checks": ", ".join(key for key in _CHECKS if getattr(settings, key) not in (None, False)),
+        "checks": ", ".join(settings.checks),
     }
 
 

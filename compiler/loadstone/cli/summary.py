@@ -7,8 +7,8 @@ import click
 
 from loadstone.cli import terminal
 from loadstone.cli.options import Shared
-from loadstone.cli.terminal import Coloured, one_line, plural
-from loadstone.core.errors import listing
+from loadstone.cli.terminal import Coloured, one_line
+from loadstone.core.errors import listing, plural
 from loadstone.model.results import COUNTS, JobResult, Reason, RunResults
 
 _COLOURS = {"success": "green", "warning": "yellow", "failed": "red", "skipped": "magenta"}

@@ -14,6 +14,7 @@ from typing import Any, TextIO
 
 import click
 
+from loadstone.core.errors import shortened
 from loadstone.core.secrets import mask, mask_all
 
 _HANG = 4
@@ -37,11 +38,7 @@ def printable(text: str) -> str:
 def one_line(text: str, most: int | None = None) -> str:
     """Masked before it is cut, so that no part of a secret is left."""
     line = printable(text).replace("\n", "\\n").replace("\t", "\\t")
-    return line if most is None or len(line) <= most else f"{line[: most - 3]}..."
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    return line if most is None else shortened(line, most)
 
 
 def say(*parts: Coloured | str, hang: int = _HANG) -> None:

@@ -9,7 +9,7 @@ import click
 from loadstone.authoring.job_tests import Outcome, run_tests
 from loadstone.cli import terminal
 from loadstone.cli.options import Shared, shared_options
-from loadstone.engines.registry import DEFAULT_ENGINE, get_engine
+from loadstone.engines.registry import local_output
 
 _MOST_ROWS = 20
 
@@ -18,7 +18,7 @@ _MOST_ROWS = 20
 @shared_options(selects=True)
 def command(shared: Shared) -> None:
     """Run the `tests` in job files, on a DuckDB in memory. Exits 1 if one fails."""
-    workspace = shared.project_options().load_for(get_engine(DEFAULT_ENGINE).output(shared.target or "test"))
+    workspace = shared.project_options().load_for(local_output(shared.target or "test"))
     outcomes = [*run_tests(workspace, [workspace.jobs[name] for name in shared.selected(workspace)])]
     failed = [outcome for outcome in outcomes if not outcome.has_passed]
     if shared.as_json:

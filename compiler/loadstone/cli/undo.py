@@ -7,8 +7,7 @@ import click
 
 from loadstone.cli import terminal
 from loadstone.cli.options import Shared, find_job, shared_options
-from loadstone.cli.terminal import plural
-from loadstone.core.errors import JobError, StartError
+from loadstone.core.errors import JobError, StartError, plural
 from loadstone.model.job import Job
 from loadstone.planning.read_only import read_only_session
 from loadstone.runner.run import run_jobs
@@ -46,7 +45,7 @@ def command(shared: Shared, name: str, run_id: str | None, yes: bool) -> None:
         shared.warn(warning)
     if not yes:
         _ask(shared)
-    task = Task("undo", partial(undo, shown=undoing))
+    task = Task("undo", partial(undo, shown=undoing), loads=False)
     run, faults = run_jobs(workspace, [job.name], RunOptions(), Progress(), options, task=task)
     (result,) = run.results
     if faults:

@@ -158,3 +158,6 @@ def parse_type(spelling: str) -> DataType:
     if not match or size is not None:
         raise TypeSpellingError(f"`{word}` takes no size", f"write {word}")
     return DataType(Kind(word))
+
+
+NESTED_KINDS = frozenset({JsonKind.ARRAY, JsonKind.OBJECT})

@@ -8,6 +8,8 @@ from difflib import get_close_matches
 
 from loadstone.core.secrets import mask
 
+CHANGED = "it changed while it was being read; run again once it is whole"
+
 
 @dataclass(frozen=True)
 class Place:
@@ -119,3 +121,11 @@ def listing(items: Iterable[str], most: int = 20) -> str:
     names = list(items)
     rest = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + rest
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most - 3]}..."

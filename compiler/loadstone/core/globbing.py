@@ -31,7 +31,7 @@ ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG, errno.EINVAL)
 _SYSTEM_FOLDERS = ("lost+found", "System Volume Information", "$RECYCLE.BIN")
 
 
-def _is_visible(name: str) -> bool:
+def is_visible(name: str) -> bool:
     # `~$` starts an Office lock file.
     return not name.startswith((".", "~$")) and name not in _SYSTEM_FOLDERS
 
@@ -86,7 +86,7 @@ class Search:
             is_folder = stat.S_ISDIR(status.st_mode)
             return self._walk(name, status, self._any_file) if is_folder else self._keep(name, status)
         rest = steps[known:]
-        if not _WILDCARD.search(pattern):
+        if not is_glob(pattern):
             self._searched.setdefault(self._identity(name, status), set()).update(
                 (rest, (*rest, *self._any_file))
             )
@@ -110,7 +110,7 @@ class Search:
         # After a link, `..` does not lead back to where the link is.
         above, dots, below = pattern.rpartition("../")
         if above.endswith("/") and "\0" not in above:
-            if _WILDCARD.search(above) and not os.path.exists(self.root / above):  # noqa: PTH110
+            if is_glob(above) and not os.path.exists(self.root / above):  # noqa: PTH110
                 return (*self._steps(above), "..", *Path(below).parts)
             pattern = f"{os.path.realpath(self.root / above / dots)}/{below}"
         relative = os.path.relpath(os.path.join(self.root, pattern), self.root)  # noqa: PTH118 - quicker
@@ -145,7 +145,7 @@ class Search:
         if isinstance(segment, str) and segment != ANY_DEPTH:
             yield prefix + segment
             return
-        test = _is_visible if isinstance(segment, str) else segment
+        test = is_visible if isinstance(segment, str) else segment
         try:
             with os.scandir(self.root / folder) as entries:
                 for entry in entries:
@@ -208,7 +208,7 @@ class KeyPattern:
 
     def __init__(self, pattern: str, takes: NameTest) -> None:
         steps = [step for step in pattern.split("/") if step]
-        fixed = len([*takewhile(lambda step: not _WILDCARD.search(step), steps)])
+        fixed = len([*takewhile(lambda step: not is_glob(step), steps)])
         self.folder, rest = "/".join(steps[:fixed]), steps[fixed:]
         self.is_glob, self._depth = bool(rest), fixed
         self._segments: Sequence[Segment] = _glob_segments(rest) if rest else _any_file(takes)
@@ -225,7 +225,7 @@ class KeyPattern:
 
 
 def _any_file(takes: NameTest) -> tuple[Segment, ...]:
-    return ANY_DEPTH, lambda name: _is_visible(name) and takes(name)
+    return ANY_DEPTH, lambda name: is_visible(name) and takes(name)
 
 
 def _glob_segments(steps: Sequence[str]) -> tuple[Segment, ...]:
@@ -249,10 +249,10 @@ def is_broken_link(path: Path) -> bool:
 
 
 def _segment(text: str) -> Segment:
-    if text == ANY_DEPTH or not _WILDCARD.search(text):
+    if text == ANY_DEPTH or not is_glob(text):
         return text
     fits = re.compile(fnmatch.translate(text), re.IGNORECASE if os.name == "nt" else 0).match
-    return fits if text.startswith(".") else lambda name: fits(name) and _is_visible(name)
+    return fits if text.startswith(".") else lambda name: fits(name) and is_visible(name)
 
 
 def _in_any_case(extension: re.Match[str]) -> str:
@@ -264,7 +264,11 @@ def _matches(steps: Sequence[str], segments: Sequence[Segment]) -> bool:
         return not (steps or segments)
     first = segments[0]
     if first == ANY_DEPTH:
-        return _matches(steps, segments[1:]) or (_is_visible(steps[0]) and _matches(steps[1:], segments))
+        return _matches(steps, segments[1:]) or (is_visible(steps[0]) and _matches(steps[1:], segments))
     return bool(steps[0] == first if isinstance(first, str) else first(steps[0])) and _matches(
         steps[1:], segments[1:]
     )
+
+
+def is_glob(text: str) -> bool:
+    return bool(_WILDCARD.search(text))

@@ -10,6 +10,17 @@ _AFTER_SCHEME = re.compile(r"(?<=\w\w://)\S+")
 _CREDENTIAL = r"pass(word|phrase|code|wd)|pwd|token|secret|credentials?|(api|access|private)_?key"
 _CREDENTIAL += r"|(^|_|\.)(pass|sas|salt)"
 
+_SECRET_SETTING = re.compile(
+    r"(pass(word|phrase|code|wd)?|pwd|token|secret|credentials?|key|sas|connection_?string|authorization"
+    r"|cookie|signature)($|_)"
+)
+_ABOUT_A_SECRET = re.compile(r"_(path|file|url|uri|name|type|expiry|timeout|seconds|cache|enabled)$")
+_SECRET_IN_TEXT = re.compile(
+    r"(?:password|pwd|token|sig|key|secret)\s*=\s*(?:'((?:\\.|[^'\\])+)'|\{(.+?)\}|([^;&\s]+))"
+    r"|://[^/:@\s]+:([^/@\s]+)@",
+    re.I,
+)
+
 _secrets: set[str] = set()
 
 
@@ -17,6 +28,18 @@ def remember_secret(secret: str) -> None:
     """From now on, `mask` hides this text."""
     if secret.strip():
         _secrets.add(secret)
+
+
+def is_secret_setting(key: str) -> bool:
+    """Of a key in a profile, or a web request's header."""
+    word = key.lower().replace("-", "_")
+    return bool(_SECRET_SETTING.search(word) and not _ABOUT_A_SECRET.search(word))
+
+
+def remember_secrets_in(text: str) -> None:
+    """Those of a URL or a connection string."""
+    for match in _SECRET_IN_TEXT.finditer(text):
+        remember_secret(next(filter(None, match.groups())))
 
 
 def mask(text: str) -> str:
@@ -40,6 +63,11 @@ def names_credential(name: str, *, is_environment: bool = False) -> bool:
     if is_environment:
         return bool(re.search(rf"({_CREDENTIAL}|key|dsn|connection_?string)($|_)", name, re.I))
     return bool(re.search(rf"({_CREDENTIAL})($|\.)", name, re.I))
+
+
+def keys_credential(text: str) -> bool:
+    """Whether a mapping as it was typed, even wrongly, has a key that names a credential."""
+    return any(map(names_credential, re.findall(r"(?<![\w.])([\w.]+)[\"']?\s*[:=]", text)))
 
 
 def is_url(text: str) -> bool:

@@ -48,7 +48,6 @@ class ConnectionOptions:
 
 # YAML may have read a text as a number or a flag.
 Text = Annotated[str, BeforeValidator(lambda value: str(value) if isinstance(value, int | float) else value)]
-Flag = Annotated[bool, BeforeValidator(bool)]
 
 
 class Profile(BaseModel):

@@ -4,7 +4,7 @@ from functools import cache
 from pkgutil import resolve_name
 
 from loadstone.engines.base import Connection, ConnectionOptions, Engine
-from loadstone.model.output import Output
+from loadstone.model.output import IN_MEMORY, Output
 from loadstone.sql.dialect import Dialect
 
 ENGINES = {
@@ -23,6 +23,12 @@ DEFAULT_ENGINE = "duckdb"  # where no profile names one
 def get_engine(name: str) -> Engine:
     engine: Engine = resolve_name(ENGINES[name])()
     return engine
+
+
+def local_output(name: str, path: str = IN_MEMORY) -> Output:
+    """For a command that needs no profile."""
+    engine = get_engine(DEFAULT_ENGINE)
+    return engine.in_file(engine.output(name), path)
 
 
 def get_dialect(name: str) -> Dialect:

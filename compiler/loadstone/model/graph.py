@@ -89,9 +89,8 @@ class Graph:
         chosen = set() if select else set(self._nodes)
         for term in " ".join(select).split():
             # One misspelt name among several would otherwise leave its job out unnoticed.
-            for atom in term.split(","):
-                if not self._match(atom) and not self._is_by_state(atom):
-                    raise StartError(f"no job matches `{atom}`\n  fix: {self._suggestion(atom)}")
+            for atom in self.unmatched([term]):
+                raise StartError(f"no job matches `{atom}`\n  fix: {self._suggestion(atom)}")
             chosen |= self._intersect(term)
         for term in " ".join(exclude).split():
             chosen -= self._intersect(term)
@@ -99,6 +98,10 @@ class Graph:
         if not chosen and not any(map(self._is_by_state, atoms)):
             raise StartError("the selection holds no job\n  fix: widen --select or narrow --exclude")
         return self._in_order(chosen)
+
+    def unmatched(self, selectors: Sequence[str]) -> list[str]:
+        atoms = " ".join(selectors).replace(",", " ").split()
+        return [atom for atom in atoms if not self._match(atom) and not self._is_by_state(atom)]
 
     def _is_by_state(self, atom: str) -> bool:
         return self._parse(atom)[1] == "state"

@@ -19,7 +19,7 @@ from pydantic import (
 
 from loadstone.core.addresses import is_plain
 from loadstone.core.advice import FLAGS
-from loadstone.core.errors import Diagnostic, Place
+from loadstone.core.errors import Diagnostic, Place, plural
 from loadstone.core.names import TableName
 from loadstone.core.secrets import MASK, is_url, mask_urls, remember_secret
 from loadstone.model.fields import (
@@ -62,6 +62,8 @@ Action = Literal[
     "split",
     "fail",
 ]
+
+ROW_ACTIONS = ("keep", "skip", "fail")
 
 KeyPath = tuple[str | int, ...]
 
@@ -134,6 +136,11 @@ class Rule(Model):
     )
     name: Text | None = option(None, "A label for messages.")
 
+    @property
+    def acts_on_rows(self) -> bool:
+        """It changes no value."""
+        return self.action in ROW_ACTIONS
+
 
 class Control(Model):
     trailer: Text | None = option(None, "A regular expression for the file's last line, which is no record.")
@@ -159,7 +166,7 @@ class Age(Model):
         return timedelta(**{f"{self.period}s": min(self.count, timedelta.max.days)})
 
     def __str__(self) -> str:
-        return f"{self.count} {self.period}{'s' * (self.count > 1)}"
+        return plural(self.count, self.period)
 
 
 class Freshness(Model):
@@ -279,6 +286,12 @@ class Column(Model):
     on_fail: Choice[Literal["reject", "warn"]] = option(
         "reject", "`warn` loads a row that fails this column's checks, and also writes it to the rejects."
     )
+
+    @property
+    def checks(self) -> dict[str, object]:
+        """Those that are set, by their keys."""
+        keys = ("required", "unique", "accepted", "min", "max", "pattern", "check", "references")
+        return {key: value for key in keys if (value := getattr(self, key)) not in (None, False)}
 
     @property
     def spells_numbers(self) -> bool:
@@ -479,6 +492,23 @@ class Job(JobSettings):
         """Every rule with its key, in the order in which a row meets them."""
         sections = {("source", "rules"): self.source.rules, ("rules",): self.rules}
         return [((*keys, at), rule) for keys, rules in sections.items() for at, rule in enumerate(rules)]
+
+    @property
+    def expressions(self) -> list[tuple[KeyPath, Sql, bool]]:
+        """Each SQL expression, with its keys and whether it is a value rather than a predicate."""
+        found: list[tuple[KeyPath, Sql | None, bool]] = [(("filter",), self.filter, False)]
+        found += [(("checks", name), text, False) for name, text in self.checks.items()]
+        for position, target in enumerate(self.targets):
+            found.append((("target", position, "where"), target.where, False))
+            found.append((("target", position, "delete_when"), target.delete_when, False))
+        for name, column in self.columns.items():
+            found.append((("columns", name, "sql"), column.sql, True))
+            found.append((("columns", name, "check"), column.check, False))
+        for keys, rule in self.all_rules:
+            found.append(((*keys, "when"), rule.when, False))
+            if rule.action == "sql" and len(rule.args) == 1:
+                found.append(((*keys, "args"), rule.args[0], True))
+        return [(keys, text, is_value) for keys, text, is_value in found if text is not None]
 
     @property
     def alternatives(self) -> list[tuple[str, ...]]:

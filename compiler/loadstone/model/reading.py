@@ -35,10 +35,6 @@ def _line_end(text: str) -> str:
     return text.replace("\\r", "\r").replace("\\n", "\n")
 
 
-def is_glob(text: str) -> bool:
-    return bool(re.search(r"[*?]|\[.+\]", text))
-
-
 def _entry(value: Any) -> str:
     """A mistake inside a list is reported where it arose, so any valid entry can stand for it."""
     return "1" if value is BROKEN else as_text(value)

@@ -23,6 +23,7 @@ class SavedColumn:
     is_untyped: bool = False  # it has had no value, and is text only until one comes
     untyped_in: tuple[str, ...] = ()  # in the ledger: the keys of the tables where Loadstone made it so
     is_guessed: bool = False  # so that, as a number, it rejects codes such as `007`
+    was_nested: bool = False  # in the ledger: a file has had an object or an array in it
 
     @property
     def spelled_type(self) -> str:

@@ -7,7 +7,7 @@ from loadstone.core.datatypes import DataType
 from loadstone.core.names import SourcePath
 from loadstone.model.job import Job, SourceConfig, Target
 from loadstone.model.modes import WriteMode
-from loadstone.plan.operations import Convert, Operation, UserSql
+from loadstone.plan.operations import Convert, Operation, PlainNumber, UserSql
 from loadstone.schema.model import Parent, Schema, TargetLayout
 
 # Landed with every row of a file.
@@ -29,6 +29,8 @@ FATAL = "_fatal"  # why this row fails the whole job
 
 RANK = "_rank"  # among the good rows of one key
 TEXTS = "_texts"  # a bad row's texts, on an engine that packs them
+# In the work tables of a history.
+HISTORY_COLUMNS = ("_is_new", "_starts", "_differs", "_closes", "_version", "_is_held", "_is_written")
 
 RUN = "_run_id"
 REJECT_COLUMNS = (RUN, "_job", FILE, LINE, ERRORS, RAW)
@@ -146,6 +148,7 @@ class Watermark:
     convert: Convert | None  # where the source holds it as text, which would sort 10 before 9
     identity: tuple[str, ...]  # the source columns that tell the rows at one value apart
     last_identity: tuple[str, ...]  # those that did so in the last run
+    plain: PlainNumber | None = None  # before it converts
 
 
 @dataclass(frozen=True)
@@ -276,8 +279,12 @@ class Plan:
 
     @property
     def write_mode(self) -> WriteMode:
-        """How this run writes. A full refresh starts afresh, whatever the job's own mode is."""
-        mode = self.job.target.write_mode
+        """How this run writes its first target."""
+        return self.mode_of(self.job.target)
+
+    def mode_of(self, target: Target) -> WriteMode:
+        """Targets share their `mode`, but each has its own variant. A full refresh starts afresh in any."""
+        mode = target.write_mode
         return mode.for_refresh() if self.full_refresh else mode.for_replay() if self.is_replay else mode
 
     @property

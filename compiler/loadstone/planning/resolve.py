@@ -155,6 +155,7 @@ class _Resolver:
         builder = SchemaBuilder(job, source, offer, prior.saved, prior.remembered, tables)
         columns = builder.columns(self._guess, prior.as_text)
         self._warn_of_text_columns(columns)
+        self._warn_of_hidden_columns(columns)
         layouts = []
         for target, table in zip(job.targets, tables, strict=True):
             layout, warnings = lay_out(
@@ -215,6 +216,17 @@ class _Resolver:
             and column.origin == "guess"
             and not self._is_read_under_another_name(column.name)
         ]
+
+    def _warn_of_hidden_columns(self, columns: Sequence[EffectiveColumn]) -> None:
+        """Names match without their punctuation, which one who adds `_source` may not expect."""
+        for column in columns:
+            own, word = self._source.columns.get(column.name), column.listed_as or ""
+            is_meant = not own or own.header.startswith("_") or self._is_read_under_another_name(column.name)
+            if word.startswith("_") and word != column.name and not (column.field or is_meant):
+                self._warnings.append(
+                    f"`{word}` takes the place of the source's `{column.name}`, whose values are not loaded. "
+                    "To keep both, give it another name"
+                )
 
     @cached_property
     def _marked_samples(self) -> dict[str, Sample]:

@@ -12,7 +12,6 @@ from loadstone.plan.model import FILE_NUMBER, FILTERED, Plan
 from loadstone.plan.pipeline import words_in
 from loadstone.schema.hints import MAKE_TEXT
 from loadstone.schema.model import EffectiveColumn, Schema, TargetLayout
-from loadstone.sql.preflight import user_expressions
 from loadstone.sql.trees import Node, all_of, binary, number, select
 
 
@@ -70,7 +69,7 @@ def computed_with(job: Job, schema: Schema, late: Collection[str]) -> list[Effec
     """The columns that were text to the job's SQL or checks so far, and that a guess is about to type."""
     if not (columns := _newly_guessed(schema, late)):
         return []
-    named = {normalize(word) for _, text, _ in user_expressions(job) for word in words_in(text, job)}
+    named = {normalize(word) for _, text, _ in job.expressions for word in words_in(text, job)}
     return [column for column in columns if column.listed_as or normalize(column.name) in named]
 
 

@@ -1,10 +1,12 @@
 """Merges the project's `defaults` under a job."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import Any
 
-from loadstone.model.modes import DEFAULT_MODE
+from loadstone.model.fields import as_list
+from loadstone.model.modes import DEFAULT_MODE, MODES
 from loadstone.project.checks.keys import FILE_KEYS, MODES_OF_KEY, SOURCE_KINDS
+from loadstone.project.checks.values import NOT_FOR_FIXED
 from loadstone.project.parsing.templating import has_jinja
 from loadstone.project.parsing.yaml_file import Map, Seq, mark_of
 
@@ -12,19 +14,23 @@ from loadstone.project.parsing.yaml_file import Map, Seq, mark_of
 _NOT_FOR_ACTIONS = ("inherit", "flatten", "columns", "rules", "filter", "checks", "pre_sql", "post_sql")
 
 
-def with_defaults(job: dict[str, Any], defaults: Map) -> dict[str, Any]:
-    """Mappings merge key by key; any other value of the job, a list included, replaces the default."""
+def with_defaults(job: dict[str, Any], defaults: Map, *, has_key: bool = False) -> dict[str, Any]:
+    """Mappings merge key by key; any other value of the job, a list included, replaces the default.
+
+    A job that `has_key` from its metadata takes no default one.
+    """
     if not defaults:
         return job
     merged: dict[str, Any] = _merge(job, defaults)
-    if isinstance(source := job.get("source"), dict) and isinstance(default := defaults.get("source"), dict):
-        merged["source"] = _merge(source, default, without=_unfit_source_keys(source))
     if "target" in job and isinstance(default := defaults.get("target"), dict):
-        target = job["target"]
+        target, default = job["target"], _merge({}, default, without=["key"] * has_key)
         if isinstance(target, list):
             merged["target"] = Seq((_merge_target(each, default) for each in target), like=target)
         else:
             merged["target"] = _merge_target(target, default)
+    if isinstance(source := job.get("source"), dict) and isinstance(default := defaults.get("source"), dict):
+        unfit = [*_unfit_source_keys(source), *_unfit_defaults(source, default, merged.get("target"))]
+        merged["source"] = _merge(source, default, without=unfit)
     if isinstance(columns := job.get("columns"), dict) and isinstance(
         default := defaults.get("columns"), dict
     ):
@@ -69,10 +75,25 @@ def _unfit_source_keys(source: dict[str, Any]) -> Collection[str]:
     return (*SOURCE_KINDS, *FILE_KEYS, *undated) if "table" in source or "query" in source else ()
 
 
+def _unfit_defaults(source: dict[str, Any], default: dict[str, Any], targets: Any) -> Iterator[str]:
+    """Those for files that the job's format or mode has no use for."""
+    if _word(source.get("format", default.get("format"))) == "fixed":
+        yield from NOT_FOR_FIXED
+    first = next(iter(as_list(targets)), None)
+    mode = MODES.get(_word(first.get("mode"))) if isinstance(first, dict) else None
+    if mode and not mode.doubles_rows and _word(default.get("on_change")) == "replace":
+        yield "on_change"
+
+
+def _word(value: Any) -> str:
+    return str(value).strip().lower()
+
+
 def _merge_target(target: Any, default: dict[str, Any]) -> Any:
     target = _long_form(target, "table")
     if not isinstance(target, dict):
         return target
-    mode = str(target.get("mode", default.get("mode", DEFAULT_MODE))).strip().lower()
+    mode = _word(target.get("mode", default.get("mode", DEFAULT_MODE)))
     unfit = [key for key, modes in MODES_OF_KEY.items() if mode not in modes and not has_jinja(mode)]
-    return _merge(target, default, without=unfit)
+    needed = ["key"] if _word(target.get("on_duplicate")) == "reject" else []  # in any mode
+    return _merge(target, default, without={*unfit} - {*needed})

@@ -94,9 +94,9 @@ class JobFileReader:
             return [Draft(path.stem, document.file, with_defaults(data, self.project.defaults))]
         tables = self._tables(data, document.origin)
         del data["for_each"]
-        data = with_defaults(data, self.project.defaults)
+        merged = {each: with_defaults(data, self.project.defaults, has_key=each) for each in (False, True)}
         return [
-            Draft(f"{path.stem}.{table[0]}", document.file, data, path.stem, table)
+            Draft(f"{path.stem}.{table[0]}", document.file, merged[bool(table[1].key)], path.stem, table)
             for table in tables.items()
         ]
 

@@ -11,7 +11,7 @@ from typing import Any, get_args
 from loadstone.core.addresses import SCHEMES
 from loadstone.core.advice import FLAGS
 from loadstone.core.errors import Diagnostic, ProjectError, suggest
-from loadstone.core.secrets import remember_secret
+from loadstone.core.secrets import is_secret_setting, remember_secret, remember_secrets_in
 from loadstone.engines.registry import ALIASES, DEFAULT_ENGINE, ENGINES, get_engine
 from loadstone.model.fields import BROKEN
 from loadstone.model.job import KeyPath, Mistake, TableFormat
@@ -33,11 +33,6 @@ DEFAULT_TARGET = "dev"
 _DBT_FOLDERS = ("DBT_ENGINE_PROFILES_DIR", "DBT_PROFILES_DIR")  # environment variables
 _CONNECTION_TYPES = (*dict.fromkeys(SCHEMES.values()), "sqlite")  # besides the engines
 
-_SECRET_KEY = re.compile(r"(pass(word|phrase|code|wd)?|pwd|token|secret|key|sas|connection_?string)($|_)")
-_NOT_SECRET_KEY = re.compile(r"_(path|file|url|uri|name|type|expiry|timeout|seconds|cache|enabled)$")
-_SECRET_IN_TEXT = re.compile(
-    r"(?:password|pwd|token|sig|key|secret)=([^;&\s]+)|://[^/:@\s]+:([^/@\s]+)@", re.I
-)
 _NAME_KEYS = (
     "account",
     "user",
@@ -261,12 +256,11 @@ def _as_setting(key: str, value: Any) -> Any:
         return value
     text, word = str(value), key.lower()
     is_flag = isinstance(value, Plain) and text.lower() in FLAGS
-    if _SECRET_KEY.search(word) and not _NOT_SECRET_KEY.search(word) and not is_flag:
+    if is_secret_setting(key) and not is_flag:
         for secret in (text, text.strip(), *(line.strip() for line in text.splitlines() if len(line) > 16)):
             remember_secret(secret)
         return text
-    for match in _SECRET_IN_TEXT.finditer(text):
-        remember_secret(match[1] or match[2])
+    remember_secrets_in(text)
     if word in _NAME_KEYS:
         return text
     return FLAGS[text.lower()] if is_flag else typed(value)

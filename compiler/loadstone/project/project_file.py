@@ -10,7 +10,7 @@ from sqlglot import Dialects
 
 from loadstone.core.errors import Diagnostic, ProjectError, suggest
 from loadstone.model.fields import ByName, Many, Model, Text, keys_of
-from loadstone.model.job import DEFAULT_GRAMMAR, JobSettings, Mistake, Origin
+from loadstone.model.job import DEFAULT_GRAMMAR, JobSettings, Mistake
 from loadstone.model.user_sql import GRAMMARS
 from loadstone.project.checks.nulls import respell_nulls
 from loadstone.project.parsing.templating import Renderer
@@ -41,7 +41,6 @@ class ProjectFile:
     target_path: Path
     variables: dict[str, Any]
     defaults: Map
-    origin: Origin
     previous_names: tuple[str, ...] = ()
 
 
@@ -73,8 +72,7 @@ def read_project_file(root: Path, overrides: dict[str, Any], diagnostics: list[D
         mistakes.append(Mistake(("target_path",), f"the folder `{keys.target_path}` {fault}", fix))
     defaults = _known_defaults(later["defaults"], mistakes)
     respell_nulls(defaults, diagnostics)
-    origin = document.origin
-    diagnostics.extend(mistake.at(origin) for mistake in mistakes)
+    diagnostics.extend(mistake.at(document.origin) for mistake in mistakes)
     return ProjectFile(
         keys.name,
         keys.profile,
@@ -83,7 +81,6 @@ def read_project_file(root: Path, overrides: dict[str, Any], diagnostics: list[D
         target_path,
         variables,
         defaults,
-        origin,
         keys.previous_names,
     )
 

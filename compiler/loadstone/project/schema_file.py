@@ -17,7 +17,7 @@ from loadstone.core.names import EACH, normalize, parse_path, spell_path
 from loadstone.model.fields import ByName, Choice, Flag, Integer, Many, Model, Text, Version
 from loadstone.model.job import Mistake
 from loadstone.model.saved import UNKNOWN, SavedColumn
-from loadstone.project.checks.values import date_pattern_mistakes
+from loadstone.project.checks.values import date_format_mistakes
 from loadstone.project.parsing.validator import ConfigValidator, type_advice
 from loadstone.project.parsing.yaml_file import LOADER, SUFFIXES, find_yaml, parse_yaml, read_text, shown_path
 
@@ -101,7 +101,7 @@ def _saved_column(name: str, entry: _Entry, mistakes: list[Mistake], *, is_guess
         fix = "end `from` with [*], or remove `index`"
         mistakes.append(Mistake((*at, "index"), "`index` is the position in an exploded array", fix))
     for pattern in entry.format:
-        mistakes += date_pattern_mistakes((*at, "format"), pattern)
+        mistakes += date_format_mistakes((*at, "format"), pattern)
     kinds = [kind.value for kind in JsonKind]
     mistakes += [
         Mistake((*at, "seen"), f"`{kind}` is no kind of value", suggest(kind, kinds))

@@ -19,7 +19,7 @@ _SETTINGS: dict[str, Any] = {
 }
 
 
-def connect(database: str = ":memory:", *, read_only: bool = False, **config: Any) -> "DuckDBPyConnection":
+def connect(database: str = ":memory:", read_only: bool = False, /, **config: Any) -> "DuckDBPyConnection":
     """A connection that downloads nothing, draws nothing, and is in UTC on all its cursors."""
     import duckdb
 

@@ -11,14 +11,14 @@ from loadstone.core.errors import LoadstoneError, WarehouseError
 from loadstone.core.names import TableName, spell_path
 from loadstone.engines.registry import get_dialect
 from loadstone.engines.session import Session
-from loadstone.model.job import Job
+from loadstone.model.job import Job, Reference
 from loadstone.model.results import Reason
 from loadstone.plan.model import ERRORS, FILE, LINE, RAW
 from loadstone.planning.offline import OfflinePlanner
 from loadstone.planning.read_only import read_only_session
 from loadstone.project.loader import Workspace
 from loadstone.runner.freshness import lateness
-from loadstone.runner.reasons import only_flags, read_reasons, recorded_columns
+from loadstone.runner.reasons import only_flags, past_reasons
 from loadstone.schema.matching import find_name
 from loadstone.schema.model import EffectiveColumn, Schema
 from loadstone.schema.targets import ExistingTable
@@ -31,7 +31,6 @@ from loadstone.state.records import read_records
 _MOST_REASONS = 50
 _MOST_ROWS = 20
 _LONGEST_VALUE = 200
-_CHECKS = ("required", "unique", "accepted", "min", "max", "pattern", "check")
 
 
 @dataclass(frozen=True)
@@ -73,9 +72,7 @@ class JobOverview:
         return "NULL" if settings.value is None else f"the constant {settings.value}"
 
     def checks_of(self, column: EffectiveColumn) -> list[str]:
-        settings = {name: getattr(column.settings, name) for name in _CHECKS}
-        checks = [_spelled(name, value) for name, value in settings.items() if value not in (None, False)]
-        checks += [f"found in {parent.table}"] if (parent := column.settings.references) else []
+        checks = [_spelled(*each) for each in column.settings.checks.items()]
         checks += ["a failure only flags the row"] * (column.settings.on_fail == "warn")
         return ["key", *checks] if find_name(column.name, self.job.target.key) else checks
 
@@ -84,6 +81,8 @@ class JobOverview:
 
 
 def _spelled(check: str, value: object) -> str:
+    if isinstance(value, Reference):
+        return f"found in {value.table}"
     return check if value is True else f"{check} {value if isinstance(value, str) else as_yaml(value)}"
 
 
@@ -136,15 +135,12 @@ def _add_runs(overview: Overview, workspace: Workspace, session: Session) -> Non
         run = replace(recorded, job=entry.job.name)
         overview.runs.append(run)
         entry.last_run = entry.last_run or run
-        if entry.last_load is None and run.status not in ("up_to_date", "skipped"):
+        if entry.last_load is None and run.is_load:
             entry.last_load = run
             if run.rejected or run.flagged:
-                table = TableName.parse(run.reject_table)
                 try:
-                    as_run = entry.job.model_copy(update={"name": recorded.job})
-                    columns = recorded_columns(session, workspace.name, entry.job)
-                    entry.reasons = read_reasons(session, table, as_run, run.run_id, columns, _MOST_REASONS)
-                    entry.failures = [*_failures(session, table, as_run, run.run_id)]
+                    entry.reasons = past_reasons(session, workspace.name, entry.job, recorded, _MOST_REASONS)
+                    entry.failures = [*_failures(session, entry.job, recorded)]
                 except WarehouseError as error:
                     entry.rejects_problem = str(error)
 
@@ -158,14 +154,17 @@ def _staleness(workspace: Workspace, job: Job, session: Session) -> str | None:
     return late[1] if (late := lateness(job, newest)) else None
 
 
-def _failures(session: Session, table: TableName, job: Job, run_id: str) -> Iterator[Failure]:
+def _failures(session: Session, job: Job, run: PastRun) -> Iterator[Failure]:
+    table = TableName.parse(run.reject_table)
     existing = ExistingTable(described := session.connection.describe(table) or ())
     names = [column.name for column in described]
 
     def cell(row: dict[str, Any], name: str) -> Any:
         return row[f"c{names.index(column.name)}"] if (column := existing.find(name)) else None
 
-    for row in session.read(first_rejects(session.dialect, table, job.name, run_id, names, _MOST_ROWS)).rows:
+    for row in session.read(
+        first_rejects(session.dialect, table, run.job, run.run_id, names, _MOST_ROWS)
+    ).rows:
         errors = json.loads(cell(row, ERRORS))
         is_loaded = all(only_flags(job, error["column"], error["rule"]) for error in errors)
         for error in errors:

@@ -11,7 +11,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup, escape
 
-from loadstone.core.errors import listing
+from loadstone.core.errors import listing, plural
 from loadstone.core.secrets import mask
 from loadstone.quality import findings, profile
 from loadstone.quality.across import across_files
@@ -87,7 +87,7 @@ def _render(command: str, **context: Any) -> str:
     )
     environment.filters.update(
         grouped=lambda count: f"{count:,}",
-        counted=lambda count, noun: f"{count:,} {noun}{'' if count == 1 else 's'}",
+        counted=plural,
         moment=lambda moment: str(moment)[: len("2024-01-31 13:45:00")],
         width=_bar_width,
         histogram=_histogram_path,

@@ -98,7 +98,11 @@ class FileSample:
             return replace(file, reader=reader)
 
         narrow = [*map(copy, self._sources)]
+        partial = {
+            name for (name, own), share in zip(self._records.items(), shares, strict=True) if share < len(own)
+        }
         for source in narrow:
+            source.sampled = partial | self._cut
             source.failures, source.files = dict(source.failures), [*map(sampled, source.files)]
         return narrow
 

@@ -74,6 +74,8 @@ class Forecast:
                 outlook.warnings.append(f"it was not checked, as a job upstream must first write {awaited}")
             else:
                 outlook.failures.append(said(error))
+        finally:
+            feed.close()
         return outlook
 
     @property
@@ -83,6 +85,7 @@ class Forecast:
     def _choose(self, feed: Feed, outlook: Outlook, *, has_data: bool) -> None:
         job, continuity = feed.job, Continuity(self._session, self._workspace, feed)
         continuity.refuse_damage()
+        continuity.refuse_to_misread()
         reads_all = feed.is_read_whole if feed.is_in_warehouse else job.reads_all_files
         is_rewritten = reads_all and job.target.write_mode.deletes_rows
         outlook.keeps_old_rows = any(continuity.changed_rules()) and not is_rewritten
@@ -95,6 +98,7 @@ class Forecast:
             outlook.is_idle = not (has_work := feed.choose())
             if has_work:
                 Continuity(self._session, self._workspace, feed).refuse_to_double()
+                feed.check_beside(self._workspace.jobs.values())
         except JobError as error:
             outlook.failures.append(said(error))
         try:

@@ -104,16 +104,21 @@ class Trial:
             self._outcome.why_no_rows = said(error)
             if isinstance(error, _SideError):
                 self._outcome.lacks_old, self._outcome.cause = error.side.word == "old", said(error.cause)
+        finally:
+            for side in self._sides:
+                side.feed.close()
         return self._outcome
 
     def _compare(self) -> RowChanges:
+        if any(side.feed.job.source.is_elsewhere for side in self._sides):
+            raise JobError("its rows are in another database")
         kinds = {side.feed.is_in_warehouse for side in self._sides}
         if len(kinds) > 1:
             raise JobError("one job reads files and the other a table or query, so their rows have no pairs")
         return self._compare_tables() if kinds.pop() else self._compare_files()
 
     def _compare_files(self) -> RowChanges:
-        found = [frozenset(side.feed.at_hand()) for side in self._sides]
+        found = [frozenset(side.feed.loadable()) for side in self._sides]
         if not (names := sorted(frozenset().union(*found), key=natural_order)):
             raise JobError("no file of this job is at hand")
         # Files that only one job reads are a kind of their own, which the others must not crowd out.

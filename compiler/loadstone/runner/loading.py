@@ -126,6 +126,7 @@ class Loading:
             if not self._job.source.partial_load:
                 raise
             result.status, result.message = "warning", str(error)
+            check_freshness(self._run)
             return
         if isinstance(self._catalog, DryRunCatalog):
             self._catalog.note(planned.schema)

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from loadstone.core.errors import JobError, listing
@@ -17,8 +17,8 @@ from loadstone.plan.values import expected_by
 from loadstone.schema.hints import reject_hint
 from loadstone.schema.targets import ExistingTable
 from loadstone.sources.context import JobContexts
-from loadstone.sql.preflight import user_expressions
 from loadstone.sql.rejects import BadRows, count_errors, count_errors_by_file, judged_rows, kept_rows
+from loadstone.state.history import PastRun
 from loadstone.state.records import read_records, remembered_columns
 
 _VALUES_FOR_A_HINT = 1_000
@@ -46,12 +46,15 @@ def read_reasons(
     return [_explained(reason, session, rows, contexts) for reason in _commonest_first(counts)[:most]]
 
 
-def recorded_columns(session: Session, project: str, job: Job) -> Sequence[SavedColumn]:
-    """As the ledger remembers them. Rejects can be explained without, should it be damaged."""
+def past_reasons(
+    session: Session, project: str, job: Job, run: PastRun, most: int | None = None
+) -> list[Reason]:
     try:
-        return remembered_columns(read_records(session, project, job, whole=False))
-    except JobError:
-        return ()
+        columns = remembered_columns(read_records(session, project, job, whole=False))
+    except JobError:  # Rejects can be explained without a ledger that is damaged.
+        columns = ()
+    as_run = job.model_copy(update={"name": run.job})  # It may have had another name.
+    return read_reasons(session, TableName.parse(run.reject_table), as_run, run.run_id, columns, most)
 
 
 def commonest_reasons(session: Session, plan: Plan, files: Collection[int]) -> dict[int, Reason]:
@@ -131,7 +134,7 @@ def text_advice(plan: Plan, error: str) -> str | None:
                 f"{job.place(*path, 'when')}: a rule sees text, before it is converted; "
                 f"to compare numbers, write try_cast({match[1]} as double)"
             )
-    if places := dict.fromkeys(str(job.place(*keys)) for keys, _, _ in user_expressions(job)):
+    if places := dict.fromkeys(str(job.place(*keys)) for keys, _, _ in job.expressions):
         return (
             f"In this job's SQL ({listing(places, 5)}), a name that is not converted yet is text: "
             "list that column with a type, or cast it"

@@ -18,7 +18,8 @@ def check_records(workspace: Workspace, feed: Feed) -> None:
     job, records = feed.job, feed.records
     recorded = {name: file for record in records for name, file in record.files.items()}
     if gone := sorted(recorded.keys() - set(feed.present)):
-        raise _would_lose(f"the rows of files that are gone: {listing(gone, 5)}")
+        why = "are gone, or are not the latest" if job.source.read == "latest" else "are gone"
+        raise _would_lose(f"the rows of files that {why}: {listing(gone, 5)}")
     tables = {target.table.key for target in job.targets}
     others = {
         other.name

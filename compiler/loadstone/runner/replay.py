@@ -1,7 +1,7 @@
 """Judges a job's open rejects again, and commits those that pass as one more load."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -17,11 +17,10 @@ from loadstone.runner.lots import Earlier
 from loadstone.runner.open_rejects import Batch, OpenRejects
 from loadstone.runner.scope import JobRun
 from loadstone.runner.verdicts import Judged
-from loadstone.sources.base import Catalog, Feed, Landed, PriorSchema, Receipt, Source
+from loadstone.sources.base import Catalog, Feed, PriorSchema, Receipt, Source
 from loadstone.sources.mended import Mended
 from loadstone.sources.rejects import RejectSource, as_mapped, replayed_job
 from loadstone.sql.deliveries import Lot, spell_list
-from loadstone.sql.ledger import Owner
 from loadstone.sql.replay import ReplaySql, partition_of
 from loadstone.sql.script import Script
 from loadstone.sql.statement import Value
@@ -115,18 +114,10 @@ class _RejectFeed(Feed):
     def resume(self, plan: Plan) -> Plan:
         return replace(plan, is_replay=True, has_origin=SourceTraits.of(self.own.job.source).has_lines)
 
-    def land(
-        self, session: Session, script: Script, source: Source, land: Callable[[], Landed]
-    ) -> tuple[int, list[str]]:
-        return land().records, []
-
     def receipts(
         self, session: Session, plan: Plan, files: Sequence[FileResult], watermark: str | None
     ) -> list[Receipt]:
         return [Receipt() for _ in self.records]
-
-    def shared_with(self, other: Owner, theirs: TargetRecord, own: TargetRecord, project: str) -> None:
-        return None
 
 
 class _Replaying(Loading):

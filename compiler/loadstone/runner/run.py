@@ -55,9 +55,10 @@ def run_jobs(
     with scratch_folder(target / "tmp", run_id) as scratch:
         replaces_stub = options.full_refresh and options.force
         results, faults = schedule(replace(connecting, scratch=scratch, replaces_stub=replaces_stub))
-        document = results.as_json() | {"args": project_options.as_json() | asdict(options)}
-        write_json(target / MANIFEST_FILE, manifest(workspace), scratch)
-        write_json(target / RESULTS_FILE, document, scratch)
+        args = project_options.as_json() | asdict(options) | ({"command": task.command} if task else {})
+        if not task or task.loads:  # Else `retry` would forget what the last run left undone.
+            write_json(target / MANIFEST_FILE, manifest(workspace), scratch)
+            write_json(target / RESULTS_FILE, results.as_json() | {"args": args}, scratch)
     return results, faults
 
 

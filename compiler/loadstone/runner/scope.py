@@ -32,6 +32,7 @@ class Task(NamedTuple):
 
     command: str
     do: Callable[["JobRun"], None]  # once the job's records are read
+    loads: bool = True
 
 
 @dataclass(frozen=True)

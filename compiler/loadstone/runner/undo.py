@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 
-from loadstone.core.errors import JobError
+from loadstone.core.errors import JobError, plural
 from loadstone.core.names import natural_order
 from loadstone.engines.commit import Amendment, Row, committer_of, lost_race
 from loadstone.engines.session import Session
@@ -11,8 +11,6 @@ from loadstone.model.job import Job
 from loadstone.plan.model import RESOLVED_BY
 from loadstone.runner.scope import JobRun
 from loadstone.schema.targets import ExistingTable
-from loadstone.sources.control import beside, find_control_file
-from loadstone.sources.paths import Archive
 from loadstone.sql.deliveries import Lot, LotSql, listed, listed_rejects
 from loadstone.sql.ledger import Owner
 from loadstone.sql.statement import Statement
@@ -115,25 +113,14 @@ class Undoing:
 
     def carry_out(self, run: JobRun) -> None:
         rows, journal = sum(self.rows[0].values()), run.journal
-        self._set_aside(run)
+        # Before the commit: after a stop here, a full refresh misses these files, and says so.
+        run.feed.set_aside(path for each in self._parts[0].files for path in each.paths)
         journal.result.deleted = rows
-        journal.result.message = (
-            f"took back run {self.commit.run_id}, and deleted {rows:,} {'row' if rows == 1 else 'rows'}"
-        )
+        journal.result.message = f"took back run {self.commit.run_id}, and deleted {plural(rows, 'row')}"
         writes = [*self._reject_writes(), *self._target_writes()]
         amendment = Amendment(self._project, self._job, self.versions, writes, journal.row())
         committer_of(run.session).amend(run.session, amendment)
         run.is_recorded = True
-
-    def _set_aside(self, run: JobRun) -> None:
-        """Before the commit: after a stop here, a full refresh misses these files, and says so."""
-        storage, control = run.feed.storage, self._job.source.control
-        archive = Archive(self._job, storage)
-        for path in (path for each in self._parts[0].files for path in each.paths):
-            if (place := archive.place_of_undone(path)) and storage.exists(path):
-                if control and control.suffix and (own := find_control_file(control, storage, path)):
-                    storage.move(own, beside(place, own))
-                storage.move(path, place)
 
     def _target_writes(self) -> Iterator[tuple[Statement, Sequence[Row]]]:
         ledger, lots = self._session.dialect.ledger, LotSql(self._session.dialect.functions)

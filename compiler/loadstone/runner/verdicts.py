@@ -8,7 +8,7 @@ from decimal import Decimal
 from typing import Any
 
 from loadstone.core.advice import setting
-from loadstone.core.errors import JobError, WarehouseError
+from loadstone.core.errors import JobError, WarehouseError, shortened
 from loadstone.core.secrets import mask
 from loadstone.model.job import CONTROL_ROWS
 from loadstone.model.results import FileResult, Reason, spell_failures
@@ -80,7 +80,8 @@ def _hold_to_totals(
     source: Source,
 ) -> None:
     by_name = {file.file: file for file in files}
-    for each in (each for each in stated if source.failures.keys().isdisjoint(each.covers)):
+    incomplete = {*source.failures, *source.sampled}
+    for each in (each for each in stated if incomplete.isdisjoint(each.covers)):
         if differences := [*each.differences(figures)]:
             first = by_name[each.covers[0]]
             if rejected := sum(by_name[name].rejected for name in each.covers):
@@ -121,8 +122,7 @@ def _led_by(reason: Reason, file: FileResult) -> str:
     if reason.rule == "malformed":
         cause, _, advice = cause.partition("; ")
     where = f"{reason.column}: " if reason.column else ""
-    example = mask(reason.example or "")
-    example = example if len(example) <= _LONGEST_EXAMPLE else f"{example[: _LONGEST_EXAMPLE - 3]}..."
+    example = shortened(mask(reason.example or ""), _LONGEST_EXAMPLE)
     shown = f" (for example {json.dumps(example, ensure_ascii=False)})" if example else ""
     share = (
         f"{file.read:,}" if reason.rows == file.read else f"{file.read:,}, {reason.rows:,} of them for this"
@@ -136,9 +136,10 @@ def _failure(plan: Plan, files: Sequence[FileResult], fatal: Mapping[str, str]) 
     failed = {file.file: file.message for file in files if file.message}
     if fatal or (failed and not plan.job.source.partial_load):
         return spell_failures({**fatal, **failed})
-    empties = plan.replaces_all_rows or plan.write_mode.deletes_missing_keys
-    guarded = [str(target.table) for target in plan.job.targets if not target.allow_empty]
-    if empties and guarded and not any(file.withheld for file in files):
+    empties = plan.full_refresh or plan.write_mode.deletes_missing_keys
+    emptied = [target for target in plan.job.targets if empties or plan.mode_of(target).replaces_all_rows]
+    guarded = [str(target.table) for target in emptied if not target.allow_empty]
+    if guarded and not any(file.withheld for file in files):
         return (
             f"no row was accepted, so this run would empty {guarded[0]}. Set `allow_empty: true` to allow it"
         )

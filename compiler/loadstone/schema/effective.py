@@ -60,11 +60,13 @@ class SchemaBuilder:
         self._offer = offer
         self._saved = {column.name: column for column in saved}
         self._guessed = {column.name: column.type for column in remembered if column.is_guessed}
+        self._nested = {column.name for column in remembered if column.was_nested}
+        self._nested |= {name for name, column in source.items() if column.kinds & datatypes.NESTED_KINDS}
         self._tables = tables
         self._rewritten = {
             listed_name(rule.column)
             for rule in (*job.source.rules, *job.rules)
-            if rule.column and rule.action not in ("keep", "skip", "fail")
+            if rule.column and not rule.acts_on_rows
         }
         self._drafts = self._inherit()
         self._listed = {find_name(word, self._drafts) or listed_name(word): word for word in job.columns}
@@ -105,6 +107,7 @@ class SchemaBuilder:
                 skip=skip,
                 seen=field.seen,
                 is_guessed=name in guessed,
+                was_nested=name in self._nested and not field.is_nested,
             )
             if name in untyped:
                 tables = tuple(layout.table.key for layout in layouts if name in layout.columns)

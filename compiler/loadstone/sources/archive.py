@@ -10,7 +10,8 @@ from dataclasses import replace
 from functools import cached_property
 
 from loadstone.core.addresses import address_of
-from loadstone.core.errors import JobError, listing
+from loadstone.core.errors import JobError, listing, plural
+from loadstone.core.globbing import is_visible
 from loadstone.core.names import natural_order
 from loadstone.engines.commit import transaction
 from loadstone.engines.session import Session
@@ -98,7 +99,7 @@ class ArchivingFeed(FileFeed):
 
     def _select(self) -> None:
         super()._select()
-        self.warnings += self._notes
+        self.warnings += [*self._notes, *self._lacking_the_archive()]
         if self.full_refresh and self.job.target.write_mode.deletes_rows:
             self.present = [*self._kept, *self.present]
         elif self.job.replaces_files and not self.full_refresh:
@@ -108,6 +109,17 @@ class ArchivingFeed(FileFeed):
                     f"{listing(again, 5)} came before and was archived, so this is a new delivery, which "
                     "replaces no row. `loadstone undo` takes the earlier one back"
                 )
+
+    def _lacking_the_archive(self) -> list[str]:
+        """A run does not read it unasked, as other outputs may have filled it."""
+        pairs = zip(self.job.targets, self.records, strict=True)
+        new = [str(target.table) for target, record in pairs if not record.load.version]
+        if not new or self.full_refresh or self.job.reads_all_files or not (kept := self._archived()):
+            return []
+        return [
+            f"{listing(new)} has no record of the {plural(len(kept), 'file')} in {self._archive.folder}, and "
+            "gets only new ones. --full-refresh loads the archive too"
+        ]
 
     def check_beside(self, jobs: Iterable[Job]) -> None:
         origins = {address and address.origin for address in map(address_of, self.job.source.files)}
@@ -132,6 +144,9 @@ class ArchivingFeed(FileFeed):
         """In the order in which they were first loaded."""
         archive, control = self._archive, self.job.source.control
         paths = [path for job in self.job.all_names for path in self.storage.below(f"{archive.folder}/{job}")]
+        recorded = self.records[0].files if self.records else {}
+        # Opening a folder or a workbook may leave a hidden file beside it.
+        paths = [path for path in paths if path in recorded or is_visible(path.rpartition("/")[2])]
         return sorted(
             (path for path in paths if archive.run_of(path) and not is_control_file(control, path)),
             key=archive.order,
@@ -168,26 +183,36 @@ class ArchivingFeed(FileFeed):
     def _place(self, name: str, run_id: str) -> str:
         return name if self._archive.run_of(name) else self._archive.place(name, run_id)
 
+    def set_aside(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            if (place := self._archive.place_of_undone(path)) and self.storage.exists(path):
+                self._move_with(self._control_files([path]).get(path), path, place)
+
+    def _control_files(self, names: Iterable[str]) -> dict[str, str | None]:
+        control = self.job.source.control
+        if not (control and control.suffix):
+            return {}
+        return {name: find_control_file(control, self.storage, name) for name in names}
+
+    def _move_with(self, control_file: str | None, name: str, place: str) -> None:
+        """A control file goes first, as only its data file shows that a move was cut off."""
+        if control_file and self.storage.exists(control_file):
+            self.storage.move(control_file, beside(place, control_file))
+        self.storage.move(name, place)
+
     def conclude(self) -> list[str]:
         moves = {name: place for name, place in self._loaded.items() if name != place}
         return [*super().conclude(), *self._move(moves, self._prints)]
 
     def _move(self, places: Mapping[str, str], prints: Fingerprints) -> list[str]:
-        """Gives warnings. A control file goes first, as only its data file shows that a move was cut off."""
-        control, failures = self.job.source.control, []
-        controls = (
-            {name: find_control_file(control, self.storage, name) for name in places}
-            if control and control.suffix
-            else {}
-        )
+        """Gives warnings."""
+        controls, failures = self._control_files(places), []
         for name, place in places.items():
             try:
                 if prints.has_changed(name):
                     failures.append(f"{name} has changed since it was loaded, so it stays as a new delivery")
                     continue
-                if (own := controls.get(name)) and self.storage.exists(own):
-                    self.storage.move(own, beside(place, own))
-                self.storage.move(name, place)
+                self._move_with(controls.get(name), name, place)
             except OSError as error:
                 failures.append(
                     f"{name} is loaded, but cannot be moved to {place}: {error.strerror}. The next "

@@ -83,6 +83,7 @@ class Source(ABC):
         self.containers: dict[str, str] = {}  # for each name, the file on disk that it is or lies in
         self.failures: dict[str, str] = {}  # why a file cannot be loaded
         self.warnings: list[str] = []
+        self.sampled: Collection[str] = ()  # the files of which it has only some records
 
     def samples(self, names: Sequence[str], late: Collection[str] = ()) -> dict[str, Sample]:
         """Values to guess each column's type from. Those of `late` columns may be anywhere in a file."""
@@ -234,6 +235,10 @@ class Feed(ABC):
         """The files that are there today, loaded or not."""
         return ()
 
+    def loadable(self) -> Sequence[str]:
+        """Those at hand that wait for nothing."""
+        return self.at_hand()
+
     def choose_among(self, names: Sequence[str]) -> None:
         """Chooses these of the files at hand."""
         return
@@ -250,11 +255,11 @@ class Feed(ABC):
         """The plan that goes on from where the last run stopped."""
         return plan
 
-    @abstractmethod
     def land(
         self, session: Session, script: Script, source: Source, land: Callable[[], Landed]
     ) -> tuple[int, list[str]]:
         """Calls `land`, for the rows that were not read before. Gives their number, and warnings."""
+        return land().records, []
 
     @abstractmethod
     def receipts(
@@ -269,6 +274,10 @@ class Feed(ABC):
     def conclude(self) -> list[str]:
         """After the commit. Gives warnings, as of what was loaded although it seems to have come before."""
         return []
+
+    def set_aside(self, paths: Iterable[str]) -> None:
+        """The load of these files is being undone."""
+        return
 
     def newest_recorded(self) -> datetime | None:
         """The time of the newest delivery that the ledger knows of."""
@@ -286,9 +295,9 @@ class Feed(ABC):
         """What a run that loaded nothing has learned all the same."""
         return
 
-    @abstractmethod
     def shared_with(self, other: Owner, theirs: TargetRecord, own: TargetRecord, project: str) -> str | None:
         """What this run would read that another job has loaded."""
+        return None
 
 
 def stack(parts: Sequence[tuple[str, Sequence[SourceColumn]]]) -> dict[str, SourceColumn]:

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from loadstone.core.errors import JobError, listing
+from loadstone.core.errors import CHANGED, JobError, listing
 from loadstone.core.names import natural_order
 from loadstone.core.stopping import Stop
 from loadstone.engines.session import Session
@@ -57,11 +57,15 @@ class FileFeed(Feed):
     def choose_present(self, *, prefers_new: bool = False) -> None:
         patterns = self.job.source.files
         if not (present := self.at_hand()):
-            raise JobError(f"no file matches {listing(patterns)}. Paths start at the project's folder")
+            raise JobError(f"no file matches {listing(patterns)}{self._where_paths_start}")
         if prefers_new:
             with suppress(JobError):  # A path that is missing fails a run, but the other files can be shown.
                 self._select()
         self._names = self._some(self._names or present)
+
+    @property
+    def _where_paths_start(self) -> str:
+        return "" if self.job.source.is_remote else ". Paths start at the project's folder"
 
     def _some(self, names: Sequence[str]) -> Sequence[str]:
         """To look at. A remote file must be downloaded for that."""
@@ -103,13 +107,17 @@ class FileFeed(Feed):
             return names
         return sorted(names, key=lambda name: natural_order(self._delivered_as(name)))[-1:]
 
+    def loadable(self) -> Sequence[str]:
+        waiting = dict(self._waiting(names := self.at_hand()))
+        return [name for name in names if name not in waiting]
+
     def choose_among(self, names: Sequence[str]) -> None:
         self._names = names
 
     def _select(self) -> None:
         found = self._to_choose_from()
         if found.missing:
-            raise JobError(f"no such file: {listing(found.missing)}. Paths start at the project's folder")
+            raise JobError(f"no such file: {listing(found.missing)}{self._where_paths_start}")
         self.present = found.files
         self.warnings = [f"no file matches {pattern}" for pattern in found.unmatched]
         found = replace(found, files=tuple(self._to_read(found.files)))
@@ -136,6 +144,8 @@ class FileFeed(Feed):
         if self.full_refresh:
             if waiting := self._waiting(found.files):
                 raise JobError(f"a full refresh needs every file, and {waiting[0][1]}")
+            if not found.files and any(record.load.version for record in records):
+                self.warnings.append("the full refresh has no file to read, so every row stays as it was")
             self._names, self._in_target = found.files, [set() for _ in records]
             return
         if unread and self.job.source.read == "latest" and self._late(unread):
@@ -243,7 +253,7 @@ class FileFeed(Feed):
         self._containers, changed = source.containers, set(filter(self._prints.has_changed, self._names))
         source.failures |= dict.fromkeys(
             (name for name, container in source.containers.items() if container in changed),
-            "it changed while it was being read; run again once it is whole",
+            CHANGED,
         )
         return records, []
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from loadstone.core.addresses import address_of
 from loadstone.core.datatypes import TEXT
-from loadstone.core.errors import JobError, ReadError
+from loadstone.core.errors import CHANGED, JobError, ReadError
 from loadstone.core.globbing import KeyPattern
 from loadstone.core.names import Exact
 from loadstone.engines.session import Session
@@ -25,7 +25,6 @@ from loadstone.sql.in_place import Alike, InPlaceLanding, StagedFile
 from loadstone.sql.script import Script
 from loadstone.sql.steps import Phase, Role
 from loadstone.storage.files import Storage
-from loadstone.storage.remote import CHANGED
 
 _MAGIC = b"PAR1"
 _PATTERN_MARK = re.compile(r"[\\*?\[\]{},]")

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from loadstone.core.datatypes import BIGINT, INTEGER, TEXT
-from loadstone.plan.model import DELETES, FILE, FILE_NUMBER, LINE, RANK, PlannedColumn, Write
+from loadstone.plan.model import DELETES, FILE, FILE_NUMBER, HISTORY_COLUMNS, LINE, RANK, PlannedColumn, Write
 from loadstone.schema.model import ADOPTED, PRESENT, PROVENANCE, VALID_FROM, VALID_TO
 from loadstone.sql.changes import ChangeSql
 from loadstone.sql.deliveries import APART
@@ -36,8 +36,7 @@ from loadstone.sql.trees import (
 from loadstone.sql.writes import SOURCE, TARGET, TargetWrites, WriteSql
 
 _MISSING = 2  # in DELETES: a snapshot lacked the key
-_IS_NEW, _STARTS, _DIFFERS, _CLOSES, _VERSION = "_is_new", "_starts", "_differs", "_closes", "_version"
-_IS_HELD, _IS_WRITTEN = "_is_held", "_is_written"
+_IS_NEW, _STARTS, _DIFFERS, _CLOSES, _VERSION, _IS_HELD, _IS_WRITTEN = HISTORY_COLUMNS
 
 
 class HistorySql(ChangeSql):

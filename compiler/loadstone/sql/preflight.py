@@ -1,10 +1,8 @@
 """What an engine refuses of a job that can be told without its schema, and so before anything runs."""
 
-from collections.abc import Iterator
-
 from loadstone.core.datatypes import TEXT
 from loadstone.core.errors import Diagnostic
-from loadstone.model.job import Job, KeyPath, Sql
+from loadstone.model.job import Job
 from loadstone.plan.checks import constant_mistakes
 from loadstone.plan.operations import Convert, Matches, Rewrite, UserSql
 from loadstone.plan.rules import strftime_pattern
@@ -15,7 +13,7 @@ from loadstone.sql.ledger import SCHEMA
 
 def refusals(job: Job, dialect: Dialect) -> list[Diagnostic]:
     expressions = dialect.expressions(job.place())
-    for keys, text, is_value in user_expressions(job):
+    for keys, text, is_value in job.expressions:
         expressions.user_sql(UserSql(text, job.sql_dialect, job.place(*keys), {}), is_value=is_value)
     if job.source.own_query is not None:
         with expressions.refusing_at(job.place("source", "query")):
@@ -40,25 +38,3 @@ def refusals(job: Job, dialect: Dialect) -> list[Diagnostic]:
             args = tuple(map(strftime_pattern, rule.args)) if rule.action == "date_replace" else rule.args
             expressions.value(Rewrite("value", rule.action, args, job.place(*keys, "args")))
     return [*mistakes, *expressions.refusals]
-
-
-def user_expressions(job: Job) -> Iterator[tuple[KeyPath, Sql, bool]]:
-    """Each expression, with its keys and whether it is a value rather than a predicate."""
-    found: list[tuple[KeyPath, Sql | None, bool]] = [(("filter",), job.filter, False)]
-    found += [(("checks", name), text, False) for name, text in job.checks.items()]
-    found += [
-        (("target", position, key), getattr(target, key), False)
-        for position, target in enumerate(job.targets)
-        for key in ("where", "delete_when")
-    ]
-    for name, column in job.columns.items():
-        found += [
-            (("columns", name, "sql"), column.sql, True),
-            (("columns", name, "check"), column.check, False),
-        ]
-    for keys, rule in job.all_rules:
-        found += [
-            ((*keys, "when"), rule.when, False),
-            ((*keys, "args"), rule.args[0] if rule.action == "sql" else None, True),
-        ]
-    return ((keys, text, is_value) for keys, text, is_value in found if text is not None)

@@ -28,6 +28,11 @@ class PastRun(Counts):
     command: str  # run, replay or undo
     deleted: int
 
+    @property
+    def is_load(self) -> bool:
+        """It had something to read."""
+        return self.status not in ("up_to_date", "skipped") and self.command != "undo"
+
     def as_json(self) -> dict[str, Any]:
         return {
             "run_id": self.run_id,

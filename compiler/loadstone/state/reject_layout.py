@@ -14,7 +14,6 @@ from loadstone.readers.base import FileColumn
 from loadstone.schema.matching import is_whole_column, listed_name
 from loadstone.schema.model import EffectiveColumn, SourceColumn
 
-_ROW_ACTIONS = ("keep", "skip", "fail")
 _READ_LATER = ("decimal", "thousands", "extract_chunk_size")  # They change no text that lands.
 
 
@@ -126,7 +125,7 @@ class RejectLayout:
 def rewriting_rules(job: Job) -> list[Rule]:
     """Each rule up to the last that changes a value. Those after it see what the reject table keeps."""
     rules = [rule for _, rule in job.all_rules]
-    while rules and rules[-1].action in _ROW_ACTIONS:
+    while rules and rules[-1].acts_on_rows:
         rules.pop()
     return rules
 

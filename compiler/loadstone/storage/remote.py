@@ -15,7 +15,7 @@ from pkgutil import resolve_name
 from typing import TypeVar
 
 from loadstone.core.addresses import SCHEMES, Address, address_of
-from loadstone.core.errors import JobError, ReadError, suggest
+from loadstone.core.errors import CHANGED, JobError, ReadError, suggest
 from loadstone.core.globbing import KeyPattern
 from loadstone.core.secrets import MASK, mask
 from loadstone.engines.base import PAUSES
@@ -33,7 +33,6 @@ _STORES = {
 }
 _MB = 1_000_000
 _DOWNLOADER = "download"  # starts its threads' names
-CHANGED = "it changed while it was being read; run again once it is whole"
 
 _Result = TypeVar("_Result")
 

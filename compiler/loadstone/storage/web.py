@@ -15,7 +15,7 @@ from urllib.request import Request, urlopen
 
 from pydantic import Field
 
-from loadstone.core.secrets import remember_secret
+from loadstone.core.secrets import is_secret_setting, remember_secret
 from loadstone.engines.base import Text
 from loadstone.storage.base import (
     BLOCK,
@@ -30,6 +30,7 @@ from loadstone.storage.base import (
     StoreProfile,
 )
 
+_SHORTEST_TOKEN = 12  # Masking a shorter header, such as a version, would garble counts and dates.
 _ABSENT = (HTTPStatus.NOT_FOUND, HTTPStatus.GONE)
 _OF_CONTENT = "sha256_"  # starts the tag of a file whose server gives none
 
@@ -61,7 +62,8 @@ class Web(Store):
                 self.address.origin + quote(key, safe="/%:@!$&'()*+,;=") + (query and f"?{query}")
             )
             for name, value in self._headers().items():
-                remember_secret(value)
+                if is_secret_setting(name) or len(value) >= _SHORTEST_TOKEN:
+                    remember_secret(value)
                 request.add_unredirected_header(name, value)  # A redirect may lead to another host.
             authority = profile.ca_path and self.root / Path(profile.ca_path).expanduser()
             context = ssl.create_default_context(cafile=authority) if authority else None

@@ -111,7 +111,8 @@ def assert_names_flags(text, key):
 def test_each_setting_that_a_reader_advises_has_a_case():
     code = "".join(path.read_text("utf-8") for path in (PACKAGE / "readers").rglob("*.py"))
     advised = re.findall(r"""`(?:source\.)?(\w+): |setting\(["'](?:source\.)?(\w+)""", code)
-    assert {"".join(groups) for groups in advised} == {case.key for case in CASES}
+    assumed = re.findall(r'assumed\(f?"[^"]*", "(\w+)"', code)
+    assert {*map("".join, advised), *assumed} == {case.key for case in CASES}
 
 
 @each_case

@@ -53,7 +53,7 @@ def test_what_a_format_cannot_do_is_refused(site, target, output, message):
     [
         ("remot: x", "did you mean `remote`"),
         ("remote: localhost", "sc://host"),
-        ("takeover_seconds: soon", "must be a number"),
+        ("takeover_seconds: soon", "valid number"),
     ],
 )
 def test_a_mistake_in_the_profile_stops_the_run_before_it_connects(site, output, message):

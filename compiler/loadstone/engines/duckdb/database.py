@@ -18,6 +18,7 @@ from loadstone.sql.generator import SqlGenerator
 ORDER_KEEPING = "SET preserve_insertion_order = true; SET disabled_optimizers = 'in_clause'"
 _SETTINGS = "SELECT name, value FROM duckdb_settings()"
 _DATABASES = "SELECT database_name FROM duckdb_databases() WHERE NOT internal"
+_LOCKED = re.compile("Could not set lock on file|Conflicting lock|File is already open in")
 # A database starts with three headers, of which the first is a checksum and then this word.
 _HEADERS_BYTES, _CHECKSUM_BYTES, _MAGIC = 3 * 4096, 8, b"DUCK"
 
@@ -93,7 +94,7 @@ class DuckDbFile:
         elif is_absent:
             Path(path).parent.mkdir(parents=True, exist_ok=True)
         read_only = self._options.read_only and path != IN_MEMORY
-        connection = connect(path, read_only=read_only, **self._profile.config_options)
+        connection = connect(path, read_only, **self._profile.config_options)
         # Given a CSV, JSON or Parquet file, DuckDB opens a database in memory, and a load would vanish.
         if path != IN_MEMORY and not connection.execute("PRAGMA database_list").fetchall()[0][2]:
             connection.close()
@@ -134,7 +135,7 @@ def cause(error: duckdb.Error) -> str:
 
 
 def _cannot_open(path: str, error: duckdb.Error) -> str:
-    if "lock" in str(error).lower() and isinstance(error, duckdb.IOException):
+    if _LOCKED.search(str(error)) and isinstance(error, duckdb.IOException):
         holder = re.search(r"\(PID \d+\)", str(error))
         return (
             f"another process {holder[0] + ' ' if holder else ''}holds {path}, and DuckDB allows one at a "

@@ -53,7 +53,7 @@ class SparkProfile(Profile):
     config: dict[str, Any] = Field(default_factory=dict)
     staging: Text = ""
     staging_on_cluster: Text = ""
-    takeover_seconds: int | float = 60
+    takeover_seconds: float = Field(60, ge=1)
 
     @classmethod
     def given(cls, settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -61,12 +61,9 @@ class SparkProfile(Profile):
         for key in settings:
             if key not in keys:
                 raise StartError(f"a spark output has no key `{key}`; {suggest(key, keys)}")
-        seconds = settings.get("takeover_seconds", 1)
-        if not isinstance(seconds, int | float) or seconds < 1:
-            raise StartError("`takeover_seconds` must be a number, 1 or more")
         if not isinstance(settings.get("config") or {}, dict):
             raise StartError("`config` must map Spark's settings to their values")
-        return {key: value for key, value in settings.items() if value}
+        return {key: value for key, value in settings.items() if value or value == 0}
 
 
 def new_session(profile: SparkProfile, root: Path) -> tuple[Any, str]:

@@ -16,7 +16,7 @@ _RULE_DIRECTIVES = _DIRECTIVES + "is"
 # What a pattern may read only once, and the directives that read it.
 _FIELDS = {"year": "Yy", "month": "mbBj", "day": "dj", "hour": "HI", "minute": "Mi", "second": "Ss"}
 _MARKS = {"separator": ";", "quotechar": "'", "escapechar": "\\", "decimal": ",", "thousands": ","}
-_NOT_FOR_FIXED = (
+NOT_FOR_FIXED = (
     *("separator", "quotechar", "escapechar", "doublequote", "skipinitialspace", "unnamed_fields"),
     *("worksheet", "merged_cells", "records"),
 )
@@ -37,8 +37,7 @@ def value_mistakes(job: Job) -> Iterator[Mistake]:
         if column.pattern is not None:
             yield from regex_mistakes(("columns", name, "pattern"), column.pattern)
         for position, pattern in enumerate(column.format):
-            path = ("columns", name, "format", position)
-            yield from list(date_pattern_mistakes(path, pattern)) or misreading_mistakes(path, pattern)
+            yield from date_format_mistakes(("columns", name, "format", position), pattern)
     for position, target in enumerate(job.targets):
         for entry in target.order_by:
             if not entry.strip() or re.search(r",|\w\(|\snulls\s+(first|last)", entry, re.IGNORECASE):
@@ -51,19 +50,8 @@ def value_mistakes(job: Job) -> Iterator[Mistake]:
 
 def _user_sql(job: Job) -> Iterator[tuple[KeyPath, Sql | None, SqlKind]]:
     yield ("source", "query"), job.source.own_query, "query"
-    yield ("filter",), job.filter, "expression"
-    for name, column in job.columns.items():
-        yield ("columns", name, "sql"), column.sql, "expression"
-        yield ("columns", name, "check"), column.check, "expression"
-    for name, check in job.checks.items():
-        yield ("checks", name), check, "expression"
-    for position, target in enumerate(job.targets):
-        yield ("target", position, "where"), target.where, "expression"
-        yield ("target", position, "delete_when"), target.delete_when, "expression"
-    for path, rule in job.all_rules:
-        yield (*path, "when"), rule.when, "expression"
-        if rule.action == "sql" and len(rule.args) == 1:
-            yield (*path, "args"), rule.args[0], "expression"
+    for path, sql, _ in job.expressions:
+        yield path, sql, "expression"
     for key, scripts in (("pre_sql", job.pre_sql), ("post_sql", job.post_sql)):
         for position, script in enumerate(scripts):
             yield (key, position), script, "statements"
@@ -122,7 +110,7 @@ def _format_mistakes(options: ReadOptions) -> Iterator[Mistake]:
     if not options.widths:
         fix = "give each field's width, as in `source.widths: {id: 3, name: 20}`"
         yield Mistake(("source", "widths"), "fixed-width text needs `source.widths`", fix)
-    for key in _NOT_FOR_FIXED:
+    for key in NOT_FOR_FIXED:
         if getattr(options, key) not in (None, ReadOptions.model_fields[key].default):
             message = f"`source.{key}` does not apply to fixed-width text"
             yield Mistake(("source", key), message, "remove it; `source.widths` alone cuts the lines")
@@ -140,6 +128,11 @@ def regex_mistakes(path: KeyPath, pattern: str) -> Iterator[Mistake]:
             f"`{pattern}` is no regular expression: {getattr(error, 'msg', error)}",
             "put a backslash before a character that stands for itself, and the whole in single quotes",
         )
+
+
+def date_format_mistakes(path: KeyPath, pattern: str) -> Iterator[Mistake]:
+    """For a column's `format`, in a job or a schema file."""
+    yield from list(date_pattern_mistakes(path, pattern)) or misreading_mistakes(path, pattern)
 
 
 def date_pattern_mistakes(path: KeyPath, pattern: str, *, in_rule: bool = False) -> Iterator[Mistake]:
@@ -167,8 +160,6 @@ def misreading_mistakes(path: KeyPath, pattern: str) -> Iterator[Mistake]:
             return
 
 
-ROW_ACTIONS = ("keep", "skip", "fail")
-
 # The allowed numbers of arguments, and an example.
 _ARGUMENTS: dict[str, tuple[tuple[int, ...], str]] = {
     "date_replace": ((2,), '["%d/%m/%Y", "%Y-%m-%d"]'),
@@ -184,7 +175,7 @@ _ARGUMENTS: dict[str, tuple[tuple[int, ...], str]] = {
 def rule_mistakes(job: Job) -> Iterator[Mistake]:
     rules = job.all_rules
     for position, (path, rule) in enumerate(rules):
-        if rule.action in ROW_ACTIONS:
+        if rule.acts_on_rows:
             yield from _row_rule_mistakes(path, rule)
         else:
             yield from _column_rule_mistakes(path, rule)

@@ -3,17 +3,17 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from loadstone.core.names import Exact, TableName
 from loadstone.model.reading import ReadOptions
 from loadstone.project.checks.keys import FILE_KEYS
 from loadstone.project.ovhcloud.document import Node
+from loadstone.readers.formats import is_data_file
 
 _OPTIONS = tuple(ReadOptions.model_fields)
 _ADDRESS = re.compile(r"/?dwh/([^/]+)/(.*[^/])/?", re.IGNORECASE)
-_FILE_NAME = re.compile(r".*\.(csv|tsv|txt|xlsx?|jsonl?|xml|parquet)(\.gz)?", re.IGNORECASE)
 # These reach the compiled SQL, which all the sources share.
 _ALIKE = ("format", "trim", "null_values", "decimal", "thousands")
 _TWO_ACTIONS = "give each source its own action"
@@ -63,7 +63,7 @@ def read_sources(params: Node, folders: Mapping[str, str]) -> Sources:
             entry["source"].becomes("source", "files", len(files))
             files.append((PurePosixPath(folders[database]) / name.lstrip("/")).as_posix())
             names |= {name, PurePosixPath(name).name, PurePosixPath(name).name.partition(".")[0]}
-        elif _FILE_NAME.fullmatch(name):
+        elif is_data_file(Path(name)):
             fix = f"add `sources: {{{database}: <folder>}}` to loadstone.yml"
             entry["source"].refuse(f"`{name}` is a file, but no folder is set for `{database}`", fix)
         else:
@@ -94,7 +94,7 @@ def read_targets(params: Node, folders: Mapping[str, str]) -> list[dict[str, str
         entry.pass_over(besides=("source", "force_utf8"))
         if (address := split_address(entry["source"], "dwh/<database>/<table>")) is None:
             continue
-        if address[0] in folders and _FILE_NAME.fullmatch(address[1]):
+        if address[0] in folders and is_data_file(Path(address[1])):
             entry["source"].refuse(f"`load_to` names the file `{address[1]}`", "name a table")
         entry["source"].becomes("target", len(targets))
         targets.append({"table": str(table_name(*address))})

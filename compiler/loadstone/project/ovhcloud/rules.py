@@ -7,7 +7,8 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 from loadstone.core.names import normalize
-from loadstone.project.checks.values import ROW_ACTIONS, regex_mistakes
+from loadstone.model.job import ROW_ACTIONS
+from loadstone.project.checks.values import regex_mistakes
 from loadstone.project.ovhcloud.document import Node
 from loadstone.project.ovhcloud.expressions import (
     EXACT,

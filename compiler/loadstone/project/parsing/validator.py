@@ -49,6 +49,7 @@ _OTHER_WORDS = {
 }
 # Fill a required key that is missing or broken, so that the rest of the job can still be checked.
 _STAND_INS: dict[str, Any] = {"source": {}, "target": [{"table": "_"}], "table": "_", "action": "skip"}
+_STAND_INS |= {"count": 1, "period": "day"}
 _EXAMPLES = {
     "source": "source: {files: data/*.csv}",
     "target": "target: {table: orders}",
@@ -56,6 +57,8 @@ _EXAMPLES = {
     "action": "action: replace",
     "name": "name: my_project",
     "type": "type: text",
+    "count": "count: 1",
+    "period": "period: day",
     "metadata": "metadata: meta/*.json",
 }
 _SECTIONS: dict[str, type[Model]] = {
@@ -85,6 +88,7 @@ class ConfigValidator:
 
     def validate(self, model: type[_Model], data: Any, path: KeyPath = ()) -> _Model:
         self._is_first_pass = True
+        tried: list[Any] = []
         while True:
             try:
                 return model.model_validate(data, context=self._output)
@@ -92,6 +96,9 @@ class ConfigValidator:
                 errors = refusal.errors(include_url=False)
             data = self._without(errors, model, data, path, 0)
             data = {} if data is BROKEN else data
+            if data in tried:  # No stand-in fits a required key.
+                raise ProjectError(mistake.at(self._origin) for mistake in self.mistakes)
+            tried.append(data)
             self._is_first_pass = False
 
     def _without(

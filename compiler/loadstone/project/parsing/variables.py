@@ -1,10 +1,12 @@
 """The values of `vars` and `--vars`: numbers and flags that still print as they were typed."""
 
 import re
+from dataclasses import replace
 from typing import Any
 
 from loadstone.core.advice import FLAGS
 from loadstone.core.errors import Diagnostic, Place, ProjectError
+from loadstone.core.secrets import keys_credential
 from loadstone.project.parsing.yaml_file import Plain, parse_yaml
 
 
@@ -61,6 +63,15 @@ def typed(value: Any) -> Any:
 
 def parse_vars(text: str) -> dict[str, Any]:
     """The YAML or JSON mapping that `--vars` takes."""
+    try:
+        return _parse_vars(text)
+    except ProjectError as error:
+        if not keys_credential(text):
+            raise
+        raise ProjectError(replace(each, place=Place("--vars")) for each in error.diagnostics) from None
+
+
+def _parse_vars(text: str) -> dict[str, Any]:
     diagnostics: list[Diagnostic] = []
     data = parse_yaml(text, "--vars", diagnostics).data
     if data is None:

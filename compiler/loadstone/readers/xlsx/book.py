@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from loadstone.core.errors import ReadError, closest, listing
-from loadstone.model.reading import is_glob
+from loadstone.core.globbing import is_glob
 from loadstone.readers.titles import Row, reach
 from loadstone.readers.xlsx.layout import Merge
 

@@ -12,7 +12,8 @@ from itertools import filterfalse, islice, takewhile
 
 from loadstone.core.advice import assumed
 from loadstone.core.errors import ReadError, listing
-from loadstone.model.reading import ReadOptions, is_glob
+from loadstone.core.globbing import is_glob
+from loadstone.model.reading import ReadOptions
 from loadstone.readers.base import Extent, FileColumn, Head, Opener, Reader, Record
 from loadstone.readers.rows import SAMPLE_ROWS, Header, find_table, header_of, is_blank, lines_to_skip
 from loadstone.readers.streams import Content, open_bytes
