@@ -1,3 +1,5 @@
+import pytest
+
 from tests.harness import counts
 
 PAIRS = {"id": "integer", "v": "text"}
@@ -180,3 +182,45 @@ def test_a_full_refresh_counts_the_keys_that_it_would_lose(anywhere):
     anywhere.write({"in/2.csv": "id,v\n4,A\n"})
     anywhere.load(full_refresh=True)
     assert anywhere.rows("t") == [(3, "a"), (4, "A")]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_each_target_overwrites_only_its_own_scope(anywhere, order):
+    targets = ["{table: t, mode: overwrite}", "{table: u, mode: overwrite, partition_by: v}"]
+    anywhere.job(job(f"[{', '.join(targets[::order])}]"))
+    for text in ("id,v\n1,a\n2,b\n", "id,v\n3,b\n"):
+        anywhere.write({"in/1.csv": text})
+        anywhere.load()
+    assert anywhere.rows("t", "id") == [(3,)]
+    assert anywhere.rows("u", "id") == [(1,), (3,)]
+
+
+def test_one_target_may_mark_what_another_deletes(site):
+    keys = "mode: merge, key: id, on_missing: delete"
+    site.job(job(f"[{{table: t, {keys}}}, {{table: u, {keys}, soft_delete: true}}]"))
+    for text in ("id\n1\n2\n", "id\n1\n"):
+        site.write({"in/1.csv": text})
+        site.load()
+    assert site.rows("t") == [(1,)]
+    assert [(key, bool(when)) for key, when in site.rows("u", "id", "_deleted_at")] == [(1, False), (2, True)]
+
+
+def test_an_unchecked_key_that_cannot_be_read_deletes_no_row(site):
+    target = "{table: t, mode: merge, key: id, on_missing: delete}"
+    site.job(job(target).replace("integer", "{type: integer, validate: false}"))
+    site.write({"in/1.csv": "id\n1\n2\n3\n"})
+    site.load()
+    site.write({"in/1.csv": "id\n1\n2x\n3\n"})
+    assert "key cannot be read" in site.run().message
+    assert site.rows("t") == [(1,), (2,), (3,)]
+
+
+def test_an_order_that_the_table_cannot_keep_is_warned_of(site):
+    site.create("t", {"id": "integer"})
+    site.write({"in/1.csv": "id,v\n1,a\n"})
+    site.job(
+        job("{table: t, mode: merge, key: id, order_by: v, on_new_column: ignore}").replace(
+            "}\nt", ", v: text}\nt"
+        )
+    )
+    assert "`order_by` holds only within a run" in site.load().warnings[0]

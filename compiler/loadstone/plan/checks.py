@@ -88,7 +88,10 @@ def _number(text: str, datatype: DataType) -> str:
 def _moment(text: str, kind: Kind, formats: Sequence[str]) -> str:
     moment = _parse(text, kind, formats)
     if kind is Kind.TIMESTAMPTZ:
-        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).astimezone(UTC).isoformat(" ")
+        try:
+            return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).astimezone(UTC).isoformat(" ")
+        except OverflowError:
+            raise ValueError(text) from None
     if moment.tzinfo or (kind is Kind.DATE and moment.time() != time()):
         raise ValueError(text)
     if kind is Kind.TIMESTAMP:
@@ -162,7 +165,7 @@ class CheckPlanner:
             pipeline.derive(
                 "marked",
                 "Mark the deletes. Only their key and order must be valid.",
-                {DELETES: flag(deletes)},
+                {DELETES: flag(all_of(deletes, unless(self._values.failed_inputs(job.target.delete_when))))},
             )
             self._flags.append(DELETES)
             self._spare_deletes()

@@ -72,7 +72,7 @@ class RulePlanner:
         if rule.column and name is None:
             fix = suggest(rule.column.lower(), self._scope.names)
             self._pipeline.mistake(f"no column is named `{rule.column}`", self._place("column"), fix)
-        elif rule.action in ("keep", "skip", "fail"):
+        elif rule.acts_on_rows:
             self._judge_row(name)
         elif name and rule.action == "split":
             self._split(name)
@@ -108,7 +108,7 @@ class RulePlanner:
         ):
             changed = changed.failing(divides, before=slot.text)
         if rule.action == "date_replace":
-            unmatched = all_of(present(slot.text), IsNull(result))
+            unmatched = all_of(present(slot.text), IsNull(result), self._when)
             message = f"does not match {rule.args[0]}, the input pattern of {self._title}"
             self._pipeline.fail("reject", name, "rule", message, unmatched)
             changed = changed.failing(unmatched, before=slot.text)

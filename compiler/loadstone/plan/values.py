@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Literal
 
 from loadstone.core.datatypes import (
@@ -144,6 +145,10 @@ class ValuePlanner:
         self._schema = schema
         self._lands_as_text = pipeline.source.lands_as_text
         self.columns = {column.name: column for column in schema.columns if not column.is_absent}
+        # A key that is made NULL is rejected anyway, and would pass for one that the source lacks.
+        for name in (find_name(word, self.columns) for word in self._job.target.key):
+            if name and self.columns[name].on_misfit == "null":
+                self.columns[name] = replace(self.columns[name], on_misfit="reject")
         self.texts: dict[str, str] = {}  # the source columns to land
         self.typed: dict[str, str] = {}
         self.slots: dict[str, Slot] = {}  # each column's text, just before its conversion
@@ -304,8 +309,7 @@ class ValuePlanner:
     def _leaves_named_in_sql(self) -> list[Field]:
         job = self._job
         leaves = {name: field for name, field in self._schema.fields.items() if field.is_nested}
-        texts = [job.filter, job.target.delete_when, *job.checks.values(), *(rule.when for rule in job.rules)]
-        texts += [sql for column in job.columns.values() for sql in (column.sql, column.check)]
+        texts = [text for keys, text, _ in job.expressions if keys[0] != "source"]
         words = [word for text in texts for word in words_in(text, job)] if leaves else []
         names = dict.fromkeys(filter(None, (find_name(word, leaves) for word in words)))
         return [leaves[name] for name in names if name not in self.columns or not self.columns[name].field]
@@ -331,7 +335,7 @@ class ValuePlanner:
         for position, rule in self._pending:
             if self._needs_later_column(rule):
                 waiting.append((position, rule))
-            elif rule.action not in ("keep", "skip", "fail") and find_name(rule.column or "", self.failed):
+            elif not rule.acts_on_rows and find_name(rule.column or "", self.failed):
                 message = (
                     f"this rule reads a `sql` column, which is computed after `{rule.column}` is converted"
                 )

@@ -94,6 +94,9 @@ def lay_out(
     warning = (
         f"{target.table} lacks the columns {new}, so they are not loaded; `on_new_column: add` adds them"
     )
+    unordered = [find_name(split_order(entry)[0], names - layout.columns.keys()) for entry in target.order_by]
+    if any(unordered) and target.write_mode.updates_rows:
+        warning += ". Without it `order_by` holds only within a run, so a late row overwrites a newer one"
     return layout, [warning] if new and policy != "add" else []
 
 

@@ -174,7 +174,10 @@ class JudgeSql:
         if FATAL in verdict.flags:
             counts["fatal"] = call("MIN", column(FATAL))
             if plan.source.has_lines:
-                counts["fatal_line"] = call("MIN", when(is_present(column(FATAL)), column(LINE)))
+                # Of several causes, the first line may be another's.
+                is_one_cause = binary(call("MIN", column(FATAL)), "=", call("MAX", column(FATAL)))
+                first = call("MIN", when(is_present(column(FATAL)), column(LINE)))
+                counts["fatal_line"] = when(is_one_cause, first)
         for position, summand in enumerate(map(column, plan.totals.values())):
             # The rows that one record gives share its value.
             is_first = conditions.get("records")

@@ -12,7 +12,7 @@ from loadstone.sql.writes import TargetWrites, WriteSql
 
 def target_writes(sql: WriteSql, write: Write) -> TargetWrites:
     sql.refuse_unsupported(write)
-    writes = sql.completed(write, WRITES[type(sql.plan.write_mode)](sql, write))
+    writes = sql.completed(write, WRITES[type(sql.plan.mode_of(write.target))](sql, write))
     if not sql.plan.replaces_files:
         return writes
     comment = "Only where a file has changed: delete the rows that it gave before."

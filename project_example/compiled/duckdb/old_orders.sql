@@ -44,12 +44,12 @@ converted AS (
 -- List every failure of each row.
 checked AS (
   SELECT *,
-    COALESCE(_malformed(_problem), CASE WHEN order_id IS NULL
-      THEN _failure('order_id', 'required', 'is empty, and a key cannot be') END) AS _failures,
+    COALESCE(_malformed(_problem), _listed(CONCAT(
+      CASE WHEN order_id__text IS NOT NULL AND order_id IS NULL THEN _not_bigint('order_id') END,
+      CASE WHEN order_id__text IS NULL THEN _failure('order_id', 'required', 'is empty, and a key cannot be') END
+    ))) AS _failures,
     CASE
-      WHEN (order_id__text IS NOT NULL AND order_id IS NULL)
-      OR (ordered__text IS NOT NULL AND ordered IS NULL)
-      OR (quantity__text IS NOT NULL AND quantity IS NULL)
+      WHEN (ordered__text IS NOT NULL AND ordered IS NULL) OR (quantity__text IS NOT NULL AND quantity IS NULL)
       THEN 1
       ELSE 0
     END AS _nulled

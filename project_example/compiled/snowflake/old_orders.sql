@@ -26,11 +26,13 @@ converted AS (
 -- List every failure of each row.
 checked AS (
   SELECT *,
-    COALESCE(_loadstone.malformed(_problem), CASE WHEN order_id IS NULL
-      THEN _loadstone.failure('order_id', 'required', 'is empty, and a key cannot be') END) AS _failures,
+    COALESCE(_loadstone.malformed(_problem), NULLIF(ARRAY_TO_STRING(ARRAY_CONSTRUCT_COMPACT(
+      CASE WHEN order_id__text IS NOT NULL AND order_id IS NULL THEN _loadstone.not_bigint('order_id') END,
+      CASE WHEN order_id__text IS NULL
+        THEN _loadstone.failure('order_id', 'required', 'is empty, and a key cannot be') END
+    ), ', '), '')) AS _failures,
     CASE
-      WHEN (order_id__text IS NOT NULL AND order_id IS NULL)
-      OR (ordered__text IS NOT NULL AND ordered IS NULL)
+      WHEN (ordered__text IS NOT NULL AND ordered IS NULL)
       OR (sku__text IS NOT NULL AND sku IS NULL)
       OR (quantity__text IS NOT NULL AND quantity IS NULL)
       OR (postcode__text IS NOT NULL AND postcode IS NULL)

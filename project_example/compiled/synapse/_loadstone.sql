@@ -1196,7 +1196,7 @@ SELECT
   COUNT_BIG(CASE WHEN _errors IS NULL THEN 1 END) AS accepted,
   COUNT_BIG(CASE WHEN _errors IS NOT NULL THEN 1 END) AS rejected,
   MIN(_fatal) AS fatal,
-  MIN(CASE WHEN _fatal IS NOT NULL THEN _line END) AS fatal_line
+  CASE WHEN MIN(_fatal) = MAX(_fatal) THEN MIN(CASE WHEN _fatal IS NOT NULL THEN _line END) END AS fatal_line
 FROM [#${work}_judged_${run_id}]
 GROUP BY _file_number;
 

@@ -77,10 +77,11 @@ class SnowflakeTables(TableSql):
         if not (before.type.is_integer and datatype.is_integer):
             collation = "".join(before.native.partition(" COLLATE ")[1:])
             actions.append(f"SET DATA TYPE {self.sql.type_name(datatype)}{collation}")
-        if datatype.is_integer:
-            actions.append(f"COMMENT {self.sql.quote(range_note(datatype))}")
-        elif before.type.is_integer:
-            actions.append("UNSET COMMENT")
+        if datatype.is_integer or before.type.is_integer:
+            note = range_note(before.type)
+            written = before.comment.replace(f"({note})", "").replace(note, "").strip()
+            comment = self.noted(written, datatype) if written else range_note(datatype) * datatype.is_integer
+            actions.append(f"COMMENT {self.sql.quote(comment)}" if comment else "UNSET COMMENT")
         column = self.sql.name(before.name)
         return [self.alter(layout.table, f"ALTER COLUMN {column} {action}", WIDENING) for action in actions]
 

@@ -13,7 +13,7 @@ class SnowflakeWrites(WriteSql):
     functions: SnowflakeFunctions
 
     def completed(self, write: Write, writes: TargetWrites) -> TargetWrites:
-        if not self.plan.write_mode.replaces_all_rows:
+        if not self.plan.mode_of(write.target).replaces_all_rows:
             return writes
         return replace(
             writes, count_deleted=self.count_rows(self.name(write), None, "The rows that are replaced.")

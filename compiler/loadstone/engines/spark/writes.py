@@ -161,7 +161,7 @@ class SparkWrites(WriteSql):
         return [], [statement]
 
     def _audit(self, write: Write) -> Audit:
-        mode = self.plan.write_mode
+        mode = self.plan.mode_of(write.target)
         # For each mode: the rows that must stay, and those to count after the write.
         kept, held = {
             modes.Append: (self._size, self._size),

@@ -132,7 +132,7 @@ SELECT
   COUNT(CASE WHEN _errors IS NOT NULL THEN 1 END) AS rejected,
   COUNT(CASE WHEN _filtered = 1 THEN 1 END) AS filtered,
   MIN(_fatal) AS fatal,
-  MIN(CASE WHEN _fatal IS NOT NULL THEN _line END) AS fatal_line
+  CASE WHEN MIN(_fatal) = MAX(_fatal) THEN MIN(CASE WHEN _fatal IS NOT NULL THEN _line END) END AS fatal_line
 FROM "rules_judged_${run_id}"
 GROUP BY _file_number;
 
