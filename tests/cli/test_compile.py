@@ -140,3 +140,20 @@ def test_only_a_function_that_is_much_alike_is_suggested(site, loadstone, functi
     said = loadstone("compile --dialect snowflake", exits=2).stderr
     assert f"has no function `{function}`" in said
     assert re.findall(r"did you mean `(\w+)`", said) == guess
+
+
+@pytest.mark.parametrize(
+    ("keys", "is_scanned"), [("", True), ("limit: 5", False), ("escapechar: '~'", False)]
+)
+def test_it_says_where_no_run_makes_the_scan_that_it_shows(site, keys, is_scanned):
+    site.write({"a.csv": "id\n1\n"})
+    site.job(f"source: {{files: a.csv, {keys}}}\ntarget: t")
+    assert ("No scan has" not in site.compile()) is is_scanned
+
+
+def test_a_bound_past_the_last_moment_is_a_mistake_of_its_line(site, loadstone):
+    site.job(
+        "source: {files: a.csv}\ntarget: t\ncolumns: {at: {type: timestamptz, max: '9999-12-31 "
+        "23:59:59-05:00'}}"
+    )
+    assert "jobs/j.yml:3" in loadstone("run", exits=2).stderr

@@ -1,5 +1,8 @@
+import json
 from datetime import date
 from decimal import Decimal
+
+import pytest
 
 from tests.harness import counts
 
@@ -84,3 +87,71 @@ def test_invalid_json_in_a_variant_column_is_one_reject(anywhere):
     anywhere.load()
     assert anywhere.rows("t") == [(1, {"a": 1}, 1), (3, None, None), (4, None, None)]
     assert anywhere.rejects() == [("a.csv", 3, "p:type")]
+
+
+def test_a_rule_reads_a_leaf_that_is_no_column(site):
+    site.write({"a.jsonl": '{"v": "x", "c": {"n": "low"}}\n'})
+    site.job("""
+        source: {files: a.jsonl}
+        flatten: {}
+        inherit: none
+        columns: {v: text}
+        rules: [{column: v, action: sql, args: ["upper(c_n)"]}]
+        target: t
+    """)
+    site.load()
+    assert site.rows("t") == [("LOW",)]
+
+
+WORDS = ["123", "true", "null", "hello"]
+NESTED = {"jsonl": '{"id": 0, "a": {"b": "1"}}', "xml": "<r><row><id>0</id><a><b>1</b></a></row></r>"}
+
+
+def only_texts(ending, copies):
+    pairs = [*enumerate(WORDS * copies, 1)]
+    if ending == "xml":
+        return "<r>" + "".join(f"<row><id>{n}</id><a>{word}</a></row>" for n, word in pairs) + "</r>"
+    return "".join(json.dumps({"id": n, "a": word}) + "\n" for n, word in pairs)
+
+
+@pytest.mark.parametrize(("ending", "copies"), [("jsonl", 1), ("jsonl", 2000), ("xml", 1)])
+@pytest.mark.parametrize("is_one_run", [True, False])
+def test_a_string_stays_one_in_a_file_with_nothing_nested(site, ending, copies, is_one_run):
+    site.job("source: {files: in}\ntarget: t")
+    site.write({f"in/1.{ending}": NESTED[ending]})
+    if not is_one_run:
+        site.load()
+    site.write({f"in/2.{ending}": only_texts(ending, copies)})
+    assert site.load().rejected == 0
+    site.write({f"in/3.{ending}": only_texts(ending, 1)})
+    site.load()
+    texts = site.sql("SELECT DISTINCT id, CAST(a AS VARCHAR) FROM t WHERE id BETWEEN 1 AND 4 ORDER BY id")
+    assert [json.loads(text) for _, text in texts] == WORDS
+
+
+def test_json_inside_a_string_is_parsed_where_the_job_says_so(site):
+    site.job("source: {files: in}\ncolumns: {a: variant}\ntarget: t")
+    for number in (1, 2):
+        site.write({f"in/{number}.jsonl": json.dumps({"a": json.dumps({"n": number})})})
+        site.load()
+    assert site.sql("SELECT a->>'n' FROM t ORDER BY 1") == [("1",), ("2",)]
+
+
+def test_the_last_of_two_documents_on_a_line_wins(site):
+    site.write({"a.json": '{"id": 1, "v": "old"}{"id": 1, "v": "new"}'})
+    site.job("source: {files: a.json}\ntarget: {table: t, mode: merge, key: id}")
+    site.load()
+    assert site.rows("t") == [(1, "new")]
+
+
+def test_a_text_in_place_of_a_page_of_records_is_rejected(site):
+    site.write({"a.json": '{"pages": [{"items": [{"id": 1}]}, {"items": "timeout"}, {"items": null}]}'})
+    site.job("source: {files: a.json, records: pages.items}\ntarget: t")
+    assert counts(site.load()) == {"read": 2, "loaded": 1, "rejected": 1}
+
+
+def test_a_sentence_with_markup_keeps_its_spaces(site):
+    site.write({"a.xml": "<r><row><p><b>Hello</b> <i>world</i>!</p></row></r>"})
+    site.job("source: {files: a.xml}\ntarget: t")
+    site.load()
+    assert site.sql("SELECT p->>'value' FROM t") == [("Hello world!",)]

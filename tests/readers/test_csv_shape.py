@@ -9,6 +9,7 @@ from loadstone.model.reading import ReadOptions
 from loadstone.readers.csv import lines as csv_lines
 from loadstone.readers.csv.records import RecordMaker
 from loadstone.readers.formats import open_reader
+from loadstone.readers.streams import SAMPLE_BYTES
 from tests.harness import counts
 
 BOM = "\ufeff"
@@ -309,3 +310,8 @@ def test_lines_do_not_depend_on_where_blocks_end(read, monkeypatch, size):
     reader = read('id,v\r\n\r\n\r\r\n1,"a\r\n\r\n,\n"\r\r2,b\r3,c\n,\n\r\n4,d\x1a\x1a\r\n\r\n\x1a')
     expected = [(5, "a\r\n\r\n,\n"), (10, "b"), (11, "c"), (14, "d")]
     assert [(record.line, record.values[1]) for record in reader.records()] == expected
+
+
+def test_a_character_that_the_sample_cuts_in_half_is_still_utf_8(read):
+    *_, last = read("v\n" + "x" * (SAMPLE_BYTES - 4) + "\né\n").records()
+    assert last.values == ["é"]

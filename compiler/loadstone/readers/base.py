@@ -1,15 +1,15 @@
 """What every reader gives: a file's columns, its records as text, and perhaps a native scan."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 from types import MappingProxyType
 from typing import NamedTuple
 
 from loadstone.core.advice import SourceAdvice, any_setting
-from loadstone.core.datatypes import DataType, JsonKind
+from loadstone.core.datatypes import VARIANT, DataType, JsonKind
 from loadstone.core.errors import ReadError
 from loadstone.model.reading import ReadOptions
 from loadstone.readers.streams import Content, Encoding, find_encoding
@@ -37,6 +37,10 @@ class FileColumn:
 class Head:
     columns: tuple[FileColumn, ...]
     warnings: tuple[str, ...] = ()
+
+    def with_variants(self, names: Collection[str]) -> "Head":
+        columns = (replace(each, type=VARIANT) if each.name in names else each for each in self.columns)
+        return replace(self, columns=tuple(columns)) if names else self
 
 
 class Record(NamedTuple):
@@ -119,6 +123,8 @@ class ExpectedColumns(NamedTuple):
     # expects, and whether an earlier run has seen it.
     arrays: Mapping[tuple[str, ...], bool] = MappingProxyType({})
 
+    compares_variants: bool = False  # as text, so each must be spelled as it is written
+
     @property
     def width(self) -> int:
         return max(self.listed, self.saved)
@@ -168,6 +174,15 @@ class Reader(ABC):
     @property
     @abstractmethod
     def head(self) -> Head: ...
+
+    def expect_variants(self, names: Collection[str]) -> None:
+        """Other files have nested values in these columns, so a text there must become a JSON string."""
+        return
+
+    @staticmethod
+    def allows_scan(options: ReadOptions) -> bool:
+        """As far as a job's keys tell. The file itself may still rule one out."""
+        return options.limit is None
 
     @abstractmethod
     def records(self) -> Iterator[Record]:

@@ -31,6 +31,12 @@ class Format(NamedTuple):
     has_typed_dates: bool = False  # in cells, which land as ISO text whatever `format` says
     has_lines: bool = True  # or rows, of which the last may be a footer
 
+    @property
+    def reader_class(self) -> type[Reader]:
+        module, _, name = self.reader.rpartition(".")
+        reader: type[Reader] = getattr(import_module(f"loadstone.readers.{module}"), name)
+        return reader
+
 
 FORMATS: dict[FileFormat, Format] = {
     "csv": Format("csv.reader.CsvReader", ("csv", "tsv", "txt")),
@@ -138,9 +144,7 @@ def _reader_class(content: Content, options: ReadOptions) -> type[Reader]:
             f"`source.footer` does not apply to {format_name(content, options)}, "
             "whose records are not lines; remove it"
         )
-    module, _, name = file_format.reader.rpartition(".")
-    reader: type[Reader] = getattr(import_module(f"loadstone.readers.{module}"), name)
-    return reader
+    return file_format.reader_class
 
 
 def is_data_file(path: Content) -> bool:

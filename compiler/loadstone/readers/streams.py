@@ -184,6 +184,8 @@ def _detect(sample: bytes) -> str:
 
 
 def _is_mostly_utf8(sample: bytes) -> bool:
-    text = sample.decode("utf-8", "ignore")
+    text, whole = codecs.utf_8_decode(
+        sample, "ignore", len(sample) < SAMPLE_BYTES
+    )  # It may end in a character.
     accented = len(text) - len(text.encode("ascii", "ignore"))
-    return accented >= len(sample) - len(text.encode())
+    return accented >= whole - len(text.encode())

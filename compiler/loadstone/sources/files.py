@@ -3,12 +3,13 @@
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from loadstone.core.datatypes import VARIANT, JsonKind
+from loadstone.core.datatypes import NESTED_KINDS, VARIANT, JsonKind
 from loadstone.core.errors import JobError, ReadError
 from loadstone.core.names import EACH, SourcePath, normalize, parse_path
 from loadstone.engines.local import LocalFiles
@@ -62,9 +63,25 @@ class FileSource(Source):
                 reader.expected = reader.expected._replace(leftmost=leftmost)
                 with self._failing(name):
                     self.files.append(self._data_file(number, name, reader))
+        self._agree_on_variants()
         self.has_typed_dates = any(file.reader.has_typed_dates for file in self.files)
         self._stack()
         self.warnings += partition_warnings(job.source, names, [*self.columns, *job.columns])
+
+    def _agree_on_variants(self) -> None:
+        """Or the text `123` would become a number, in a file that has nothing nested beside it."""
+        nested = {column.name for column in self._known if column.was_nested}
+        nested.update(
+            name
+            for file in self.files
+            for name, column in file.columns.items()
+            if column.kinds & NESTED_KINDS
+        )
+        for at, file in enumerate(self.files if nested else ()):
+            file.reader.expect_variants({file.columns[name].name for name in nested & file.columns.keys()})
+            self.files[at] = replace(
+                file, columns=dict(zip(file.columns, file.reader.head.columns, strict=True))
+            )
 
     def _open(self, names: Sequence[str]) -> dict[str, Reader]:
         """A reader for each table of these files."""
@@ -81,6 +98,7 @@ class FileSource(Source):
         expected = expected._replace(
             headers=expected.headers | later_names(job.alternatives),
             arrays=_expected_arrays(job, self._known),
+            compares_variants=job.target.write_mode.keeps_versions,
         )
         self._storage.fetch(names)
         for name in names:
@@ -325,18 +343,14 @@ def _flattened_before(job: Job, known: Sequence[SavedColumn]) -> list[str]:
 
 def _named_by(job: Job, columns: Sequence[SavedColumn]) -> list[SavedColumn]:
     """Those of these inherited columns that the job's keys, rules or SQL name."""
-    rules = [*job.source.rules, *job.rules]
-    texts = [job.filter, *job.checks.values(), *(rule.when for rule in rules)]
-    texts += [sql for column in job.columns.values() for sql in (column.sql, column.check)]
-    words = [rule.column or "" for rule in rules]
+    words = [rule.column or "" for _, rule in job.all_rules]
     words += [
         word for column in job.columns.values() if column.references for word in column.references.others
     ]
     for target in job.targets:
         words += [*target.key, *target.partition_by, *(split_order(entry)[0] for entry in target.order_by)]
         words += target.track
-        texts += [target.where, target.delete_when]
-    words += [word for text in texts for word in words_in(text, job)]
+    words += [word for _, text, _ in job.expressions for word in words_in(text, job)]
     if job.target.write_mode.keeps_versions:  # A new version keeps the values that its file lacks.
         words += [column.name for column in columns]
     named = set(map(normalize, words)) - set(map(normalize, job.columns)) if job.inherit != "none" else set()
@@ -359,12 +373,12 @@ def _knowledge(
     # A column that has had no value may come from a wrong guess at a file with only a header.
     proven = (str(column.path[0]) for column in known if not column.is_untyped)
     headers = frozenset(map(normalize, (*listed, *proven)))
-    return ExpectedColumns(headers, len(headerless_names) or _last_position(listed), _last_position(saved))
+    return ExpectedColumns(headers, len(headerless_names) or last_position(listed), last_position(saved))
 
 
 def _headerless_names(job: Job, listed: list[str]) -> list[str]:
     """The listed columns, in order, unless the job picks its columns by position."""
-    return [] if job.source.header or _last_position(listed) else listed
+    return [] if job.source.header or last_position(listed) else listed
 
 
 def _listed_headers(job: Job, names: Sequence[str]) -> list[str]:
@@ -378,7 +392,7 @@ def _listed_headers(job: Job, names: Sequence[str]) -> list[str]:
     return [header for header in dict.fromkeys(read) if normalize(header) not in in_path]
 
 
-def _last_position(headers: Sequence[str]) -> int:
+def last_position(headers: Sequence[str]) -> int:
     """The greatest N of a `column_N` among these, or 0."""
     matches = (re.fullmatch(r"column_(\d{1,9})", normalize(header)) for header in headers)
     return max((int(match[1]) for match in matches if match), default=0)

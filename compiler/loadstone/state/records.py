@@ -258,7 +258,11 @@ class RecordReader:
 def encode_columns(columns: Sequence[SavedColumn]) -> str:
     def entry(column: SavedColumn) -> dict[str, Any]:
         optional: dict[str, Any] = {"kind": column.kind, "index": column.is_index, "seen": dict(column.seen)}
-        optional |= {"guessed": column.is_guessed, "untyped_in": column.untyped_in}
+        optional |= {
+            "guessed": column.is_guessed,
+            "untyped_in": column.untyped_in,
+            "nested": column.was_nested,
+        }
         given = {key: value for key, value in optional.items() if value}
         return {"name": column.name, "type": str(column.type), "path": column.path, **given}
 
@@ -276,4 +280,5 @@ def _decode_column(entry: dict[str, Any]) -> SavedColumn:
         is_untyped="untyped_in" in entry,
         untyped_in=tuple(entry.get("untyped_in", ())),
         is_guessed=entry.get("guessed", False),
+        was_nested=entry.get("nested", False),
     )

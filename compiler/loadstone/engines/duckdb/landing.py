@@ -5,13 +5,15 @@ its position, and a view adds the `rowid` that the first work table gave it.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from loadstone.core.datatypes import TEXT, VARIANT
 from loadstone.engines.duckdb.scans import Batch, BatchFile, Scan, ScannedFile, ScanSql, Staged
+from loadstone.model.reading import FileFormat
 from loadstone.plan.model import FILE_NUMBER, Landing, Plan
 from loadstone.readers.base import CsvScan, FileColumn, JsonLinesScan, ParquetScan
-from loadstone.readers.formats import extension, format_name
+from loadstone.readers.formats import FORMATS, extension, format_name
 from loadstone.sql.calls import Calls, Definitions
 from loadstone.sql.expressions import Expressions, not_true
 from loadstone.sql.functions import Functions
@@ -22,6 +24,9 @@ from loadstone.sql.trees import STAR, Node, any_of, binary, call, number, raw, s
 
 PARTS = "parts"  # the placeholder for local parts, as a pattern
 _LANDING_COMMENT = "The records as text: scanned where that is provably right, else read by Python."
+_UNSCANNED_COMMENT = (
+    "No scan has this job's options, so Python reads the records, into the same columns as this."
+)
 
 
 class TextLanding:
@@ -110,7 +115,18 @@ class DuckDbLanding(LandingSql):
         return any_of(*(binary(self.sql.column(name), ">", number(0)) for name in self.plan.positions))
 
     def land_files(self) -> list[Statement]:
-        return self.land_batch(self._typical_batch())
+        first, *rest = self.land_batch(batch := self._typical_batch())
+        source = self.plan.job.source
+        if self._format and batch.scans and not FORMATS[self._format].reader_class.allows_scan(source):
+            first = replace(first, comment=_UNSCANNED_COMMENT)
+        return [first, *rest]
+
+    @property
+    def _format(self) -> FileFormat | None:
+        source = self.plan.job.source
+        return format_name(pattern := Path(source.files[0]), source) or (
+            None if extension(pattern) else "csv"
+        )
 
     def land_copy(self) -> list[Statement]:
         parts = self.sql.print(self.sql.placeholder(PARTS))
@@ -160,10 +176,10 @@ class DuckDbLanding(LandingSql):
         file = BatchFile(0, placeholder("file"), placeholder("lacks"), from_path)
         columns = {name: FileColumn(column.header, TEXT) for name, column in read.items()}
         nested = tuple(column.type == VARIANT for column in read.values())
-        pattern, first_line = Path(source.files[0]), 1
+        first_line = 1
         staged = [Staged([placeholder("staged_part")], 0, [file])]
         options: CsvScan | JsonLinesScan | ParquetScan
-        match format_name(pattern, source) or (None if extension(pattern) else "csv"):
+        match self._format:
             case "csv":
                 skip = source.header_offset + source.header + source.offset
                 null_values = ("",) if source.null_values is None else source.null_values

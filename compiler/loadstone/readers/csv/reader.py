@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
+from loadstone.model.reading import ReadOptions
 from loadstone.readers.base import Extent, Head, Reader, Record, Survey
 from loadstone.readers.csv.layout import SEPARATORS, Layout, read_layout
 from loadstone.readers.csv.lines import Lines, Piece, Splitter
@@ -60,11 +61,22 @@ class CsvReader(Reader):
             records = filter(None, map(RecordMaker(layout, self.options).record, pieces))
             yield from islice(records, self.options.limit)
 
+    @staticmethod
+    def allows_scan(options: ReadOptions) -> bool:
+        has_escape = options.escapechar and options.escapechar != options.quotechar
+        is_usual = options.doublequote and not (has_escape or custom_terminator(options))
+        return is_usual and options.limit is None and (options.trim or not options.skipinitialspace)
+
     def survey(self, scratch: Path) -> Survey | None:
-        return survey_file(self._cut.body, self._layout, self.options, scratch, closely=False)
+        return self._survey(scratch, closely=False)
 
     def survey_closely(self, scratch: Path) -> Survey | None:
-        return survey_file(self._cut.body, self._layout, self.options, scratch, closely=True)
+        return self._survey(scratch, closely=True)
+
+    def _survey(self, scratch: Path, *, closely: bool) -> Survey | None:
+        if not self.allows_scan(self.options):
+            return None
+        return survey_file(self._cut.body, self._layout, self.options, scratch, closely=closely)
 
     def _pieces(self, layout: Layout) -> Generator[Piece, None, None]:
         first_line = layout.header.first_line

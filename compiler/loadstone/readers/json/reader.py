@@ -5,12 +5,14 @@ spaces, so reading such a file in Python would change their text.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from abc import abstractmethod
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from loadstone.core.datatypes import JsonKind
 from loadstone.core.errors import ReadError, closest, listing
 from loadstone.core.names import EACH, SourcePath, parse_path, spell_path
 from loadstone.model.reading import ReadOptions
@@ -35,7 +37,7 @@ from loadstone.readers.json.records import (
     unindented,
 )
 from loadstone.readers.spool import new_file
-from loadstone.readers.streams import UNDECODED, Content, Encoding, open_text, size_of
+from loadstone.readers.streams import UNDECODED, Encoding, open_text, size_of
 
 if TYPE_CHECKING:
     from loadstone.readers.json.survey import LineStats
@@ -50,11 +52,36 @@ _SLASH_OUTSIDE_QUOTES = re.compile(r'/(?=[^"]*(?:"[^"]*"[^"]*)*$)')
 Element = tuple[int, str, Any]  # its line, its text and its parsed value
 
 
-def _is_worth_scanning(path: Content, options: ReadOptions) -> bool:
-    return options.limit is None and not options.null_values and size_of(path) >= NATIVE_FROM_BYTES
+class _JsonBase(Reader):
+    _variants: Collection[str] = ()  # beyond those that the file itself shows
+
+    @property
+    @abstractmethod
+    def _own_head(self) -> Head: ...
+
+    @property
+    def head(self) -> Head:
+        return self._own_head.with_variants(self._variants)
+
+    def expect_variants(self, names: Collection[str]) -> None:
+        plain = (column for column in self._own_head.columns if column.type is None)
+        self._variants = {each.name for each in plain if each.name in names and JsonKind.TEXT in each.kinds}
+
+    @staticmethod
+    def allows_scan(options: ReadOptions) -> bool:
+        return options.limit is None and not options.null_values
+
+    @property
+    def _is_worth_scanning(self) -> bool:
+        return self.allows_scan(self.options) and size_of(self.path) >= NATIVE_FROM_BYTES
+
+    @property
+    def _scan_would_differ(self) -> bool:
+        has_variants = any(column.type for column in self.head.columns)
+        return bool(self._variants) or (self.expected.compares_variants and has_variants)
 
 
-class JsonLinesReader(Reader):
+class JsonLinesReader(_JsonBase):
     """A broken line costs only itself."""
 
     @cached_property
@@ -68,7 +95,7 @@ class JsonLinesReader(Reader):
         return self._cut.footer
 
     @cached_property
-    def head(self) -> Head:
+    def _own_head(self) -> Head:
         self._refuse_document()
         if self._line_stats:
             return Head(self._line_stats.keys.columns(), self.encoding.warnings)
@@ -82,10 +109,11 @@ class JsonLinesReader(Reader):
         return as_records(parsed, self.head.columns, self.options.null_values)
 
     def survey(self, scratch: Path) -> Survey | None:
-        return self._line_stats.survey(scratch) if self.head.columns and self._line_stats else None
+        stats = self._line_stats if self.head.columns and not self._scan_would_differ else None
+        return stats.survey(scratch) if stats else None
 
     def survey_closely(self, scratch: Path) -> Survey | None:
-        stats = self._look(closely=True)
+        stats = None if self._scan_would_differ else self._look(closely=True)
         return stats.survey(scratch) if stats and stats.keys.columns() == self.head.columns else None
 
     @cached_property
@@ -93,7 +121,7 @@ class JsonLinesReader(Reader):
         return self._look(closely=False)
 
     def _look(self, *, closely: bool) -> "LineStats | None":
-        if not (self.encoding.is_utf8 and _is_worth_scanning(self.path, self.options)):
+        if not (self.encoding.is_utf8 and self._is_worth_scanning):
             return None
         from loadstone.readers.json.survey import line_stats
 
@@ -119,21 +147,20 @@ class JsonLinesReader(Reader):
                     yield parsed
 
 
-class JsonReader(Reader):
+class JsonReader(_JsonBase):
     @property
-    def head(self) -> Head:
+    def _own_head(self) -> Head:
         return self._contents[0]
 
     def records(self) -> Iterator[Record]:
-        head, bare = self._contents
-        parse = _examine_bare if bare else examine
+        parse = _examine_bare if self._contents[1] else examine
         parsed = (parse(*element, self.encoding) for element in islice(self._elements(), self.options.limit))
-        return as_records(parsed, head.columns, self.options.null_values)
+        return as_records(parsed, self.head.columns, self.options.null_values)
 
     def survey(self, scratch: Path) -> Survey | None:
         """A large array is copied as JSON Lines, in which each record's position is its line."""
         head, bare = self._contents
-        if bare or not _is_worth_scanning(self.path, self.options):
+        if bare or not self._is_worth_scanning or self._scan_would_differ:
             return None
         copy = new_file(scratch, ".jsonl")
         with copy.open("w", encoding="utf-8", newline="\n") as lines:
@@ -215,7 +242,7 @@ class _Walk:
                 if cursor.peek() != self.opening:
                     raise cursor.broken("there is more text after the document's end")
                 if self.opening == "{" and not steps:
-                    self._position = cursor.line - 1
+                    self._position = max(self._position, cursor.line - 1)
                 yield from self._follow(steps)
             except BrokenJsonError as error:
                 if self.opening == "{" and not first:
@@ -229,8 +256,12 @@ class _Walk:
         if opening == "[":
             yield from self._follow_array(steps)
         elif opening != "{":
-            # An API with nothing to list often gives null for its array.
-            self.found |= cursor.value()[0] is None and not steps
+            value, text = cursor.value()
+            if not steps and value is None:  # An API with nothing to list often gives null for its array.
+                self.found = True
+            elif not steps:  # Where other pages have records, this one is a reject.
+                self._position += 1
+                yield self._position, text, value
         elif not steps:
             yield self._element()
         else:

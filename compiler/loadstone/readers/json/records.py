@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from loadstone.core.datatypes import VARIANT, JsonKind
+from loadstone.core.datatypes import NESTED_KINDS, VARIANT, JsonKind
 from loadstone.readers.base import (
     MAX_NESTING,
     FileColumn,
@@ -140,9 +140,8 @@ class KeyStats:
         check_column_count(len(self._kinds))
 
     def columns(self) -> tuple[FileColumn, ...]:
-        nested = {JsonKind.ARRAY, JsonKind.OBJECT}
         return tuple(
-            FileColumn(key, VARIANT if kinds & nested else None, frozenset(kinds))
+            FileColumn(key, VARIANT if kinds & NESTED_KINDS else None, frozenset(kinds))
             for key, kinds in self._kinds.items()
         )
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 
@@ -19,7 +19,7 @@ from loadstone.readers.base import (
     one_record_warnings,
 )
 from loadstone.readers.streams import UNDECODED, Encoding, find_encoding, open_bytes, open_text
-from loadstone.readers.xml.records import SPACE, RecordStore, Shape, columns
+from loadstone.readers.xml.records import SPACE, RecordStore, Shape, as_json, columns
 from loadstone.readers.xml.stream import BLOCK, Element, ElementPath, ElementStream, Feed, local_name
 
 # A declared UTF form is often untrue, and the bytes tell it better.
@@ -99,22 +99,39 @@ def _spelled(path: ElementPath) -> str:
 
 class XmlReader(Reader):
     _has_undecoded = False
+    _variants: Collection[str] = ()  # beyond those that the file itself shows
+
+    @property
+    def head(self) -> Head:
+        return self._own_head.with_variants(self._variants)
+
+    def expect_variants(self, names: Collection[str]) -> None:
+        self._variants = {
+            each.name for each in self._own_head.columns if each.name in names and not each.type
+        }
 
     @cached_property
-    def head(self) -> Head:
+    def _own_head(self) -> Head:
         store, path = self._store, self._record_path.path
         found = columns(store.shape, path[-1]) if store.count else ()
         lists = list(_lists(store.shape, path)) if self._is_one_record(store) else []
         return Head(found, self.encoding.warnings + one_record_warnings("file", "a list", lists))
 
     def records(self) -> Iterator[Record]:
-        return islice(self._store.replay(self.options), self.options.limit)
+        records = islice(self._store.replay(self.options), self.options.limit)
+        quoted = {at for at, column in enumerate(self.head.columns) if column.name in self._variants}
+        return (_with_strings(record, quoted) for record in records) if quoted else records
 
     @cached_property
     def encoding(self) -> Encoding:
         with open_bytes(self.path) as stream:
             declared = _DECLARED_ENCODING.match(stream.read(200))
-        return find_encoding(self.path, self.options.encoding or (declared[1].decode() if declared else None))
+        if self.options.encoding or not declared:
+            return find_encoding(self.path, self.options.encoding)
+        try:
+            return find_encoding(self.path, name := declared[1].decode())
+        except ReadError:
+            raise ReadError(f"it declares the unknown encoding {name}; set `source.encoding`") from None
 
     def _blocks(self) -> Iterator[str]:
         with open_text(self.path, self.encoding) as stream:
@@ -158,7 +175,7 @@ class XmlReader(Reader):
             is_usual = limit is None and not self._has_undecoded
             return store.run_pattern(path[-1], indented=self.options.trim) if is_usual else None
 
-        stream = ElementStream(path, pattern, drop_indents=self.options.trim)
+        stream = ElementStream(path, pattern)
         for batch in stream.batches(self._blocks()):
             if stream.root is not None and not self.options.records:
                 tags = {child.tag for child in stream.root}
@@ -184,6 +201,14 @@ class XmlReader(Reader):
 
     def _is_one_record(self, store: RecordStore) -> bool:
         return store.count == 1 and self.options.limit not in (0, 1)
+
+
+def _with_strings(record: Record, places: Collection[int]) -> Record:
+    values = [
+        as_json(value) if at in places and value is not None else value
+        for at, value in enumerate(record.values)
+    ]
+    return record._replace(values=values)
 
 
 def _lists(shape: Shape, path: ElementPath) -> Iterator[str]:

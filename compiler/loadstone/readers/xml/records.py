@@ -16,7 +16,7 @@ from typing import Any
 
 from lxml import etree
 
-from loadstone.core.datatypes import VARIANT
+from loadstone.core.datatypes import NESTED_KINDS, VARIANT
 from loadstone.core.errors import ReadError
 from loadstone.core.names import free_name, normalize
 from loadstone.model.reading import ReadOptions
@@ -38,7 +38,7 @@ _INSTANCE = "{http://www.w3.org/2001/XMLSchema-instance}"
 _NIL = f"{_INSTANCE}nil"
 _NOT_DATA = frozenset({_NIL, f"{_INSTANCE}schemaLocation", f"{_INSTANCE}noNamespaceSchemaLocation"})
 _MOST_PATHS = 25 * MAX_COLUMNS
-_as_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+as_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 # An element as plain values that `marshal` can store: its text, attributes, and children by name.
 Node = tuple[str | None, dict[str, str], dict[str, list["Node"]]]
@@ -50,7 +50,7 @@ _MOST_LAYOUTS = 1000
 # What an entry holds, where that is not the texts of flat records in the layout of that number.
 _NODE, _PROBLEM = -1, -2
 _TAG = attrgetter("tag")
-_IS_NOT_FLAT = etree.XPath("boolean(*/text() | */*/* | */*/@*)")
+_IS_NOT_FLAT = etree.XPath("boolean(*[not(*)]/text() | */text()[normalize-space()] | */*/* | */*/@*)")
 # Not `<a-->`, which ends a comment. Nor `</é>`, whose columns the parser counts in bytes.
 _PLAIN_NAME = re.compile(r"[\w.-]*\w", re.ASCII)
 
@@ -135,7 +135,10 @@ class _NodeBuilder:
 
 
 def columns(shape: Shape, record_name: str) -> tuple[FileColumn, ...]:
-    found = tuple(FileColumn(name, VARIANT if nested else None) for name, nested in _keys(shape, record_name))
+    keys = _keys(shape, record_name)
+    found = tuple(
+        FileColumn(name, VARIANT, NESTED_KINDS) if nested else FileColumn(name) for name, nested in keys
+    )
     check_column_count(len(found))
     return found
 
@@ -172,7 +175,7 @@ class _Renderer:
 
     def row(self, node: Node) -> list[str | None]:
         return [
-            value if value is None or type(value) is str else _as_json(value) for value in self.values(node)
+            value if value is None or type(value) is str else as_json(value) for value in self.values(node)
         ]
 
     def values(self, node: Node) -> list[Any]:

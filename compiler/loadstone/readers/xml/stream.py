@@ -147,11 +147,11 @@ class ElementStream:
     Records that `pattern` matches may come as a `Run` instead.
     """
 
-    def __init__(self, path: ElementPath, pattern: RunPattern, *, drop_indents: bool = False) -> None:
+    def __init__(self, path: ElementPath, pattern: RunPattern) -> None:
         self._path = path
         self._pattern = pattern
         tags = [f"{{*}}{name}" for name in (path[0], path[-1])]
-        self._feed = Feed(path[-1], events=("start",), tag=tags, remove_blank_text=drop_indents)
+        self._feed = Feed(path[-1], events=("start",), tag=tags)
         self.root: Element = None
 
     def batches(self, blocks: Iterable[str]) -> Iterator[Batch]:
