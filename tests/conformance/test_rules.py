@@ -70,3 +70,36 @@ def test_the_fail_rule_fails_the_job_and_today_is_in_utc(anywhere):
     before = datetime.now(UTC).date()
     anywhere.load()
     assert anywhere.rows("t", "day")[0][0] in (before, datetime.now(UTC).date())
+
+
+def test_else_may_empty_a_date_that_is_not_rewritten(site):
+    site.write({"a.csv": "id,d\n1,n/a\n2,soon\n"})
+    site.job("""
+        source: {files: a.csv}
+        rules:
+          - {column: d, action: date_replace, args: ["%d/%m/%Y", "%Y-%m-%d"], when: d <> 'n/a', else: null}
+        target: t
+    """)
+    site.load()
+    assert (site.rows("t"), site.rejects()) == ([(1, None)], [("a.csv", 3, "d:rule")])
+
+
+def test_a_failure_names_no_line_of_another_rule(site):
+    site.write({"a.csv": "id\n1\n2\n"})
+    rules = "[{action: fail, name: zed, when: id = '1'}, {action: fail, name: ay, when: id = '2'}]"
+    site.job(f"source: {{files: a.csv}}\nrules: {rules}\ntarget: t")
+    assert site.run().message == "a.csv: a row matches rule `ay`, whose action is `fail`"
+
+
+def test_a_subquery_finds_a_table_that_is_named_like_a_step(site):
+    site.create("converted", {"id": "integer"}, [(1,)])
+    site.write({"a.csv": "id\n1\n2\n"})
+    site.job("source: {files: a.csv}\nchecks: {known: id in (select c.id from converted c)}\ntarget: t")
+    site.load()
+    assert site.rows("t") == [(1,)]
+
+
+def test_a_constant_that_hides_a_source_column_by_its_underscore_is_warned_of(site):
+    site.write({"a.csv": "id,source\n1,web\n"})
+    site.job("source: {files: a.csv}\ncolumns: {_source: {value: shop}}\ntarget: t")
+    assert "takes the place of the source's `source`" in site.load().warnings[0]

@@ -144,3 +144,32 @@ def test_a_replay_adds_no_version_where_nothing_says_when_it_held(site):
     site.job(job("mode: history", "id: integer, n: integer"))
     site.replay()
     assert (site.rows("t", "id", "n"), site.open_rejects()) == ([(1, 1), (2, 5)], [("in/1.csv", 2)])
+
+
+def test_a_value_that_does_not_convert_deletes_no_key(site):
+    site.job("""
+        source: {files: in}
+        columns: {qty: integer}
+        target: {table: t, mode: merge, key: id, delete_when: qty is null}
+    """)
+    load(site, 1, "id,qty\n1,5\n2,6\n")
+    assert load(site, 2, "id,qty\n1,1O\n2,\n").rejected == 1
+    assert site.rows("t") == [(1, 5)]
+
+
+def test_the_names_of_its_work_columns_are_refused(site):
+    site.job(
+        "source: {files: in}\ncolumns: {_starts: {value: 0}}\ntarget: {table: t, mode: history, key: id}"
+    )
+    site.write({"in/1.csv": "id\n1\n"})
+    assert "`_starts` is reserved" in site.run().message
+
+
+def test_the_size_of_a_file_makes_no_version(site):
+    site.job("source: {files: in}\ntarget: {table: t, mode: history, key: id}")
+    for number, rows in enumerate((3, 5000)):
+        site.write(
+            {f"in/{number}.jsonl": "".join(f'{{"id": {n}, "a": {{"y": "\\u00e9"}}}}\n' for n in range(rows))}
+        )
+        site.load()
+    assert site.sql("SELECT count(*) FROM t") == [(5000,)]

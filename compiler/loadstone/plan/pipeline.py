@@ -1,16 +1,15 @@
 """Collects a plan's steps, and the failures that they can find."""
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal
 
 from sqlglot import exp
-from sqlglot.errors import SqlglotError
 
 from loadstone.core.datatypes import TEXT, DataType
 from loadstone.core.errors import Diagnostic, Place, suggest
-from loadstone.core.names import SOURCE_COLUMN, free_name, normalize
+from loadstone.core.names import SOURCE_COLUMN, free_name
 from loadstone.model.divisions import zero_divisor_test
 from loadstone.model.job import Job, Sql
 from loadstone.model.user_sql import (
@@ -40,15 +39,6 @@ from loadstone.plan.operations import (
     present,
 )
 from loadstone.schema.model import EffectiveColumn
-
-_VOLATILE = (
-    *(exp.CurrentDate, exp.CurrentTime, exp.CurrentTimestamp, exp.CurrentTimestampLTZ, exp.Localtimestamp),
-    *(exp.Rand, exp.Uuid),
-)
-_VOLATILE_CALLS = {
-    *("now", "get_current_timestamp", "transaction_timestamp", "getutcdate", "sysutcdatetime"),
-    *("uuidv4", "uuidv7", "nextval"),
-}
 
 Effect = Literal["reject", "warn", "null", "fail"]
 
@@ -118,7 +108,13 @@ class Pipeline:
         return name
 
     def step_name(self, name: str) -> str:
-        return free_name(name, {step.name for step in self.steps})
+        return free_name(name, {*(step.name for step in self.steps), *self._tables})
+
+    @cached_property
+    def _tables(self) -> set[str]:
+        """Those that users' subqueries name. A step of that name would hide one."""
+        trees = (tree for _, text, _ in self.job.expressions for tree in parsed(text, self.job))
+        return {table.name.lower() for tree in trees for table in tree.find_all(exp.Table)}
 
     def derive(self, name: str, comment: str, columns: dict[str, Operation]) -> None:
         if columns:
@@ -199,30 +195,3 @@ def parsed(text: Sql, job: Job) -> Iterator[exp.Expr]:
 
 def words_in(text: Sql | None, job: Job) -> list[str]:
     return [] if text is None else [word for tree in parsed(text, job) for word in column_words(tree)]
-
-
-def unsteady_columns(job: Job) -> set[str]:
-    """The names that a job's query gives to values that may differ each time that one row is read.
-
-    A job that matches keys loses nothing by taking such a row for new, so it leaves out only those that say
-    nothing about the row.
-    """
-    names: set[str] = set()
-    trees: list[exp.Expr] = []
-    with suppress(SqlglotError):  # Another database's query need not be one that Loadstone can read.
-        trees += parsed(job.source.query, job) if job.source.query else ()
-    for tree in trees:
-        is_union = tree.find(exp.SetOperation) is not None
-        for alias in reversed(list(tree.find_all(exp.Alias))):  # A subquery's come before their users.
-            calls = {call.name.lower() for call in alias.find_all(exp.Anonymous)}
-            is_volatile = bool(alias.find(*_VOLATILE) or calls & _VOLATILE_CALLS)
-            if alias.find(exp.Column, exp.AggFunc, exp.Window):
-                inputs = {normalize(column.name) for column in alias.find_all(exp.Column)}
-                varies = is_volatile or alias.find(exp.Window) or inputs & names
-                is_unsteady = bool(varies) and not job.target.write_mode.matches_keys
-            else:
-                # A variable may have filled a constant. In a union, a constant tells the parts apart.
-                is_unsteady = is_volatile or not is_union
-            if is_unsteady:
-                names.add(normalize(alias.alias))
-    return names

@@ -5,24 +5,23 @@ from dataclasses import replace
 
 from loadstone.core.datatypes import Kind
 from loadstone.core.errors import ProjectError, suggest
-from loadstone.core.names import normalize
 from loadstone.model.job import KEY_WITHOUT_ELEMENT, Job, split_order
 from loadstone.model.user_sql import ROW_ALIAS, row_columns
 from loadstone.plan.checks import CheckPlanner
 from loadstone.plan.model import (
     DELETES,
+    HISTORY_COLUMNS,
     RESERVED,
     Landing,
     Order,
     Plan,
     PlannedColumn,
     SourceTraits,
-    Watermark,
     Write,
 )
-from loadstone.plan.operations import Convert
-from loadstone.plan.pipeline import Pipeline, parsed, unsteady_columns, words_in
+from loadstone.plan.pipeline import Pipeline, parsed, words_in
 from loadstone.plan.values import ValuePlanner
+from loadstone.plan.watermark import plan_watermark
 from loadstone.schema.fields import find_source_column
 from loadstone.schema.matching import find_name
 from loadstone.schema.model import PRESENT, VALID_FROM, EffectiveColumn, Schema, TargetLayout, system_columns
@@ -64,7 +63,9 @@ class _Planner:
             for position, layout in enumerate(self._schema.targets)
         )
         marks_lacking = any(column.lacked_as for column in columns)
-        landing = Landing(values.texts, values.typed, marks_lacking, self._watermark())
+        landing = Landing(
+            values.texts, values.typed, marks_lacking, plan_watermark(pipeline, values, self._schema)
+        )
         for position, write in enumerate(writes):
             self._check_system_columns(position, write, full_refresh=full_refresh)
         if pipeline.mistakes:
@@ -95,7 +96,9 @@ class _Planner:
                 place = self._pipeline.place_of(column)
                 self._pipeline.mistake(f"the column name `{name}` is reserved", place, "choose another name")
 
-    def _columns(self, words: Sequence[str], key: str, position: int = 0) -> tuple[str, ...]:
+    def _columns(
+        self, words: Sequence[str], key: str, position: int = 0, *, takes_variants: bool = False
+    ) -> tuple[str, ...]:
         """The columns that one of a target's keys names."""
         known, names = self._values.columns, []
         for word in words:
@@ -106,7 +109,7 @@ class _Planner:
                 is_unlisted = find_name(word, self._schema.fields) is not None
                 fix = "list it under `columns`" if is_unlisted else suggest(word.lower(), known)
                 self._pipeline.mistake(message, place, fix)
-            elif known[name].type.kind is Kind.VARIANT:
+            elif known[name].type.kind is Kind.VARIANT and not takes_variants:
                 self._pipeline.mistake(
                     f"`{key}` cannot use the variant `{name}`", place, "pick a path with `from`"
                 )
@@ -196,12 +199,7 @@ class _Planner:
         target, known = self._job.targets[position], self._values.columns
         if not target.write_mode.keeps_versions:
             return ()
-        for word in (word for word in target.track if find_name(word, known) is None):
-            message = f"`track` names `{word}`, which is not among the columns that this job reads"
-            self._pipeline.mistake(
-                message, self._job.place("target", position, "track"), suggest(word.lower(), known)
-            )
-        listed = {find_name(word, known) for word in target.track}
+        listed = self._columns(target.track, "track", position, takes_variants=True)
         fixed = {*key, *(find_name(split_order(entry)[0], known) for entry in target.order_by)}
         return tuple(c.name for c in written if c.name not in fixed and (c.name in listed or not listed))
 
@@ -215,6 +213,7 @@ class _Planner:
     def _check_system_columns(self, position: int, write: Write, *, full_refresh: bool) -> None:
         target, place = write.target, self._job.place("target", position, "mode")
         own = {*system_columns(target), *((DELETES, PRESENT) if target.write_mode.follows_changes else ())}
+        own.update(HISTORY_COLUMNS if target.write_mode.keeps_versions else ())
         for name in own.intersection(self._values.columns):
             self._pipeline.mistake(
                 f"the column name `{name}` is reserved in this mode", place, "choose another name"
@@ -224,29 +223,6 @@ class _Planner:
             self._pipeline.mistake(
                 message, place, "start its history with --full-refresh, or name a new table"
             )
-
-    def _watermark(self) -> Watermark | None:
-        word = self._job.source.watermark
-        if word is None:
-            return None
-        source, columns = self._schema.source, self._values.columns
-        listed = columns.get(find_name(word, columns) or "")
-        name = find_source_column(word, source) or (listed.field.column if listed and listed.field else None)
-        if name is None:
-            place = self._job.place("source", "watermark")
-            self._pipeline.mistake(f"the source has no column `{word}`", place, suggest(word.lower(), source))
-            return None
-        own_type, convert = source[name].type, None
-        for column in columns.values():
-            is_its_value = column.field and not column.field.is_nested and column.field.column == name
-            if is_its_value and own_type and own_type.is_text and not column.type.is_text:
-                convert = convert or Convert(name, column.type, column.settings.format)
-        if own_type and not own_type.is_text and self._pipeline.source.is_copied:
-            convert = Convert(name, own_type)
-        read = sorted({*self._values.texts, *self._values.typed} - {name})
-        unsteady = unsteady_columns(self._job)
-        identity = tuple(column for column in read if normalize(source[column].header) not in unsteady)
-        return Watermark(name, convert, identity, identity)
 
 
 def _target_column(word: str, layout: TargetLayout) -> str | None:

@@ -155,7 +155,8 @@ class DatabaseSource(TableSource):
             is_comparable = (
                 column and not column.type.is_text and not (column.is_narrower and column.type == DOUBLE)
             )
-            since = (column, str(last)) if column and last and is_comparable else None
+            is_like_others = column and watermark and column.type == self.columns[watermark.column].type
+            since = (column, str(last)) if column and last and is_comparable and is_like_others else None
             readings.append(Reading(own.table, [*map(own.columns.get, columns.texts)], since, relation.rows))
         sent = _Sending(columns, session)
         with closing(sent.of(self._fetch(readings))) as batches, TemporaryDirectory(dir=scratch) as folder:

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from itertools import zip_longest
 from typing import Self
 
-from loadstone.core.errors import JobError, listing
+from loadstone.core.errors import JobError, listing, plural
 from loadstone.core.names import TableName, normalize
 from loadstone.engines.session import Session
 from loadstone.model.job import Job
@@ -138,6 +138,17 @@ class TableFeed(Feed):
     ) -> tuple[int, list[str]]:
         if not self.is_tracked:
             return land().records, []
+        landed, warnings = self._land_new(session, script, land)
+        if self._watermark is not None and (unplaced := int((landed.ties or {}).get("unplaced", 0))):
+            warnings.append(
+                f"`{self.job.source.watermark}` does not convert in {plural(unplaced, 'row')} of the source. "
+                "No run can tell whether such a row is new, so none reads it: mend it there"
+            )
+        return landed.records, warnings
+
+    def _land_new(
+        self, session: Session, script: Script, land: Callable[[], Landed]
+    ) -> tuple[Landed, list[str]]:
         ensure_ledger(session, self.records)
         reads_ties = int(bool(self._version) or self._matches_keys)
         session.values |= {
@@ -155,11 +166,11 @@ class TableFeed(Feed):
         # If the rows at the watermark were not known, a commit of no rows records today's for them.
         self.must_record = bool(ties) and not self._version
         if self._watermark is None or self._matches_keys:  # A keyed job doubles no row.
-            return landed.records, []
+            return landed, []
         where = f"{self.job.source.watermark} = {self._watermark}"
         if not self._version:
             passed = f"{self._why_unknown}, so all rows at {where} are taken for loaded"
-            return landed.records, [passed] if ties and self._why_unknown else []
+            return landed, [passed] if ties and self._why_unknown else []
         if remembered is None:
             raise DamagedLedgerError("`boundary` has lost the rows at this job's watermark")
         if unread and unread == ties:  # None is as it was: they may be the same rows in another form.
@@ -175,18 +186,24 @@ class TableFeed(Feed):
         if self._why_unknown:
             self._version = 0
             session.tidy(script.clean)
-            return self.land(session, script, source, land)
+            return self._land_new(session, script, land)
         if unread and ties - unread < int(remembered):
-            return landed.records, [
+            return landed, [
                 f"rows at {where} have changed or gone since they were read, and those that differ "
                 f"({unread:,}) are appended as new. To update rows instead, use `mode: merge`"
             ]
-        return landed.records, []
+        return landed, []
 
     def receipts(
         self, session: Session, plan: Plan, files: Sequence[FileResult], watermark: str | None
     ) -> list[Receipt]:
         reached, planned = watermark or self._watermark, plan.landing.watermark
+        if planned and reached is None and not self._matches_keys and any(file.read for file in files):
+            raise JobError(
+                f"no row has a value in the watermark `{self.job.source.watermark}`, so each run "
+                "would append "
+                "them all again. It is read before any rule or `sql`: convert it with `format` or in a query"
+            )
         is_comparable = planned is not None and planned.identity == planned.last_identity
         # The last commit's rows are still to be remembered: one that is gone today may come back.
         is_kept = is_comparable and reached == self._watermark and not self._matches_keys

@@ -82,6 +82,8 @@ class BoundarySql:
             "unread": select([count], self._landing.landed, self._is_tie),
             "remembered": select([call("SUM", sql.column("copies"))], remembered),
         }
+        if self._watermark.convert:
+            queries["unplaced"] = select([count], self._landing.arrived, is_null(sql.column(WATERMARK)))
         columns = (sql.alias(sql.phrase("({})", query), name) for name, query in queries.items())
         return sql.selection(select(columns), "A run warns where rows at the watermark have changed.")
 

@@ -79,7 +79,7 @@ class Expressions:
             case op.Amount(value, currency):
                 return self.calls(named.amount(self.conversions, currency), self.value(value))
             case op.PlainNumber(value):
-                return self.calls(named.plain_number(self.conversions, operation), self.value(value))
+                return self.plain_number(self.value(value), operation)
             case op.Convert(value):
                 return self.converted(self.value(value), operation)
             case op.Rewrite():
@@ -90,6 +90,9 @@ class Expressions:
 
     def trimmed(self, value: Node) -> Node:
         return self.calls(named.trimmed(self.functions), value)
+
+    def plain_number(self, value: Node, marks: op.PlainNumber) -> Node:
+        return self.calls(named.plain_number(self.conversions, marks), value)
 
     def converted(self, value: Node, convert: op.Convert) -> Node:
         function = named.conversion(self.conversions, convert)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from itertools import starmap
 
 from loadstone.core.datatypes import BIGINT, INTEGER, TEXT, DataType
+from loadstone.core.errors import listing
 from loadstone.core.names import TableName, normalize
 from loadstone.model.job import Job
 from loadstone.plan.model import FILE, FILE_NUMBER, LACKS, LINE, PROBLEM, RAW, WATERMARK, Landing, Plan
@@ -13,7 +14,7 @@ from loadstone.plan.operations import Constant
 from loadstone.schema.model import TableColumn
 from loadstone.sql import trees
 from loadstone.sql.expressions import Expressions
-from loadstone.sql.generator import Cte, Query, command
+from loadstone.sql.generator import Cte, Query, UnsupportedError, command
 from loadstone.sql.portable.kinds import Tables
 from loadstone.sql.statement import ANY_JOB, RUN_ID, Statement, StatementKind, placeholder
 from loadstone.sql.transpiler import Transpiler
@@ -173,6 +174,8 @@ class LandingSql(ABC):
     def land_tables(self, relations: Sequence[Relation]) -> list[Statement]:
         """Fills `landed` or, under a watermark, `arrived`."""
         job, query, copy = self.plan.job, Query("", ""), []
+        with self.expressions.refusing_at(job.place("source", "watermark")):
+            self._check_watermark_types(relations)
         if self.plan.source.is_copied:
             copy, relations = self.land_copy(), [*starmap(self._as_copied, enumerate(relations))]
         with self.expressions.refusing_at(job.place("source", "query")):
@@ -204,6 +207,9 @@ class LandingSql(ABC):
         if landing.watermark:
             value, last = self.watermark(relation)
             where = trees.any_of(trees.is_null(self.sql.placeholder("watermark")), binary(value, ">=", last))
+            if landing.watermark.convert:  # So that a run can tell of those that do not convert.
+                text = self._watermark_text(relation.columns[landing.watermark.column])
+                where = trees.any_of(where, trees.all_of(trees.is_null(value), trees.is_present(text)))
             columns.append(alias(value, WATERMARK))
         return select(columns or [alias(trees.number(1), "_row")], source, where, stacked=True)
 
@@ -223,10 +229,28 @@ class LandingSql(ABC):
         column = relation.columns[watermark.column]
         value, type_name = self.sql.column(column.name), self._type_in_cast(column)
         if watermark.convert:
-            conversion = watermark.convert
-            value = self.expressions.converted(self.expressions.trimmed(value), conversion)
-            type_name = self.sql.type_name(conversion.type)
+            value = self._watermark_text(column)
+            if watermark.plain:
+                value = self.expressions.plain_number(value, watermark.plain)
+            value = self.expressions.converted(value, watermark.convert)
+            type_name = self.sql.type_name(watermark.convert.type)
+        elif (stacked := self.plan.schema.source[watermark.column].type) and stacked != column.type:
+            type_name = self.sql.type_name(stacked)  # In this table's own, the mark could be rounded.
+            value = trees.cast(value, type_name)
         return value, trees.cast(self.sql.placeholder("watermark"), type_name)
+
+    def _watermark_text(self, column: TableColumn) -> Node:
+        is_as_it_is = column.type.is_text and not self.plan.job.source.null_values
+        return self.expressions.trimmed(self.sql.column(column.name) if is_as_it_is else self.text_of(column))
+
+    def _check_watermark_types(self, relations: Sequence[Relation]) -> None:
+        if (watermark := self.plan.landing.watermark) and not watermark.convert:
+            types = {relation.columns[watermark.column].type for relation in relations}
+            if self.plan.schema.source[watermark.column].type == TEXT and not all(t.is_text for t in types):
+                raise UnsupportedError(
+                    f"the watermark has several types in these tables: {listing(sorted(map(str, types)))}",
+                    f"list `{watermark.column}` under `columns`, with a type that holds them all",
+                )
 
     def _type_in_cast(self, column: TableColumn) -> str:
         return column.native or self.sql.type_name(column.type)

@@ -30,7 +30,8 @@ SELECT
   pg_temp.as_bigint(pg_temp.trimmed(id__text)) AS _watermark
 FROM "copied_copied_${run_id}"
 WHERE '${watermark}' IS NULL
-  OR pg_temp.as_bigint(pg_temp.trimmed(id__text)) >= CAST('${watermark}' AS BIGINT);
+  OR pg_temp.as_bigint(pg_temp.trimmed(id__text)) >= CAST('${watermark}' AS BIGINT)
+  OR (pg_temp.as_bigint(pg_temp.trimmed(id__text)) IS NULL AND pg_temp.trimmed(id__text) IS NOT NULL);
 ANALYZE "copied_arrived_${run_id}";
 
 -- Pass over the rows that were read before.
@@ -107,7 +108,8 @@ SELECT
     FROM _loadstone.boundary
     WHERE project = 'site' AND job = 'copied' AND table_name = 'public.payments' AND version = '${last_version}'
     GROUP BY fingerprint
-  ) AS remembered) AS remembered;
+  ) AS remembered) AS remembered,
+  (SELECT COUNT(*) FROM "copied_arrived_${run_id}" WHERE _watermark IS NULL) AS unplaced;
 
 -- Shared: count_landed_of_table
 

@@ -15,7 +15,9 @@ SELECT
   CAST(kind AS VARCHAR) AS kind__text,
   _as_bigint(_trimmed(id)) AS _watermark
 FROM raw.events
-WHERE '${watermark}' IS NULL OR _as_bigint(_trimmed(id)) >= CAST('${watermark}' AS BIGINT);
+WHERE '${watermark}' IS NULL
+  OR _as_bigint(_trimmed(id)) >= CAST('${watermark}' AS BIGINT)
+  OR (_as_bigint(_trimmed(id)) IS NULL AND _trimmed(id) IS NOT NULL);
 
 -- Pass over the rows that were read before.
 CREATE TEMPORARY TABLE "insert_new_landed_${run_id}" AS
@@ -108,7 +110,8 @@ SELECT
     FROM _loadstone.boundary
     WHERE project = 'site' AND job = 'insert_new' AND table_name = 'shop.events' AND version = '${last_version}'
     GROUP BY fingerprint
-  ) AS remembered) AS remembered;
+  ) AS remembered) AS remembered,
+  (SELECT COUNT(*) FROM "insert_new_arrived_${run_id}" WHERE _watermark IS NULL) AS unplaced;
 
 FROM _count_landed_of_table("insert_new_landed_${run_id}");
 
