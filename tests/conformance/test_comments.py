@@ -1,3 +1,6 @@
+import pytest
+
+
 def test_a_description_becomes_a_comment_and_the_type_stays_known(anywhere):
     job = (
         "source: {files: in/*.csv}\ncolumns: {id: {type: smallint, description: %s}, opens: {type: time, "

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from loadstone import Project
-from loadstone.project.metadata import parse_physical_type
+from loadstone.project.physical_types import parse_physical_type
 
 ROOT = Path(__file__).parents[2]
 # The examples of projects.md need one another, and tests/project/test_reference.py loads them together.

@@ -53,7 +53,7 @@ def test_a_wrong_count_commits_nothing(delivered, mode, words, alter, says):
 
 def test_a_record_that_an_upload_loses_commits_nothing(delivered, monkeypatch):
     delivered.job(job(""))
-    capabilities = replace(DIALECT.capabilities, scans_local_files=False)
+    capabilities = replace(DIALECT.capabilities, is_local=False)
     monkeypatch.setattr(DuckDbEngine, "dialect", replace(DIALECT, capabilities=capabilities))
     monkeypatch.setattr(
         LocalFiles, "_export", lambda files, session, size: (3, [delivered.root / "part.parquet"])

@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 from loadstone.core.datatypes import TEXT
-from loadstone.core.errors import ProjectError
-from loadstone.model.job import Column, Job, Origin
+from loadstone.core.errors import Origin, ProjectError
+from loadstone.model.job import Column, Job
 from loadstone.plan.model import Derive
 from loadstone.plan.operations import ListFailures
 from loadstone.plan.planner import make_plan

@@ -6,7 +6,8 @@ import pytest
 
 from loadstone.core.datatypes import TypeSpellingError
 from loadstone.core.errors import ProjectError
-from loadstone.project.metadata import parse_physical_type, read_metadata
+from loadstone.project.metadata import read_metadata
+from loadstone.project.physical_types import parse_physical_type
 
 
 def entry(column="id", physical="NUMBER(4)", table="t", **more):

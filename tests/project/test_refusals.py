@@ -1,7 +1,6 @@
 import pytest
 
-from loadstone.core.errors import ProjectError
-from loadstone.model.job import Origin
+from loadstone.core.errors import Origin, ProjectError
 from loadstone.model.output import Output
 from loadstone.model.user_sql import parse_sql
 from loadstone.project.build import build_job

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from loadstone.core.datatypes import BIGINT, DATE, TEXT, JsonKind, decimal
 from loadstone.core.names import EACH
 from loadstone.model.saved import SavedColumn
-from loadstone.project.schema_file import read_schemas, save_schema
+from loadstone.project.schema_file import read_schemas
+from loadstone.project.schema_writer import save_schema
 
 JOB = {"jobs/j.yml": "source: {files: a.csv}\ntarget: t\n"}
 NOW = datetime(2026, 1, 2, 3, 4, 5, tzinfo=UTC)

@@ -6,8 +6,8 @@ import pytest
 
 from loadstone.model.job import JobSettings
 from loadstone.project.definition import define, plain, rebuild
+from loadstone.project.manifest import manifest
 from loadstone.project.options import ProjectOptions
-from loadstone.runner.artifacts import manifest
 from tests.harness import Site
 from tests.releases.stored import RELEASES, restore
 from tests.review.reports import changed, counted

@@ -107,7 +107,7 @@ class _Trial:
             feed.choose_among(job.source.files)
             return plan_job(workspace.name, feed, LiveCatalog(self._session), prior)
 
-        if job.inherit.startswith("target"):
+        if job.inherits_from == "target":
             types = {column.name: column.type for column in saved_target(job, prior)}
             self._create(table, self._guessed(test.existing) | types, test.existing)
         elif test.existing:

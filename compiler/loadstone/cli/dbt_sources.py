@@ -8,7 +8,7 @@ import yaml
 from loadstone.authoring.dbt_sources import describe_sources
 from loadstone.cli import terminal
 from loadstone.cli.options import FILE, Shared, shared_options
-from loadstone.cli.outputs import check_outputs, write_page
+from loadstone.cli.overwrite_guard import check_outputs, write_page
 from loadstone.core.errors import StartError
 from loadstone.planning.offline import compile_jobs
 from loadstone.project.destinations import first_bytes

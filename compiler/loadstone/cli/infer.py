@@ -12,7 +12,7 @@ import click
 
 from loadstone.cli import terminal
 from loadstone.cli.options import Shared, shared_options, state_option
-from loadstone.cli.outputs import check_outputs
+from loadstone.cli.overwrite_guard import check_outputs
 from loadstone.cli.summary import print_warnings
 from loadstone.core.errors import JobError, plural
 from loadstone.core.names import Step, spell_path

@@ -33,7 +33,7 @@ def command(shared: Shared, folder: Path) -> None:
         raise StartError(f"{existing} exists, so this is a project already\n  fix: name another folder")
     name, texts = _project_name(folder), project_texts(folder, _EXAMPLE)
     if nearest_project(folder.resolve()):
-        from loadstone.cli.outputs import check_outputs
+        from loadstone.cli.overwrite_guard import check_outputs
 
         new = [folder / path for path in texts if not os.path.lexists(folder / path)]
         check_outputs(shared, "init", new)

@@ -11,10 +11,10 @@ import click
 from loadstone.cli import terminal
 from loadstone.cli.flags import SOURCE_KEYS, naming_flags
 from loadstone.cli.options import Shared, connection_option, profiles_dir_option, shared_options
-from loadstone.cli.outputs import check_outputs
+from loadstone.cli.overwrite_guard import check_outputs
 from loadstone.cli.progress import showing_progress
-from loadstone.cli.reading import job_from_flags, with_source_options
 from loadstone.cli.run import force_option, full_refresh_option
+from loadstone.cli.source_flags import job_from_flags, with_source_options
 from loadstone.cli.summary import conclude
 from loadstone.core.addresses import SCHEMES, address_of
 from loadstone.core.errors import Diagnostic, JobError, Place, ProjectError, StartError, listing

@@ -5,7 +5,7 @@ import click
 from loadstone.cli import terminal
 from loadstone.cli.options import Shared, shared_options
 from loadstone.model.job import Job
-from loadstone.runner.artifacts import describe_job
+from loadstone.project.manifest import describe_job
 
 
 @click.command("ls")

@@ -16,8 +16,8 @@ from loadstone.authoring.new_job import Draft, SheetMarkError, glob_of
 from loadstone.cli import terminal
 from loadstone.cli.init import JOB_SCHEMA, create, project_texts
 from loadstone.cli.options import Shared, connection_option, shared_options
-from loadstone.cli.outputs import check_outputs
-from loadstone.cli.reading import job_from_flags, with_source_options
+from loadstone.cli.overwrite_guard import check_outputs
+from loadstone.cli.source_flags import job_from_flags, with_source_options
 from loadstone.cli.terminal import one_line
 from loadstone.core.advice import as_yaml
 from loadstone.core.errors import JobError, StartError, listing, plural

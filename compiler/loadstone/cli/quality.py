@@ -13,8 +13,8 @@ import click
 from loadstone.cli import terminal
 from loadstone.cli.flags import naming_flags
 from loadstone.cli.options import FILE, Shared, connection_option, shared_options
-from loadstone.cli.outputs import check_page, write_page
-from loadstone.cli.reading import job_from_flags, with_source_options
+from loadstone.cli.overwrite_guard import check_page, write_page
+from loadstone.cli.source_flags import job_from_flags, with_source_options
 from loadstone.cli.terminal import Cell, Coloured, one_line
 from loadstone.core.errors import LoadstoneError, listing, plural
 from loadstone.engines.registry import local_output

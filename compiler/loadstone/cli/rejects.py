@@ -9,7 +9,7 @@ import click
 
 from loadstone.cli import terminal
 from loadstone.cli.options import FILE, Shared, find_job, shared_options
-from loadstone.cli.outputs import check_outputs
+from loadstone.cli.overwrite_guard import check_outputs
 from loadstone.cli.summary import print_reasons
 from loadstone.cli.terminal import one_line
 from loadstone.core.errors import JobError, StartError, plural
@@ -19,9 +19,10 @@ from loadstone.model.results import Reason
 from loadstone.plan.model import RESOLVED_BY
 from loadstone.planning.read_only import read_only_session
 from loadstone.project.loader import Workspace
-from loadstone.runner.export import LONGEST_CELL, SUFFIXES, export_rejects
+from loadstone.runner.export import SUFFIXES, export_rejects
 from loadstone.runner.reasons import past_reasons
 from loadstone.schema.targets import ExistingTable
+from loadstone.sources.mended import LONGEST_CELL
 from loadstone.sql.rejects import count_closed, count_errors
 from loadstone.state.history import PastRun, read_history
 

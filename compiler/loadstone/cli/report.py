@@ -7,7 +7,7 @@ import click
 
 from loadstone.cli import terminal
 from loadstone.cli.options import FILE, Shared, shared_options
-from loadstone.cli.outputs import check_page, write_page
+from loadstone.cli.overwrite_guard import check_page, write_page
 from loadstone.core.errors import listing
 from loadstone.report.overview import gather
 from loadstone.report.pages import project_page

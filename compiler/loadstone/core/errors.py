@@ -1,10 +1,11 @@
 """Diagnostics, and the errors that decide a command's exit code."""
 
 import errno
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from difflib import get_close_matches
+from typing import NamedTuple
 
 from loadstone.core.secrets import mask
 
@@ -36,6 +37,35 @@ class Diagnostic:
         if self.fix:
             lines.append(f"  fix: {self.fix}")
         return "\n".join(lines)
+
+
+KeyPath = tuple[str | int, ...]
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a job was written, so that a later mistake can point at its line."""
+
+    file: str
+    locate: Callable[[KeyPath], Place] | None = None
+
+    def place(self, keys: KeyPath) -> Place:
+        return self.locate(keys) if self.locate else Place(self.file)
+
+
+class Mistake(NamedTuple):
+    """Something wrong at a key of a file, before its line is known."""
+
+    path: KeyPath
+    message: str
+    fix: str = ""
+
+    def at(self, origin: Origin) -> Diagnostic:
+        return Diagnostic(self.message, origin.place(self.path), self.fix)
+
+
+def spell_key(path: KeyPath) -> str:
+    return "`" + ".".join(key for key in path if isinstance(key, str)) + "`"
 
 
 class LoadstoneError(Exception):

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from importlib import import_module
 from itertools import islice
 from pathlib import Path
+from pkgutil import resolve_name
 from types import ModuleType
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, TypeVar
 
@@ -79,14 +80,16 @@ class Engine(ABC):
     """Using one imports no driver, until it connects."""
 
     profile: ClassVar[type[Profile]]
+    connection: ClassVar[str]  # its class, by name
     dialect: ClassVar[Dialect]
     default_file: ClassVar[str | None] = None  # where a database is a local file, which `path` names
     database_keys: ClassVar[tuple[str, ...]] = ("database",)  # in a profile
     reads_files_as_tables: ClassVar[bool] = False  # as in SELECT * FROM orders.csv
 
-    @abstractmethod
     def connect(self, options: ConnectionOptions) -> "Connection":
         """Raises StartError."""
+        kind: type[Connection] = resolve_name(self.connection)
+        return kind(options, self.dialect_for(options.output), self.profile.read(options.output.settings()))
 
     def dialect_for(self, output: Output) -> Dialect:
         return self.dialect

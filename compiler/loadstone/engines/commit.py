@@ -11,8 +11,8 @@ from loadstone.core.names import TableName
 from loadstone.engines.session import Session
 from loadstone.model.job import Job
 from loadstone.model.results import FileResult
-from loadstone.sql.deliveries import Lot, listed, listed_rejects
 from loadstone.sql.ledger import LEDGER_FORMAT, SCHEMA, ledger_table
+from loadstone.sql.lots import Lot, listed, listed_rejects
 from loadstone.sql.script import Script
 from loadstone.sql.statement import BEGIN, COMMIT, Statement, Value
 from loadstone.sql.steps import Phase, Role, Step

@@ -15,9 +15,9 @@ from loadstone.core.errors import JobError, OutOfMemoryError, WarehouseError
 from loadstone.core.stopping import on_break
 from loadstone.engines.base import Connection, ConnectionOptions
 from loadstone.engines.duckdb.batching import Batcher, OpenFiles
-from loadstone.engines.duckdb.cells import BINS, CellSql, TypedColumn, type_counts_query
 from loadstone.engines.duckdb.engine import DuckDbEngine
 from loadstone.engines.duckdb.landing import DuckDbLanding, TextLanding
+from loadstone.engines.duckdb.quality_sql import BINS, CellSql, TypedColumn, type_counts_query
 from loadstone.engines.duckdb.scans import Batch
 from loadstone.engines.session import Session
 from loadstone.plan.model import Landing
@@ -69,7 +69,7 @@ class LocalFiles:
     def land(self, session: Session, script: Script) -> int:
         """Executes `script.landing`. Gives the number of records."""
         plan, judge = script.plan, script.statements(Phase.JUDGE)
-        if script.dialect.capabilities.scans_local_files:
+        if script.dialect.capabilities.is_local:
             # The script holds the scan of one typical file, which gives way to that of the day's files.
             session.execute_all(script.statements(Role.DEFINE))
             expressions = session.dialect.expressions(plan.job.place(), script.functions)

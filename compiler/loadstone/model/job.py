@@ -1,11 +1,10 @@
 """The job model: what a job file says once Jinja is rendered and defaults are filled in."""
 
 import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 from datetime import timedelta
 from functools import cache
-from typing import Annotated, Any, Literal, NamedTuple, get_args
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import (
     AfterValidator,
@@ -19,7 +18,7 @@ from pydantic import (
 
 from loadstone.core.addresses import is_plain
 from loadstone.core.advice import FLAGS
-from loadstone.core.errors import Diagnostic, Place, plural
+from loadstone.core.errors import KeyPath, Mistake, Origin, Place, plural
 from loadstone.core.names import TableName
 from loadstone.core.secrets import MASK, is_url, mask_urls, remember_secret
 from loadstone.model.fields import (
@@ -63,9 +62,9 @@ Action = Literal[
     "fail",
 ]
 
+OnMisfit = Literal["reject", "null", "fail"]
 ROW_ACTIONS = ("keep", "skip", "fail")
 
-KeyPath = tuple[str | int, ...]
 
 _SqlKey = Literal[DialectName, "default"]
 _SQL_BY_DIALECT = TypeAdapter(
@@ -332,6 +331,10 @@ class Flatten(Model):
     )
     keep: Flag = option(True, "Whether the variant column itself is written too.")
 
+    @property
+    def on_misfit(self) -> OnMisfit:
+        return "reject" if self.cast == "reject" else "null" if self.cast == "try" else "fail"
+
 
 class Target(Model):
     short_for = "table"
@@ -375,11 +378,7 @@ class Target(Model):
     @property
     def change_log(self) -> TableName | None:
         """The table that remembers what a late row must be held against, where the target cannot."""
-        if self.write_mode.keeps_versions:
-            is_kept = bool(self.order_by)
-        else:
-            is_kept = self.delete_when is not None and bool(self.order_by or self.provenance)
-        return self.table.with_suffix("__changes") if is_kept else None
+        return self.table.with_suffix("__changes") if self.write_mode.keeps_change_log(self) else None
 
 
 def split_order(entry: str) -> tuple[str, bool]:
@@ -434,32 +433,6 @@ class JobSettings(Model):
     tests: ByName[JobTest] = option({}, "Examples of rows and their outcome, by name, for `loadstone test`.")
 
 
-@dataclass(frozen=True)
-class Origin:
-    """Where a job was written, so that a later mistake can point at its line."""
-
-    file: str
-    locate: Callable[[KeyPath], Place] | None = None
-
-    def place(self, keys: KeyPath) -> Place:
-        return self.locate(keys) if self.locate else Place(self.file)
-
-
-class Mistake(NamedTuple):
-    """Something wrong at a key of a file, before its line is known."""
-
-    path: KeyPath
-    message: str
-    fix: str = ""
-
-    def at(self, origin: Origin) -> Diagnostic:
-        return Diagnostic(self.message, origin.place(self.path), self.fix)
-
-
-def spell_key(path: KeyPath) -> str:
-    return "`" + ".".join(key for key in path if isinstance(key, str)) + "`"
-
-
 KEY_WITHOUT_ELEMENT = Mistake(
     ("target", 0, "key"),
     "each record gives several rows, and this key would keep only one of them",
@@ -486,6 +459,15 @@ class Job(JobSettings):
     def target(self) -> Target:
         """The first target. All targets share its mode and key."""
         return self.targets[0]
+
+    @property
+    def inherits_from(self) -> str:
+        """`source`, `target` or `none`."""
+        return self.inherit.removesuffix("_unchecked")
+
+    @property
+    def inherits_unchecked(self) -> bool:
+        return self.inherit != self.inherits_from
 
     @property
     def all_rules(self) -> list[tuple[KeyPath, Rule]]:

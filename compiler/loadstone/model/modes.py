@@ -33,6 +33,9 @@ class WriteMode:
         """The variant of this mode that the target's settings choose."""
         return self
 
+    def keeps_change_log(self, target: "Target") -> bool:
+        return target.delete_when is not None and bool(target.order_by or target.provenance)
+
     def for_refresh(self) -> "WriteMode":
         """How all of a source is written to a table that starts afresh."""
         return self if self.follows_changes else Overwrite()
@@ -116,6 +119,9 @@ class History(WriteMode):
     updates_rows = True
     follows_changes = True
     keeps_versions = True
+
+    def keeps_change_log(self, target: "Target") -> bool:
+        return bool(target.order_by)
 
     def for_target(self, target: "Target") -> WriteMode:
         return HistoryAndDelete() if target.on_missing == "delete" else self

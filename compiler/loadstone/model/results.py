@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,7 +12,6 @@ from loadstone.core.secrets import mask_all
 RESULTS_FORMAT = 1
 RESULTS_FILE = "run_results.json"
 
-COUNTS = ("read", "loaded", "rejected", "filtered", "superseded", "withheld", "nulled", "flagged")
 Status = Literal["success", "warning", "failed", "skipped", "up_to_date"]
 _UNFINISHED = ("failed", "skipped")
 
@@ -30,6 +29,9 @@ class Counts:
 
     def counts(self) -> dict[str, int]:
         return {name: getattr(self, name) for name in COUNTS}
+
+
+COUNTS = tuple(each.name for each in fields(Counts))
 
 
 @dataclass

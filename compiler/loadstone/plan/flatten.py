@@ -27,7 +27,6 @@ from loadstone.schema.model import EffectiveColumn, Field, Schema
 
 _SCALARS = (JsonKind.NUMBER, JsonKind.TEXT, JsonKind.BOOLEAN)
 _CONTAINERS = (JsonKind.OBJECT, JsonKind.ARRAY)
-_EFFECTS: dict[str, Effect] = {"reject": "reject", "try": "null", "strict": "fail"}
 _NOUNS = {
     JsonKind.NUMBER: "a number",
     JsonKind.TEXT: "a string",
@@ -50,7 +49,7 @@ class FlattenPlanner:
         self._leaves: dict[SourcePath, dict[str, str]] = defaultdict(dict)
         self._positions = {path: pipeline.column(f"{_label(path)}__position") for path in schema.explodes}
         self._derived: dict[str, Operation] = {}
-        self._effect = _EFFECTS[pipeline.job.flatten.cast] if pipeline.job.flatten else "reject"
+        self._effect: Effect = pipeline.job.flatten.on_misfit if pipeline.job.flatten else "reject"
         self.kept: dict[str, Slot] = {}  # for the variant columns that hold an opened document whole
 
     def plan(self, source: Callable[[str], Slot]) -> list[Slot]:

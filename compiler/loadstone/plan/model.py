@@ -192,6 +192,11 @@ class Verdict:
     warnings: tuple[str, ...]  # and of those that only flag it
     flags: tuple[str, ...]  # those of FILTERED, NULLED and FATAL that the steps add
 
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """Those of a judged row that tell its verdict."""
+        return (ERRORS, *self.flags, *([REJECTED] if self.warnings and self.failures else []))
+
 
 @dataclass(frozen=True)
 class PlannedColumn:

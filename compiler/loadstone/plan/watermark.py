@@ -8,13 +8,14 @@ from sqlglot.errors import SqlglotError
 from loadstone.core.errors import suggest
 from loadstone.core.names import normalize
 from loadstone.model.job import Job
+from loadstone.plan.misfits import drops_marks
 from loadstone.plan.model import Watermark
 from loadstone.plan.operations import (
     Convert,
     PlainNumber,
 )
 from loadstone.plan.pipeline import Pipeline, parsed
-from loadstone.plan.values import ValuePlanner, drops_marks
+from loadstone.plan.values import ValuePlanner
 from loadstone.schema.fields import find_source_column
 from loadstone.schema.matching import find_name
 from loadstone.schema.model import Schema

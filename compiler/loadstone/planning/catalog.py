@@ -86,7 +86,7 @@ class DryRunCatalog(LiveCatalog):
                 try:
                     return super().source(job, prior)
                 except WarehouseError:
-                    if self.dialect.capabilities.scans_local_files:
+                    if self.dialect.capabilities.is_local:
                         raise error from None
                     raise
         if not all(columns for _, columns in described):
@@ -138,7 +138,7 @@ def _described_locally(
         described = engine.describe_query(
             finish(local.transpiler.query(job.source.query or "", job.sql_dialect))
         )
-        is_own = dialect.capabilities.scans_local_files
+        is_own = dialect.capabilities.is_local
         return described if is_own else [column.on_any_engine() for column in described]
 
 

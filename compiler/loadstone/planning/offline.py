@@ -39,7 +39,7 @@ class OfflinePlanner(ExitStack):
         self._workspace = workspace
         self._dialect: Dialect = dialect_of(workspace.output)
         self._find_local = local
-        self._is_own = self._dialect.capabilities.scans_local_files
+        self._is_own = self._dialect.capabilities.is_local
         self._scripts: dict[str, Script] = {}
         self._planning: set[str] = set()
         self._writers = {
@@ -146,7 +146,7 @@ class _OfflineCatalog(Catalog):
 
     def describe(self, table: TableName) -> Sequence[TableColumn] | None:
         job, columns = self.job, self.session.connection.describe(table) if self.session else None
-        if columns or table != job.target.table or not job.inherit.startswith("target"):
+        if columns or table != job.target.table or job.inherits_from != "target":
             return columns
         if self.prior.saved:
             return saved_target(job, self.prior)
@@ -204,4 +204,4 @@ def _local_output(project_options: ProjectOptions, workspace: Workspace) -> Outp
 
 
 def _is_local(output: Output) -> bool:
-    return get_dialect(output.type).capabilities.scans_local_files
+    return get_dialect(output.type).capabilities.is_local

@@ -265,7 +265,7 @@ class _Resolver:
         gone = [
             name for name, column in saved.items() if not column.skip and not _is_everywhere(source.get(name))
         ]
-        if gone and not self._job.inherit.startswith("target"):
+        if gone and self._job.inherits_from != "target":
             found.append(f"the source lacks the columns {listing(gone)}")
         return (*found, *offer.differences)
 
@@ -276,7 +276,7 @@ class _Resolver:
             if column.lacked_by and (self._job.inherit != "none" or self._is_read(column, columns)):
                 lacked.setdefault(column.lacked_by, []).append(column.name)
         absent = [column.name for column in columns if column.is_absent]
-        if self._job.inherit.startswith("source"):
+        if self._job.inherits_from == "source":
             absent += [c.name for c in self._prior.remembered if is_whole_column(c) and c.name not in source]
         everyone = self._source.names or ("the source",)
         for parts, names in (*lacked.items(), (everyone, list(dict.fromkeys(absent)))):

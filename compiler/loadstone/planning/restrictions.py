@@ -35,7 +35,7 @@ def _differences(job: Job, schema: Schema, layout: TargetLayout, prior: PriorSch
     new = [name for name in dict.fromkeys(offered) if name not in accounted]
     if new and (remembered or job.inherit != "none"):
         yield f"the source has new columns: {listing(new)}"
-    if job.inherit.startswith("source"):
+    if job.inherits_from == "source":
         expected = [
             name for name, column in remembered.items() if is_whole_column(column) and not column.skip
         ]

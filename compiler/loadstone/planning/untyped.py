@@ -59,7 +59,7 @@ def check_no_late_values(session: Session, plan: Plan) -> None:
         column.name: column.field.path for column in plan.schema.columns if column.is_untyped and column.field
     }
     if paths:
-        judged = session.dialect.landing(plan, session.dialect.expressions(plan.job.place())).judged
+        judged = session.dialect.sql_of(plan).landing.judged
         is_kept = binary(session.dialect.sql.column(FILTERED), "=", number(0))
         if late := _filled(session, judged, [*paths], is_kept if FILTERED in plan.verdict.flags else None):
             raise LateValuesError({name: paths[name] for name in late})
@@ -77,8 +77,8 @@ def without_idle_retyping(session: Session, plan: Plan, failed_files: Collection
     """Once the rows are judged. A column stays untyped if no row that is to be written has a value in it."""
     if not (names := [column.name for column in _newly_guessed(plan.schema)]):
         return plan
-    dialect, expressions = session.dialect, session.dialect.expressions(plan.job.place())
-    tests = [dialect.judge(plan, expressions, dialect.row_steps).is_accepted()]
+    dialect, own = session.dialect, session.dialect.sql_of(plan)
+    tests = [own.judge.is_accepted()]
     if failed_files:
         tests.append(
             dialect.sql.phrase(
@@ -86,9 +86,7 @@ def without_idle_retyping(session: Session, plan: Plan, failed_files: Collection
             )
         )
     is_written = all_of(*tests) if any(test is not None for test in tests) else None
-    idle = set(names).difference(
-        _filled(session, dialect.landing(plan, expressions).judged, names, is_written)
-    )
+    idle = set(names).difference(_filled(session, own.landing.judged, names, is_written))
     if not idle:
         return plan
     inherited = []

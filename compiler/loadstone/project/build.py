@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from loadstone.core.errors import ProjectError, in_file_order
-from loadstone.model.job import DEFAULT_GRAMMAR, Job, JobSettings, KeyPath, Mistake, Origin
+from loadstone.core.errors import KeyPath, Mistake, Origin, ProjectError, in_file_order
+from loadstone.model.job import DEFAULT_GRAMMAR, Job, JobSettings
 from loadstone.model.output import Output
 from loadstone.project.checks.deliveries import delivery_mistakes, provenance_mistakes
 from loadstone.project.checks.keys import (
     column_mistakes,
+    example_mistakes,
     flatten_mistakes,
     inherit_mistakes,
     rerun_mistakes,
@@ -65,6 +66,7 @@ def _conflicts(job: Job, broken: Sequence[KeyPath]) -> Iterator[Mistake]:
         yield from provenance_mistakes(job)
     if is_sound("columns") and not has_stray_key:
         yield from inherit_mistakes(job)
+    yield from example_mistakes(job)
     yield from column_mistakes(job)
     yield from flatten_mistakes(job)
     for mistake in rule_mistakes(job):

@@ -6,9 +6,10 @@ from typing import Any
 from sqlglot import Dialect
 
 from loadstone.core.datatypes import TEXT, JsonKind, parse_type
+from loadstone.core.errors import Origin
 from loadstone.core.names import parse_path, spell_path
 from loadstone.model.fields import Model, keys_of
-from loadstone.model.job import DEFAULT_GRAMMAR, Job, Origin, SourceConfig
+from loadstone.model.job import DEFAULT_GRAMMAR, Job, SourceConfig
 from loadstone.model.output import Output
 from loadstone.model.saved import UNKNOWN, SavedColumn
 from loadstone.project.build import build_job

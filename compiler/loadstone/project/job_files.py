@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from loadstone.core.errors import Diagnostic, Place, ProjectError, collecting
+from loadstone.core.errors import Diagnostic, Mistake, Origin, Place, ProjectError, collecting
 from loadstone.core.globbing import project_files
 from loadstone.model.fields import BROKEN
-from loadstone.model.job import ForEach, Mistake, Origin
+from loadstone.model.job import ForEach
 from loadstone.project.checks.nulls import respell_nulls
 from loadstone.project.defaults import with_defaults
 from loadstone.project.parsing.templating import Renderer
@@ -31,7 +31,7 @@ JOB_SUFFIXES = (*SUFFIXES, ".json")
 
 
 @dataclass(frozen=True)
-class Draft:
+class RawJob:
     """A job before rendering. Its data is BROKEN where the file could not be read."""
 
     name: str
@@ -52,14 +52,14 @@ class JobFileReader:
     project: ProjectFile
     renderer: Renderer
     diagnostics: list[Diagnostic]
-    drafts: dict[str, Draft] = field(default_factory=dict)
+    drafts: dict[str, RawJob] = field(default_factory=dict)
 
-    def read_all(self) -> dict[str, Draft]:
+    def read_all(self) -> dict[str, RawJob]:
         # Names that differ only in case would share a compiled file on many systems.
         homes: dict[str, str] = {}
         for path in project_files(self.root, "jobs", JOB_SUFFIXES, self.diagnostics):
             name = shown_path(path, self.root)
-            found = [Draft(path.stem, FileText(name))]
+            found = [RawJob(path.stem, FileText(name))]
             with collecting(self.diagnostics):
                 found = (
                     self._read_action(path, name)
@@ -76,13 +76,13 @@ class JobFileReader:
                 self.drafts.setdefault(draft.name, draft)
         return self.drafts
 
-    def _read_action(self, path: Path, name: str) -> list[Draft]:
+    def _read_action(self, path: Path, name: str) -> list[RawJob]:
         from loadstone.project.ovhcloud.action import lower_action
 
         action = lower_action(read_text(path, name), name, self.project.sources)
-        return [Draft(path.stem, FileText(name), action.data, action=action)] if action else []
+        return [RawJob(path.stem, FileText(name), action.data, action=action)] if action else []
 
-    def _read_job(self, path: Path, name: str) -> list[Draft]:
+    def _read_job(self, path: Path, name: str) -> list[RawJob]:
         document = parse_yaml(read_text(path, name), name, self.diagnostics)
         data = document.data
         if not isinstance(data, Map):
@@ -91,12 +91,12 @@ class JobFileReader:
             raise ProjectError([] if data is BROKEN else [Diagnostic(message, document.file.place(1), fix)])
         respell_nulls(data, self.diagnostics)
         if "for_each" not in data:
-            return [Draft(path.stem, document.file, with_defaults(data, self.project.defaults))]
+            return [RawJob(path.stem, document.file, with_defaults(data, self.project.defaults))]
         tables = self._tables(data, document.origin)
         del data["for_each"]
         merged = {each: with_defaults(data, self.project.defaults, has_key=each) for each in (False, True)}
         return [
-            Draft(f"{path.stem}.{table[0]}", document.file, merged[bool(table[1].key)], path.stem, table)
+            RawJob(f"{path.stem}.{table[0]}", document.file, merged[bool(table[1].key)], path.stem, table)
             for table in tables.items()
         ]
 

@@ -10,16 +10,26 @@ from typing import TYPE_CHECKING, Any
 from sqlglot import Dialect, exp
 from sqlglot.dialects.dialect import NormalizationStrategy
 
-from loadstone.core.errors import Diagnostic, Place, ProjectError, collecting, listing, suggest
+from loadstone.core.errors import (
+    Diagnostic,
+    KeyPath,
+    Mistake,
+    Origin,
+    Place,
+    ProjectError,
+    collecting,
+    listing,
+    suggest,
+)
 from loadstone.core.names import Exact, TableName
 from loadstone.model.fields import BROKEN, as_list
-from loadstone.model.job import DEFAULT_GRAMMAR, Job, KeyPath, Mistake, Origin
+from loadstone.model.job import DEFAULT_GRAMMAR, Job
 from loadstone.model.output import Output
 from loadstone.model.user_sql import GRAMMARS
 from loadstone.project.build import build_job
 from loadstone.project.checks.nulls import empty_scope_mistakes
 from loadstone.project.defaults import defaults_for_action, with_defaults
-from loadstone.project.job_files import Draft
+from loadstone.project.job_files import RawJob
 from loadstone.project.parsing.limits import RenderError
 from loadstone.project.parsing.templating import Input, Renderer, has_jinja
 from loadstone.project.parsing.yaml_file import Mark, find_mark, origin_of
@@ -99,7 +109,7 @@ class JobRenderer:
         self.jinja = Renderer(project.variables)
         self.jinja.names.update(ref=self._ref, target=TargetNames(output))
         self.jinja.filters["literal"] = lambda value: sql_literal(value, self._grammar())
-        self.drafts: Mapping[str, Draft] = {}
+        self.drafts: Mapping[str, RawJob] = {}
         self.families: dict[str, list[str]] = {}
         # For each job, its parents and the key that names each.
         self.links: dict[str, dict[str, KeyPath]] = {}
@@ -108,7 +118,7 @@ class JobRenderer:
         self._open: list[str] = []
         self._first_targets: dict[str, TableName | None] = {}
 
-    def render_all(self, drafts: Mapping[str, Draft]) -> dict[str, Job]:
+    def render_all(self, drafts: Mapping[str, RawJob]) -> dict[str, Job]:
         self.drafts = drafts
         self.links = {name: {} for name in drafts}
         for draft in drafts.values():
@@ -122,7 +132,7 @@ class JobRenderer:
                     jobs[name] = self._job_of(draft)
         return jobs
 
-    def _job_of(self, draft: Draft) -> Job:
+    def _job_of(self, draft: RawJob) -> Job:
         if draft.action:
             return self._job_of_action(draft, draft.action)
         is_plain = not has_jinja(draft.file.text) and not self._defaults_have_jinja
@@ -138,7 +148,7 @@ class JobRenderer:
             data = job_for_table(data, draft.table[1])
         return build_job(draft.name, data, origin, output=self.output, sql_dialect=self.project.grammar)
 
-    def _job_of_action(self, draft: Draft, action: "LoweredAction") -> Job:
+    def _job_of_action(self, draft: RawJob, action: "LoweredAction") -> Job:
         """An action holds no Jinja, and keeps its own mode and rows whatever the defaults say."""
         defaults, passed_over = defaults_for_action(self.project.defaults)
         if (defaults := self._render(draft, defaults, ())) is BROKEN:
@@ -173,7 +183,7 @@ class JobRenderer:
         }
         return job.model_copy(update={"file_options": options})
 
-    def _render(self, draft: Draft, value: Any, path: KeyPath) -> Any:
+    def _render(self, draft: RawJob, value: Any, path: KeyPath) -> Any:
         names = self.jinja.names
         outer_table = names.pop("table", None)
         if draft.table:
@@ -187,7 +197,7 @@ class JobRenderer:
             names["table"] = outer_table
         return rendered
 
-    def _with_parents(self, draft: Draft, data: dict[str, Any], origin: Origin) -> dict[str, Any]:
+    def _with_parents(self, draft: RawJob, data: dict[str, Any], origin: Origin) -> dict[str, Any]:
         names = as_list(data.get("depends_on") or None)
         if any(name is BROKEN or isinstance(name, dict | list) for name in names):
             return data

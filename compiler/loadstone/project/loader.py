@@ -6,13 +6,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from loadstone.core.errors import Diagnostic, ProjectError, collecting, in_file_order
+from loadstone.core.errors import Diagnostic, Mistake, ProjectError, collecting, in_file_order
 from loadstone.model.graph import Graph, Node
-from loadstone.model.job import Job, Mistake
+from loadstone.model.job import Job
 from loadstone.model.output import Output
 from loadstone.model.saved import SavedColumn
 from loadstone.project.checks.keys import element_key_mistakes, tables_in_both_roles
-from loadstone.project.job_files import Draft, JobFileReader
+from loadstone.project.job_files import JobFileReader, RawJob
 from loadstone.project.job_renderer import JobRenderer
 from loadstone.project.parsing.templating import Input
 from loadstone.project.profiles import OutputChoice, choose_connection, choose_output
@@ -94,7 +94,7 @@ def load_project(
     )
 
 
-def _with_previous_names(job: Job, draft: Draft, projects: tuple[str, ...]) -> Job:
+def _with_previous_names(job: Job, draft: RawJob, projects: tuple[str, ...]) -> Job:
     """Under `for_each`, each table's job had the family's previous name."""
     table = job.name.removeprefix(draft.family) if draft.family else ""
     names = tuple(name + table for name in job.previous_names)

@@ -10,11 +10,11 @@ from typing import Any, get_args
 
 from loadstone.core.addresses import SCHEMES
 from loadstone.core.advice import FLAGS
-from loadstone.core.errors import Diagnostic, ProjectError, suggest
+from loadstone.core.errors import Diagnostic, KeyPath, Mistake, ProjectError, suggest
 from loadstone.core.secrets import is_secret_setting, remember_secret, remember_secrets_in
 from loadstone.engines.registry import ALIASES, DEFAULT_ENGINE, ENGINES, get_engine
 from loadstone.model.fields import BROKEN
-from loadstone.model.job import KeyPath, Mistake, TableFormat
+from loadstone.model.job import TableFormat
 from loadstone.model.output import IN_MEMORY, Output
 from loadstone.project.parsing.templating import Renderer
 from loadstone.project.parsing.variables import typed

@@ -8,9 +8,9 @@ from typing import Any
 from pydantic import Field
 from sqlglot import Dialects
 
-from loadstone.core.errors import Diagnostic, ProjectError, suggest
+from loadstone.core.errors import Diagnostic, Mistake, ProjectError, suggest
 from loadstone.model.fields import ByName, Many, Model, Text, keys_of
-from loadstone.model.job import DEFAULT_GRAMMAR, JobSettings, Mistake
+from loadstone.model.job import DEFAULT_GRAMMAR, JobSettings
 from loadstone.model.user_sql import GRAMMARS
 from loadstone.project.checks.nulls import respell_nulls
 from loadstone.project.parsing.templating import Renderer

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from loadstone.core.errors import Diagnostic, StartError, WarehouseError
+from loadstone.core.errors import Diagnostic, KeyPath, StartError, WarehouseError
 from loadstone.core.names import Exact, TableName
 from loadstone.core.secrets import is_url, mask_urls
 from loadstone.engines.base import ConnectionOptions
 from loadstone.engines.registry import get_engine, open_connection
-from loadstone.model.job import Job, KeyPath
+from loadstone.model.job import Job
 from loadstone.model.output import Output
 from loadstone.readers.formats import data_search, is_data_file
 

@@ -1,6 +1,5 @@
 """Opens files as a job would, and lands them in the local engine a bounded batch at a time."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -11,7 +10,6 @@ from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 from loadstone.core.errors import JobError, ReadError, StartError, WarehouseError, listing
-from loadstone.core.names import normalize
 from loadstone.engines.base import Connection
 from loadstone.engines.local import CellSql, LocalFiles, local_engine
 from loadstone.engines.session import Session
@@ -22,13 +20,12 @@ from loadstone.readers.formats import Member, members_of, unreadable
 from loadstone.readers.streams import size_of
 from loadstone.schema.matching import HeaderMatcher
 from loadstone.schema.model import SourceColumn
-from loadstone.sources.files import FileSource
+from loadstone.sources.files import FileSource, last_position
 from loadstone.sql.statement import Statement
 from loadstone.storage.files import Storage
 
 _BYTES_A_BATCH = 16 << 20
 _FILES_A_BATCH = 200
-_BY_POSITION = re.compile(r"column_(\d{1,9})")
 
 Row = dict[str, Any]
 Result = TypeVar("Result")
@@ -81,9 +78,9 @@ class Intake:
     def _open(self, name: str, member: Member, listed: Sequence[str]) -> OpenFile:
         listed = () if self.job.source.header else listed
         # As in a job, a name such as column_3 picks a field by its position.
-        numbers = [int(match[1]) for each in listed if (match := _BY_POSITION.fullmatch(normalize(each)))]
-        reader = member.open(() if numbers else listed)
-        reader.expected = ExpectedColumns(listed=max(numbers, default=len(listed)))
+        last = last_position(listed)
+        reader = member.open(() if last else listed)
+        reader.expected = ExpectedColumns(listed=last or len(listed))
         head, matcher = reader.head, HeaderMatcher(())
         own = dict(zip(matcher.match([column.name for column in head.columns]), head.columns, strict=True))
         columns = {
@@ -94,7 +91,7 @@ class Intake:
 
 
 @dataclass(frozen=True)
-class Landed:
+class LandedBatch:
     """A batch that is ready for queries. Files are known by their number in it."""
 
     session: Session
@@ -109,7 +106,7 @@ class Landed:
         return {row[key]: row for row in self.session.read(statement).rows}
 
 
-Examiner = Callable[[Landed], dict[int, Result]]
+Examiner = Callable[[LandedBatch], dict[int, Result]]
 
 
 def examine(
@@ -167,7 +164,7 @@ def _examine_batch(
             local = LocalFiles(sql.landing.columns, source, Path(folder))
             interruptibly(session, partial(local.scan, session, sql.landing))
         readable = {number: file for number, file in enumerate(files) if file.name not in source.failures}
-        found = interruptibly(session, partial(examiner, Landed(session, sql, readable, width)))
+        found = interruptibly(session, partial(examiner, LandedBatch(session, sql, readable, width)))
     except WarehouseError as error:
         if len(files) == 1:
             return [(files[0].name, error)]

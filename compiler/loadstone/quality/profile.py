@@ -9,7 +9,7 @@ from loadstone.core.datatypes import TEXT, VARIANT, DataType, JsonKind, Kind
 from loadstone.core.errors import JobError, StartError, listing
 from loadstone.core.names import natural_order
 from loadstone.engines.local import BINS, TypedColumn
-from loadstone.quality.batches import Intake, Landed, Row, examine
+from loadstone.quality.batches import Intake, LandedBatch, Row, examine
 from loadstone.schema.guess import TypeCounts, guess_type
 from loadstone.schema.model import SourceColumn
 
@@ -91,7 +91,7 @@ class Profiling:
         return sorted(results, key=lambda result: natural_order(result.file))
 
 
-def _profile(batch: Landed) -> dict[int, FileProfile]:
+def _profile(batch: LandedBatch) -> dict[int, FileProfile]:
     records = batch.read(batch.sql.records(), "file")
     batch.session.execute(batch.sql.count_values())
     measures = batch.read(batch.sql.measures(), "id")

@@ -14,15 +14,15 @@ from loadstone.core.errors import JobError, StartError, closest, listing
 from loadstone.core.names import natural_order, normalize
 from loadstone.engines.local import TypedColumn
 from loadstone.model.job import Column, SourceConfig
-from loadstone.plan.values import misfit, misfit_rule
+from loadstone.plan.misfits import misfit, misfit_rule
 from loadstone.project.metadata import ColumnMetadata, TableMetadata, find_metadata, read_metadata
-from loadstone.quality.batches import Intake, Landed, OpenFile, Row, examine
+from loadstone.quality.batches import Intake, LandedBatch, OpenFile, Row, examine
 from loadstone.quality.findings import FileFindings, Finding, Rule
 from loadstone.readers.formats import extension, is_data_file, stem
 from loadstone.schema.fields import find_source_column
 from loadstone.schema.hints import Expected, reject_hint
 from loadstone.schema.model import EffectiveColumn
-from loadstone.sources.context import FileSample
+from loadstone.sources.context import HintSample
 
 # Past this many pairs, looking for a misspelt name would take longer than validating.
 _MOST_NAMES_COMPARED = 10_000
@@ -131,7 +131,7 @@ def _folded(name: str) -> str:
 
 
 def _judge(
-    batch: Landed, tables: Mapping[str, TableMetadata], options: SourceConfig
+    batch: LandedBatch, tables: Mapping[str, TableMetadata], options: SourceConfig
 ) -> dict[int, FileFindings]:
     """`tables` gives each file's, by the file's name."""
     results: dict[int, FileFindings] = {}
@@ -163,7 +163,7 @@ def _judge(
     for number, keys_of_file in groupby(
         filter(misfits.__contains__, described), lambda key: described[key][0]
     ):
-        sample = FileSample([batch.files[number].data], batch.files[number].columns, options)
+        sample = HintSample([batch.files[number].data], batch.files[number].columns, options)
         results[number].findings += [
             _misfit_finding(*described[key][1:], misfits[key], sample) for key in keys_of_file
         ]
@@ -196,7 +196,7 @@ def _header_findings(file: OpenFile, names: Mapping[str, str | None]) -> Iterato
         yield Finding("unexpected_column", header, message="the metadata does not list this column")
 
 
-def _misfit_finding(column: ColumnMetadata, name: str, row: Row, sample: FileSample) -> Finding:
+def _misfit_finding(column: ColumnMetadata, name: str, row: Row, sample: HintSample) -> Finding:
     effective = EffectiveColumn(column.name, column.type, "job", Column.model_validate({}))
     cause = misfit(effective, (), sample.options, has_marks=sample.columns[name].has_marks)
     rule = misfit_rule(column.type)

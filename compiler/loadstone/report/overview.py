@@ -113,7 +113,7 @@ def gather(workspace: Workspace, names: Sequence[str]) -> Overview:
                     entry.stale = _staleness(workspace, entry.job, session)
     except LoadstoneError as error:
         overview.problem = str(error)
-    is_at_hand = overview.problem is None and get_dialect(output.type).capabilities.scans_local_files
+    is_at_hand = overview.problem is None and get_dialect(output.type).capabilities.is_local
     with OfflinePlanner(workspace, lambda: output if is_at_hand else None) as planner:
         for entry in jobs.values():
             try:

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from loadstone.core.errors import ProjectError, StartError
-from loadstone.runner.artifacts import MANIFEST_FILE, MANIFEST_FORMAT
+from loadstone.project.manifest import MANIFEST_FILE, MANIFEST_FORMAT
 
 _WRITE_IT = "run `loadstone compile` on the version to compare with, and keep its target/manifest.json"
 

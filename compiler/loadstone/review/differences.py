@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import Any, Literal, get_args, get_origin
 
+from loadstone.core.errors import KeyPath
 from loadstone.model.fields import Model, bare_type, keys_of
-from loadstone.model.job import Job, KeyPath
+from loadstone.model.job import Job
 from loadstone.project.definition import SCHEMA_FILE, plain
 
 Kind = Literal["added", "removed", "changed", "reordered", "renamed"]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from loadstone.core.errors import JobError
 from loadstone.engines.session import Session
-from loadstone.plan.model import ERRORS, FILE_NUMBER, LINE, REJECTED, Plan, PlannedColumn
+from loadstone.plan.model import FILE_NUMBER, LINE, Plan, PlannedColumn
 from loadstone.runner.preview import verdict_of
 from loadstone.runner.verdicts import judge_counts
 from loadstone.sources.base import Source
@@ -86,9 +86,8 @@ def judge(session: Session, plan: Plan, source: Source, most_rows: int | None) -
 
 def _read(session: Session, plan: Plan, columns: Sequence[PlannedColumn], files: Sequence[str]) -> list[Row]:
     dialect, verdict = session.dialect, plan.verdict
-    sql, expressions = dialect.sql, dialect.expressions(plan.job.place())
-    judging = dialect.judge(plan, expressions, dialect.row_steps)
-    names = [ERRORS, *verdict.flags, *([REJECTED] if verdict.warnings and verdict.failures else [])]
+    sql, own = dialect.sql, dialect.sql_of(plan)
+    judging, names = own.judge, [*verdict.columns]
     names += [*([FILE_NUMBER, LINE] if plan.source.has_lines else [ROW]), *plan.positions]
     selected, is_accepted = [*map(sql.column, names)], judging.is_accepted()
     for position, column in enumerate(columns):
@@ -96,7 +95,7 @@ def _read(session: Session, plan: Plan, columns: Sequence[PlannedColumn], files:
         if column.text is not None and is_accepted is not None:
             text = case((is_accepted, text), default=call("COALESCE", text, judging.shown(column)))
         selected.append(sql.alias(text, f"c{position}"))
-    query = session.bind(sql.selection(select(selected, dialect.landing(plan, expressions).judged)))
+    query = session.bind(sql.selection(select(selected, own.landing.judged)))
 
     def row_of(cells: Sequence[Any]) -> Row:
         named = dict(zip(names, cells, strict=False))

@@ -80,7 +80,7 @@ class Forecast:
 
     @property
     def _is_local(self) -> bool:
-        return self._session.dialect.capabilities.scans_local_files
+        return self._session.dialect.capabilities.is_local
 
     def _choose(self, feed: Feed, outlook: Outlook, *, has_data: bool) -> None:
         job, continuity = feed.job, Continuity(self._session, self._workspace, feed)

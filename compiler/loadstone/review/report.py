@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from loadstone.core.errors import LoadstoneError, listing
+from loadstone.core.errors import LoadstoneError, listing, shortened
 from loadstone.core.secrets import mask
 from loadstone.engines.session import Session
 from loadstone.planning.catalog import tables_read_by
@@ -132,7 +132,7 @@ def _look(
     new, old = state.workspace, _old_workspace(state)
     before, after = Forecast(session, old), Forecast(session, new)
     below = {name for each in tried for name in entries[each].downstream}
-    above = _above(new, {*tried, *below})
+    above = below.union(tried, *map(new.graph.ancestors, {*tried, *below}))
     for name, job in new.jobs.items():
         is_looked_at = name in tried or name in below
         # A job upstream matters where it is still to make or to change the table that is read.
@@ -151,13 +151,6 @@ def _look(
             and (was.alters, was.failures) != (outlook.alters, outlook.failures)
         ):
             _add_outlook(entries.setdefault(name, _Entry(state.jobs[name], [])), was, outlook)
-
-
-def _above(workspace: Workspace, names: set[str]) -> set[str]:
-    found = set(names)
-    for name in reversed(list(workspace.jobs)):
-        found.update(workspace.graph.parents(name) if name in found else ())
-    return found
 
 
 def _old_workspace(state: State) -> Workspace:
@@ -254,8 +247,7 @@ def _change(change: Change, subject: str) -> dict[str, Any]:
 
 def _rows(rows: RowChanges, hide: Callable[[str], str]) -> dict[str, Any]:
     def shown(text: str) -> str:
-        text = hide(text)  # First, so that no part of a secret is left.
-        return text if len(text) <= _LONGEST_VALUE else f"{text[: _LONGEST_VALUE - 3]}..."
+        return shortened(hide(text), _LONGEST_VALUE)  # Hidden first, so that no part of a secret is left.
 
     examples = [*map(asdict, rows.examples)]
     for example in examples:

@@ -13,11 +13,11 @@ from loadstone.model.job import Job
 from loadstone.model.saved import SavedColumn
 from loadstone.project.definition import define, rebuild
 from loadstone.project.loader import Workspace
+from loadstone.project.manifest import describe_job
 from loadstone.project.options import ProjectOptions
 from loadstone.project.sealing import Seal, each_text, sealed_names
 from loadstone.review.base import BaseJob, cause_of, damaged, read_base
 from loadstone.review.differences import Change, differences
-from loadstone.runner.artifacts import describe_job
 
 Status = Literal["added", "removed", "renamed", "changed", "labels", "unknown", "unchanged"]
 

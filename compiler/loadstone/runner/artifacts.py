@@ -1,4 +1,4 @@
-"""What a run leaves in `target/`: its scratch folder, `manifest.json` and each job's SQL."""
+"""What a run leaves in `target/`: its scratch folder, each job's SQL, and files that are whole or absent."""
 
 import json
 import secrets
@@ -7,50 +7,8 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 from loadstone.core.errors import StartError
-from loadstone.model.job import Job
-from loadstone.project.definition import define
-from loadstone.project.loader import Workspace
-from loadstone.project.sealing import Seal
-
-MANIFEST_FORMAT = 1
-MANIFEST_FILE = "manifest.json"
-
-
-def manifest(workspace: Workspace) -> dict[str, Any]:
-    """The same for two checkouts of one commit."""
-    output = workspace.output
-    return {
-        "version": MANIFEST_FORMAT,
-        "project": workspace.name,
-        "dialect": output.type,
-        "output": {"name": output.name, "default_schema": output.schema, "database": output.database},
-        "jobs": {name: _entry(workspace, job) for name, job in workspace.jobs.items()},
-    }
-
-
-def _entry(workspace: Workspace, job: Job) -> dict[str, Any]:
-    seal, definition = Seal(workspace, job.name), define(job, workspace.saved.get(job.name, ()))
-    return seal.close_listing(describe_job(job)) | {"definition": seal.close(definition)}
-
-
-def describe_job(job: Job) -> dict[str, Any]:
-    source = job.source
-    given = {"files": list(source.files), "table": [*map(str, source.table)], "query": source.query}
-    given["connection"] = source.connection
-    return {
-        "name": job.name,
-        "path": job.origin.file,
-        "description": job.description,
-        "tags": list(job.tags),
-        "depends_on": list(job.depends_on),
-        "source": {key: value for key, value in given.items() if value},
-        "mode": job.target.mode,
-        "targets": [str(target.table) for target in job.targets],
-        "rejects": str(job.reject_table),
-    }
 
 
 class Transcript:

@@ -10,17 +10,15 @@ from loadstone.core.errors import JobError, StartError
 from loadstone.core.names import TableName
 from loadstone.engines.session import Session
 from loadstone.plan.model import LINE, REJECT_COLUMNS, RESOLVED_BY
+from loadstone.sources.mended import FORMULA, LONGEST_CELL, as_in_workbook
 from loadstone.sql.rejects import read_all_rejects
 
 SUFFIXES = (".csv", ".xlsx")
 MOST_ROWS = 1_000_000  # A sheet holds little more.
-LONGEST_CELL = 32_767  # in a workbook
 
 Row = Sequence[str | int | None]
 
-_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 _NUMBER = re.compile(r"[+-]?[0-9]+([.,][0-9]+)?")
-_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def export_rejects(session: Session, table: TableName, job: str, run_id: str, rows: int, path: Path) -> int:
@@ -54,7 +52,7 @@ def _cell(name: str, value: object) -> str | int | None:
 
 def _write_csv(path: Path, header: Row, body: Iterable[Row]) -> int:
     def as_text(cell: str | int | None) -> str | int | None:
-        is_formula = isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell)
+        is_formula = isinstance(cell, str) and FORMULA.match(cell) and not _NUMBER.fullmatch(cell)
         return f"'{cell}" if is_formula else cell
 
     # Excel takes a file for UTF-8 only if it has the mark.
@@ -77,7 +75,7 @@ def _write_workbook(path: Path, header: Row, body: Iterable[Row]) -> int:
         nonlocal cut
         if not isinstance(value, str):
             return value
-        text = _NOT_IN_XML.sub(lambda match: ascii(match[0])[1:-1], value)
+        text = as_in_workbook(value)
         cut += len(text) > LONGEST_CELL
         cell = WriteOnlyCell(sheet, text[:LONGEST_CELL])
         cell.data_type = "s"

@@ -17,7 +17,7 @@ from loadstone.planning.catalog import LiveCatalog
 from loadstone.planning.planner import plan_job
 from loadstone.planning.read_only import read_only_session, source_warnings
 from loadstone.project.loader import Workspace
-from loadstone.project.schema_file import save_schema, unsaved
+from loadstone.project.schema_writer import save_schema, unsaved
 from loadstone.schema.paths import PathNode, find_paths
 from loadstone.sources.base import PriorSchema
 from loadstone.sources.feeds import open_feed
@@ -36,9 +36,9 @@ class Inference:
 @contextmanager
 def inferring(workspace: Workspace, jobs: Sequence[Job]) -> Iterator[Session]:
     """Connects to a remote warehouse only if a job takes its columns from there."""
-    is_local = get_dialect(workspace.output.type).capabilities.scans_local_files
+    is_local = get_dialect(workspace.output.type).capabilities.is_local
     if is_local or any(
-        open_feed(workspace, job).is_in_warehouse or job.inherit.startswith("target") for job in jobs
+        open_feed(workspace, job).is_in_warehouse or job.inherits_from == "target" for job in jobs
     ):
         with read_only_session(workspace) as session:
             yield session

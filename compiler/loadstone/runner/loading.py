@@ -25,7 +25,7 @@ from loadstone.planning.untyped import (
 from loadstone.runner import hooks, refresh
 from loadstone.runner.continuity import kept_by
 from loadstone.runner.freshness import check_freshness
-from loadstone.runner.lots import Earlier, FileOrder
+from loadstone.runner.lots import FileOrder, PriorLots
 from loadstone.runner.reasons import commonest_reasons, read_reasons, text_advice
 from loadstone.runner.scope import JobRun
 from loadstone.runner.verdicts import Judged, judge_counts
@@ -33,8 +33,8 @@ from loadstone.schema.model import EffectiveColumn
 from loadstone.sources.base import Landed, PriorSchema, Receipt, Source
 from loadstone.sources.files import NoReadableFileError
 from loadstone.sources.tables import watermark_column
-from loadstone.sql.deliveries import Lot
 from loadstone.sql.ledger import REJECTS_FORMAT
+from loadstone.sql.lots import Lot
 from loadstone.sql.printing import whole_text
 from loadstone.sql.replay import ReplaySql, partition_of
 from loadstone.sql.script import Form, Script
@@ -74,7 +74,7 @@ class Loading:
         self._suspects: Sequence[EffectiveColumn] = ()  # their new types may keep the rows from being judged
         self._committer: Committer | None = None
         self._outcome = Outcome()
-        self._earlier = Earlier(run)
+        self._earlier = PriorLots(run)
         self._catalog = LiveCatalog(run.session)
         if run.options.dry_run:
             self._catalog = DryRunCatalog(run.session, run.scope.workspace, run.scope.foreseen)

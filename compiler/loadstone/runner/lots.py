@@ -12,12 +12,12 @@ from loadstone.engines.commit import committer_of
 from loadstone.plan.model import FILE, RESOLVED_BY, Plan
 from loadstone.runner.scope import JobRun
 from loadstone.schema.targets import ExistingTable
-from loadstone.sql.deliveries import Lot, LotSql, spell_list
 from loadstone.sql.ledger import Owner
+from loadstone.sql.lots import Lot, LotSql, spell_list
 from loadstone.state.deliveries import Deliveries, Delivery, count_lots
 
 
-class Earlier:
+class PriorLots:
     def __init__(self, run: JobRun) -> None:
         self._run, self._session = run, run.session
         self.deliveries = cache(self._read_deliveries)

@@ -9,15 +9,15 @@ from itertools import product
 from loadstone.core.datatypes import TEXT
 from loadstone.core.errors import JobError, listing
 from loadstone.plan.model import ERRORS, FILE, LINE, REJECT_COLUMNS, RESOLVED_BY, RUN
-from loadstone.runner.lots import Earlier, FileOrder
+from loadstone.runner.lots import FileOrder, PriorLots
 from loadstone.runner.rebuilding import Rebuilder
 from loadstone.runner.scope import JobRun
 from loadstone.schema.model import TableColumn
 from loadstone.schema.targets import ExistingTable
 from loadstone.sources.mended import Mended
 from loadstone.sources.rejects import Rebuilt, Reject
-from loadstone.sql.deliveries import Lot, LotSql
 from loadstone.sql.ledger import Owner
+from loadstone.sql.lots import Lot, LotSql
 from loadstone.sql.trees import select
 from loadstone.state.deliveries import Effect
 from loadstone.state.reject_layout import RejectLayout
@@ -38,7 +38,7 @@ class Batch:
 
 
 class OpenRejects:
-    def __init__(self, run: JobRun, earlier: Earlier) -> None:
+    def __init__(self, run: JobRun, earlier: PriorLots) -> None:
         self._run, self._job, self._session, self._earlier = run, run.job, run.session, earlier
         self._deliveries = earlier.deliveries(0)
         self._columns = ExistingTable(self._with_resolved_by()).columns

@@ -12,8 +12,8 @@ from loadstone.engines.session import Session
 from loadstone.model.job import Job
 from loadstone.model.results import Reason
 from loadstone.model.saved import SavedColumn
+from loadstone.plan.misfits import expected_by
 from loadstone.plan.model import FILE, RAW, Plan
-from loadstone.plan.values import expected_by
 from loadstone.schema.hints import reject_hint
 from loadstone.schema.targets import ExistingTable
 from loadstone.sources.context import JobContexts

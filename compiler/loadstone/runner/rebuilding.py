@@ -14,7 +14,7 @@ from loadstone.schema.targets import ExistingTable, new_column_policy
 from loadstone.sources.declared import source_words
 from loadstone.sources.files import FileSource
 from loadstone.sources.rejects import Rebuilt, Reject, from_file, from_values
-from loadstone.sql.deliveries import Lot
+from loadstone.sql.lots import Lot
 from loadstone.state.deliveries import Deliveries
 from loadstone.state.hashes import Fingerprints
 from loadstone.state.reject_layout import RejectLayout, mapping_digest, reading_digest

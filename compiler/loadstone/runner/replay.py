@@ -13,14 +13,14 @@ from loadstone.model.results import FileResult
 from loadstone.plan.model import Plan, SourceTraits
 from loadstone.planning.untyped import LateValuesError
 from loadstone.runner.loading import Loading
-from loadstone.runner.lots import Earlier
+from loadstone.runner.lots import PriorLots
 from loadstone.runner.open_rejects import Batch, OpenRejects
 from loadstone.runner.scope import JobRun
 from loadstone.runner.verdicts import Judged
 from loadstone.sources.base import Catalog, Feed, PriorSchema, Receipt, Source
 from loadstone.sources.mended import Mended
 from loadstone.sources.rejects import RejectSource, as_mapped, replayed_job
-from loadstone.sql.deliveries import Lot, spell_list
+from loadstone.sql.lots import Lot, spell_list
 from loadstone.sql.replay import ReplaySql, partition_of
 from loadstone.sql.script import Script
 from loadstone.sql.statement import Value
@@ -45,7 +45,7 @@ class _HeldError(Exception):
 
 
 def replay(run: JobRun, mended: Mended | None) -> None:
-    job, feed, earlier = run.job, run.feed, Earlier(run)
+    job, feed, earlier = run.job, run.feed, PriorLots(run)
     for position, (target, record) in enumerate(zip(job.targets, feed.records, strict=True)):
         if feed.records[0].load.version and not record.load.version:
             raise JobError(f"{target.table} has not been loaded yet. Use `loadstone run`, or --full-refresh")
@@ -77,7 +77,7 @@ def replay(run: JobRun, mended: Mended | None) -> None:
         result.status = "warning" if left else "success" if batch.lots else "up_to_date"
 
 
-def _load(run: JobRun, feed: Feed, earlier: Earlier, batch: Batch) -> None:
+def _load(run: JobRun, feed: Feed, earlier: PriorLots, batch: Batch) -> None:
     run.feed = _RejectFeed(feed, batch)
     run.job = run.feed.job
     try:
@@ -123,7 +123,7 @@ class _RejectFeed(Feed):
 class _Replaying(Loading):
     _feed: _RejectFeed
 
-    def __init__(self, run: JobRun, late: Mapping[str, SourcePath], earlier: Earlier) -> None:
+    def __init__(self, run: JobRun, late: Mapping[str, SourcePath], earlier: PriorLots) -> None:
         super().__init__(run, late)
         self._earlier = earlier
 

@@ -11,8 +11,9 @@ from loadstone.engines.registry import get_dialect, open_connection
 from loadstone.engines.session import Session
 from loadstone.model.results import RESULTS_FILE, RunResults
 from loadstone.project.loader import Workspace
+from loadstone.project.manifest import MANIFEST_FILE, manifest
 from loadstone.project.options import ProjectOptions
-from loadstone.runner.artifacts import MANIFEST_FILE, manifest, scratch_folder, write_json
+from loadstone.runner.artifacts import scratch_folder, write_json
 from loadstone.runner.scheduler import Progress, Scheduler
 from loadstone.runner.scope import RunOptions, RunScope, Task
 from loadstone.sql.preflight import refusals

@@ -11,8 +11,8 @@ from loadstone.model.job import Job
 from loadstone.plan.model import RESOLVED_BY
 from loadstone.runner.scope import JobRun
 from loadstone.schema.targets import ExistingTable
-from loadstone.sql.deliveries import Lot, LotSql, listed, listed_rejects
 from loadstone.sql.ledger import Owner
+from loadstone.sql.lots import Lot, LotSql, listed, listed_rejects
 from loadstone.sql.statement import Statement
 from loadstone.state.deliveries import Commit, Deliveries, Delivery, Effect, count_lots
 from loadstone.state.files import UNDONE, tombstone

@@ -6,24 +6,15 @@ from dataclasses import dataclass, replace
 from loadstone.core import datatypes
 from loadstone.core.datatypes import DataType, JsonKind
 from loadstone.core.errors import JobError
-from loadstone.model.job import Column, Job
+from loadstone.model.job import Column, Job, OnMisfit
 from loadstone.model.saved import SavedColumn
 from loadstone.schema.fields import AvailableFields, closest_header, find_field, find_source_column
 from loadstone.schema.guess import code_pattern
 from loadstone.schema.matching import find_name, listed_name
-from loadstone.schema.model import (
-    EffectiveColumn,
-    Field,
-    OnMisfit,
-    SourceColumn,
-    TableColumn,
-    TargetLayout,
-    TypeOrigin,
-)
+from loadstone.schema.model import EffectiveColumn, Field, SourceColumn, TableColumn, TargetLayout, TypeOrigin
 from loadstone.schema.targets import ExistingTable, new_column_policy
 
 _UNLISTED = Column.model_construct()
-_ON_MISFIT: dict[str, OnMisfit] = {"reject": "reject", "try": "null", "strict": "fail"}
 
 ColumnGuesser = Callable[[Sequence[str]], Mapping[str, DataType]]  # leaves out those with no value
 
@@ -96,7 +87,7 @@ class SchemaBuilder:
             header = self._source[field.column].header if field.column in self._source else name
             is_described = self._job.inherit == "none" and field.origin == "source"
             datatype = (field.type if is_described else types.get(name, field.type)) or datatypes.TEXT
-            skip = (self._job.inherit.startswith("target") or name in firsts) and name not in self._drafts
+            skip = (self._job.inherits_from == "target" or name in firsts) and name not in self._drafts
             path = (header, *field.path[1:])
             column = SavedColumn(
                 name,
@@ -125,7 +116,7 @@ class SchemaBuilder:
             for name, column in self._saved.items()
             if not column.skip and (name in offered or (len(column.path) == 1 and name not in self._source))
         }
-        if self._job.inherit.startswith("source"):
+        if self._job.inherits_from == "source":
             listed = {find_name(word, offered) for word in self._job.columns}
             drafts = saved | offered
             return {name: draft for name, draft in drafts.items() if name in listed or self._is_taken(name)}
@@ -204,7 +195,7 @@ class SchemaBuilder:
         in_target = self._in_target(name)
         narrower = in_target if in_target and in_target.narrows(datatype) else None
         is_text_read = field is not None and self._source[field.column].type != datatypes.DOUBLE
-        is_inferred = origin != "job" and self._job.inherit.startswith("source")
+        is_inferred = origin != "job" and self._job.inherits_from == "source"
         is_untyped = origin == "guess" and draft is not None and draft.type is None
         is_guessed = not is_untyped and self._is_guessed(name, datatype, origin)
         may_be_code = is_guessed and datatype.is_number and field is not None and self._is_spelled(field)
@@ -268,5 +259,5 @@ class SchemaBuilder:
         if "validated" in settings.model_fields_set:
             return "reject" if settings.validated else "null"
         if self._job.flatten and field and field.is_nested and self._job.flatten.cast != "reject":
-            return _ON_MISFIT[self._job.flatten.cast]
-        return "null" if self._job.inherit.endswith("_unchecked") and not is_listed else "reject"
+            return self._job.flatten.on_misfit
+        return "null" if self._job.inherits_unchecked and not is_listed else "reject"

@@ -6,11 +6,10 @@ from typing import Literal
 
 from loadstone.core.datatypes import BIGINT, TIMESTAMP, DataType, JsonKind, varchar
 from loadstone.core.names import EACH, SourcePath, TableName
-from loadstone.model.job import Column, Target
+from loadstone.model.job import Column, OnMisfit, Target
 from loadstone.model.saved import SavedColumn
 
 TypeOrigin = Literal["job", "schema file", "source", "target", "guess", "default"]
-OnMisfit = Literal["reject", "null", "fail"]
 
 # What `target.provenance` adds. The texts have a length, as Synapse's columnstores hold no other.
 PROVENANCE = {"_file": varchar(2000), "_line": BIGINT, "_run_id": varchar(40), "_loaded_at": TIMESTAMP}

@@ -44,7 +44,7 @@ class ExistingTable:
 
 
 def new_column_policy(job: Job, target: Target) -> str:
-    return target.on_new_column or ("ignore" if job.inherit.startswith("target") else "add")
+    return target.on_new_column or ("ignore" if job.inherits_from == "target" else "add")
 
 
 def lay_out(
@@ -74,7 +74,7 @@ def lay_out(
                 retyped.append(column.name)
             _check_fit(target, column, found, is_refreshed=is_refreshed)
             present[column.name] = found
-        elif not column.is_absent and not (column.listed_as and job.inherit.startswith("target")):
+        elif not column.is_absent and not (column.listed_as and job.inherits_from == "target"):
             lacking.append(column)
     new = listing([*(column.name for column in lacking), *unread])
     policy = new_column_policy(job, target)

@@ -14,12 +14,12 @@ from tempfile import TemporaryDirectory
 from typing import Literal
 
 from loadstone.core.datatypes import DataType, Kind, parse_type
-from loadstone.core.errors import ProjectError, WarehouseError, listing
+from loadstone.core.errors import Origin, ProjectError, WarehouseError, listing
 from loadstone.core.names import TableName
 from loadstone.engines.base import ConnectionOptions
 from loadstone.engines.registry import open_connection
 from loadstone.engines.session import Session
-from loadstone.model.job import Job, Origin
+from loadstone.model.job import Job
 from loadstone.plan.model import ERRORS
 from loadstone.planning.offline import OfflinePlanner
 from loadstone.project.build import build_job

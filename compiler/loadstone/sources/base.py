@@ -154,7 +154,7 @@ class Catalog(ABC):
         return columns
 
     def check_inherited_target(self, job: Job) -> None:
-        if job.inherit.startswith("target") and self.describe(job.target.table) is None:
+        if job.inherits_from == "target" and self.describe(job.target.table) is None:
             raise JobError(
                 f"`inherit: {job.inherit}` takes its columns from {job.target.table}, which does not exist. "
                 "Create it, or use `inherit: source`"

@@ -28,7 +28,7 @@ _MOST_ROWS = 10_000
 _MOST_CELLS = 100_000  # of each file
 
 
-class FileSample:
+class HintSample:
     """The first rows of some files, read when they are first needed."""
 
     def __init__(
@@ -72,7 +72,7 @@ class JobContexts:
         self.guessed = guessed  # the columns whose type was only guessed
         self._job = job
         self._root = root
-        self._samples: dict[str, FileSample | None] = {}
+        self._samples: dict[str, HintSample | None] = {}
         self._sources: dict[str, FileSource] = {}  # by the file on disk, whose members share one
 
     def is_computed(self, name: str) -> bool:
@@ -96,7 +96,7 @@ class JobContexts:
     def _listed_as(self, name: str) -> str:
         return next((word for word in self._job.columns if find_name(word, [name])), "")
 
-    def _sample(self, file: str) -> FileSample | None:
+    def _sample(self, file: str) -> HintSample | None:
         if is_url(file):  # A hint is not worth a second download.
             return None
         if file not in self._samples:
@@ -108,7 +108,7 @@ class JobContexts:
                 for each in sorted(source.files, key=lambda each: each.name != file):
                     picked.setdefault(source.containers[each.name], each)
                 if files := [*picked.values()]:
-                    self._samples[file] = FileSample(files, source.columns, self._job.source)
+                    self._samples[file] = HintSample(files, source.columns, self._job.source)
         return self._samples[file]
 
     def _on_disk(self, file: str) -> str:

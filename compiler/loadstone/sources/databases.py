@@ -170,7 +170,7 @@ class DatabaseSource(TableSource):
                 return self._counted(super().land(session, script, scratch), sent.rows, session, script)
 
     def _counted(self, landed: Landed, fetched: int, session: Session, script: Script) -> Landed:
-        landing = script.dialect.landing(script.plan, script.dialect.expressions(self._job.place()))
+        landing = script.dialect.sql_of(script.plan).landing
         if (copied := int(session.read(landing.count_copied()).rows[0]["records"])) != fetched:
             raise JobError(f"the source gave {fetched:,} rows, but the warehouse took {copied:,}")
         return landed

@@ -13,12 +13,12 @@ from loadstone.model.reading import ReadOptions
 from loadstone.plan.model import FILE, LINE, RUN
 from loadstone.readers.formats import open_reader
 from loadstone.sources.rejects import Reject, Values
-from loadstone.sql.deliveries import Lot
+from loadstone.sql.lots import Lot
 from loadstone.state.reject_layout import RejectLayout
 
-_GUARDED = re.compile(r"'([\t\r\n]|\s*[=+\-@＝＋－＠])")
-_ESCAPE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
-_LONGEST_CELL = 32_767
+FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")  # An export puts a quote before such a text.
+_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+LONGEST_CELL = 32_767  # in a workbook
 _DIGITS_KEPT, _DIGITS_SHOWN = 15, 9  # by a spreadsheet, and at the least in its general format
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MOMENT = re.compile(r"\d+[-/.:]\w+(?:[-/.:T ,]+\w+)*Z?")
@@ -156,14 +156,18 @@ def _likeness(text: str) -> object:
 
 def _unguarded(cell: str) -> str:
     """Without the apostrophe that kept it from running as a formula."""
-    return cell[1:] if _GUARDED.match(cell) else cell
+    return cell[1:] if cell.startswith("'") and FORMULA.match(cell, 1) else cell
+
+
+def as_in_workbook(text: str) -> str:
+    return _NOT_IN_XML.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def as_exported(kept: str | None, cell: str | None) -> str | None:
     """What a cell holds: the kept value, where it is as the export wrote that."""
     if not (kept and cell):
         return _unguarded(cell) if cell else None if kept else kept
-    exported = _ESCAPE.sub(lambda match: ascii(match[0])[1:-1], kept)[:_LONGEST_CELL]
+    exported = as_in_workbook(kept)[:LONGEST_CELL]
     forms = (form.replace("\r\n", "\n") for form in (kept, exported, f"'{kept}"))
     return kept if cell.replace("\r\n", "\n") in forms else _unguarded(cell)
 

@@ -21,7 +21,7 @@ from loadstone.model.saved import SavedColumn
 from loadstone.readers.base import FileColumn, Head, Reader, Record
 from loadstone.readers.formats import Member
 from loadstone.sources.files import FileSource
-from loadstone.sql.deliveries import Lot
+from loadstone.sql.lots import Lot
 from loadstone.state.reject_layout import RejectLayout, rewriting_rules
 from loadstone.storage.files import Storage
 

@@ -96,7 +96,7 @@ class StagedSource(FileSource):
         return iter(())
 
     def land(self, session: Session, script: Script, scratch: Path) -> Landed:
-        landing = script.dialect.landing(script.plan, script.dialect.expressions(self._job.place()))
+        landing = script.dialect.sql_of(script.plan).landing
         assert isinstance(landing, InPlaceLanding)
         self.files = [file for file in self.files if self._is_readable(file, landing)]
         self.check_readable()

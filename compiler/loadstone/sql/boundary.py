@@ -71,7 +71,7 @@ class BoundarySql:
             binary(sql.column(_COPY), ">", read_before), binary(sql.placeholder("reads_ties"), "=", number(1))
         )
         late = select(columns, f"copies\nLEFT JOIN remembered ON {indent(sql.print(is_same))}", is_unread)
-        query = sql.query(ctes, sql.phrase("{}\nUNION ALL\n{}", newer, late))
+        query = sql.query(ctes, sql.union([newer, late]))
         return self._landing.create(self._landing.landed, query, "Pass over the rows that were read before.")
 
     def _count(self) -> Statement:
@@ -115,7 +115,7 @@ class BoundarySql:
         remembered = _nested(sql.print(self._remembered("kept_version")), "remembered")
         kept = select([*constants, sql.column("fingerprint"), sql.column("copies")], remembered)
         comment = "Remember the rows at the new watermark. Where it has not moved, an append forgets none."
-        return self._ledger.insert_query("boundary", sql.phrase("{}\nUNION ALL\n{}", today, kept), comment)
+        return self._ledger.insert_query("boundary", sql.union([today, kept]), comment)
 
     def _fingerprint(self, names: Sequence[str]) -> Node:
         digest, null = self.functions.digest, self.sql.text("null")

@@ -161,9 +161,6 @@ class ChangeSql:
     def null(self, datatype: DataType) -> Node:
         return self.sql.constant(Constant(None, datatype))
 
-    def union(self, selects: Sequence[Node]) -> Node:
-        return self.sql.phrase("\nUNION ALL\n".join(["{}"] * len(selects)), *selects)
-
     def count(self, table: str, is_loaded: Node | None, is_written: Node | None) -> Statement:
         files = [self.sql.column(FILE_NUMBER)] if self.plan.source.has_deliveries else []
         columns = [self.sql.alias(file, "file_number") for file in files]
@@ -174,7 +171,7 @@ class ChangeSql:
         return self.sql.selection(select(columns, table, None, files), COUNTING)
 
 
-class FeedSql(ChangeSql):
+class ChangeFeedSql(ChangeSql):
     """A merge whose rows may be deletes, or that marks a row in place of deleting it."""
 
     def writes(self) -> TargetWrites:
@@ -225,7 +222,7 @@ class FeedSql(ChangeSql):
             stage.append(create(values, sql.query([], last), "Each key's last row that is no delete."))
             selects.append(self._marked_rows(values, newest))
             comment = "A key that is deleted has its last values too, in whichever run they come."
-        stage.append(create(changes, sql.query([], self.union(selects)), comment))
+        stage.append(create(changes, sql.query([], self.sql.union(selects)), comment))
         return stage, [newest, *[values] * self.has_deletes, changes]
 
     def _marked_rows(self, values: str, newest: str) -> Node:
@@ -287,7 +284,7 @@ class FeedSql(ChangeSql):
             select(keys, own.aliased(write), all_of(test, self._is_live()), distinct=own.has_exact_distinct)
             for test in tests
         ]
-        return self.union(selects) if selects else None
+        return self.sql.union(selects) if selects else None
 
     def _remember(self, log: Write, changes: str) -> LogWrites:
         sql = self.sql

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from loadstone.core.errors import Place
+from loadstone.plan.model import Plan
 from loadstone.sql.calls import Calls, Definitions
 from loadstone.sql.commit import CommitSql
 from loadstone.sql.conversions import Conversions
@@ -26,7 +27,9 @@ class Capabilities:
     max_name_length: int
     max_name_bytes: int | None = None  # where the engine would cut a table's or a column's name
     reserved_columns: frozenset[str] = frozenset()  # that every table has
-    scans_local_files: bool = False  # else files are uploaded as Parquet parts
+    is_local: bool = (
+        False  # it runs in this process and scans files itself; else they are uploaded as Parquet parts
+    )
     streams_rows: bool = False  # or sent as they are read
     transactions: bool = True  # else each statement stands alone, and a run records its intent first
     transactional_ddl: bool = False
@@ -59,3 +62,9 @@ class Dialect:
     def expressions(self, place: Place, called: Collection[str] | None = ()) -> Expressions:
         """They call only the functions in `called`, and expand the others. None calls them all."""
         return Expressions(self.conversions, self.transpiler, place, Calls(self.definitions, called))
+
+    def sql_of(self, plan: Plan, called: Collection[str] | None = ()) -> WriteSql:
+        """What spells a plan's writes. It has that plan's `judge`, `landing` and `expressions`."""
+        expressions = self.expressions(plan.job.place(), called)
+        judge = self.judge(plan, expressions, self.row_steps)
+        return self.writes(judge, self.landing(plan, expressions), self.ledger.tables)

@@ -3,6 +3,7 @@
 import re
 
 from loadstone.sql.generator import UnsupportedError
+from loadstone.sql.trees import Node
 
 # What each directive takes: alone, and where another number follows or precedes it with no separator.
 _NUMBERS = {
@@ -70,3 +71,11 @@ def shapes(pattern: str) -> list[str]:
 def escape(text: str) -> str:
     """Escapes only what every engine's regular expressions give a meaning to."""
     return re.sub(r"[\\^\[\]]|[.*+?(){}|$]", lambda m: f"\\{m[0]}" if m[0] in "\\^[]" else f"[{m[0]}]", text)
+
+
+def directives(node: Node) -> list[str] | None:
+    """Those of a constant format, if all are known."""
+    try:
+        return tokens(node.text("format")) if node.args["format"].is_string else None
+    except UnsupportedError:
+        return None

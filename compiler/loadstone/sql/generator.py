@@ -223,6 +223,9 @@ class SqlGenerator:
         subject = getattr(made, "subject", context.get("table", ""))
         return command(kind, str(made).strip(), comment, subject)
 
+    def union(self, selects: Sequence[Node]) -> Node:
+        return self.phrase("\nUNION ALL\n".join(["{}"] * len(selects)), *selects)
+
     def selection(self, query: Node | Query, comment: str = "") -> Statement:
         sql = str(query) if isinstance(query, Query) else self.print(query)
         return command(StatementKind.QUERY, sql, comment)

@@ -56,7 +56,7 @@ def _files(job: Job) -> str:
 
 
 def _inheriting(plan: Plan) -> str:
-    origin, _, unchecked = plan.job.inherit.partition("_")
+    origin, unchecked = plan.job.inherits_from, plan.job.inherits_unchecked
     if origin == "none":
         return "Takes only the listed columns."
     count = sum(not column.listed_as for column in plan.schema.columns)

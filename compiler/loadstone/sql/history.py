@@ -11,9 +11,9 @@ from loadstone.core.datatypes import BIGINT, INTEGER, TEXT
 from loadstone.plan.model import DELETES, FILE, FILE_NUMBER, HISTORY_COLUMNS, LINE, RANK, PlannedColumn, Write
 from loadstone.schema.model import ADOPTED, PRESENT, PROVENANCE, VALID_FROM, VALID_TO
 from loadstone.sql.changes import ChangeSql
-from loadstone.sql.deliveries import APART
 from loadstone.sql.generator import Cte, Query
 from loadstone.sql.landing import spell_lacks
+from loadstone.sql.lots import APART
 from loadstone.sql.statement import Statement
 from loadstone.sql.trees import (
     STAR,
@@ -155,7 +155,7 @@ class HistorySql(ChangeSql):
             Cte(
                 "arrived",
                 "This run's rows" + ", and the keys that it lacks" * self.closes_missing + ".",
-                self.union(selects),
+                self.sql.union(selects),
             )
         ]
         if self.is_fresh:
@@ -171,7 +171,7 @@ class HistorySql(ChangeSql):
                 Cte(
                     known := "known",
                     "And what came before.",
-                    self.union([select([STAR], "arrived"), earlier]),
+                    self.sql.union([select([STAR], "arrived"), earlier]),
                 )
             )
         rank = over(call("ROW_NUMBER"), [*self._key(), column(VALID_FROM)], self._precedence())
@@ -255,7 +255,7 @@ class HistorySql(ChangeSql):
         )
         follows = all_of(*same, binary(own.in_target(write, VALID_FROM, "later"), "=", end))
         is_gap = all_of(is_present(end), sql.no_row(f"{own.name(write)} AS later", follows))
-        rows = self.union(
+        rows = self.sql.union(
             [
                 self._event(start, 0, own.aliased(write), None),
                 self._event(closing, 0, own.aliased(write), is_gap),

@@ -100,10 +100,7 @@ class InPlaceLanding(LandingSql):
                 else self.text_of(arrival.columns.get(name))
             )
             values[landed] = self._long(text) if name in in_path or self.reads_every_column else text
-        listed = sql.phrase(
-            "\nUNION ALL\n".join(["{}"] * len(alike.files)),
-            *(self._file(each, in_path) for each in alike.files),
-        )
+        listed = sql.union([self._file(each, in_path) for each in alike.files])
         on = binary(arrival.path, "=", sql.column(PATH, "files")) if arrival.path else None
         join = f"JOIN {sql.subquery(listed)} AS files"
         source = f"{arrival.source}\n" + (f"{join}\n  ON {sql.print(on)}" if on else f"CROSS {join}")

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from loadstone.model import modes
 from loadstone.plan.model import Write
-from loadstone.sql.changes import FeedSql
+from loadstone.sql.changes import ChangeFeedSql
 from loadstone.sql.history import HistorySql
 from loadstone.sql.writes import TargetWrites, WriteSql
 
@@ -40,7 +40,7 @@ def _merge_and_delete(sql: WriteSql, write: Write) -> TargetWrites:
 
 
 def _merge_changes(sql: WriteSql, write: Write) -> TargetWrites:
-    return FeedSql(sql, write).writes()
+    return ChangeFeedSql(sql, write).writes()
 
 
 def _history(sql: WriteSql, write: Write) -> TargetWrites:

@@ -9,8 +9,8 @@ from loadstone.core.datatypes import INTEGER, ISO, Kind
 from loadstone.plan.operations import Convert, Failure, PlainNumber
 from loadstone.sql.calls import Function, fingerprint
 from loadstone.sql.conversions import Conversions
-from loadstone.sql.deliveries import APART
 from loadstone.sql.functions import Functions
+from loadstone.sql.lots import APART
 from loadstone.sql.trees import Node, binary, flag
 
 _PLAIN_DATE = re.compile(r"%([dmY])([-/.]?)%([dmY])\2%([dmY])")

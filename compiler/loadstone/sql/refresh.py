@@ -15,12 +15,8 @@ from loadstone.sql.writes import SOURCE, TARGET
 
 class RefreshSql:
     def __init__(self, plan: Plan, dialect: Dialect) -> None:
-        self._expressions = dialect.expressions(plan.job.place())
-        landing = dialect.landing(plan, self._expressions)
-        self._judged = landing.judged
-        self._writes = dialect.writes(
-            dialect.judge(plan, self._expressions, dialect.row_steps), landing, dialect.ledger.tables
-        )
+        self._writes = dialect.sql_of(plan)
+        self._expressions, self._judged = self._writes.expressions, self._writes.landing.judged
         self.sql, self.functions = dialect.sql, dialect.functions
 
     def held(self, write: Write) -> Statement:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from loadstone.core.datatypes import TEXT
 from loadstone.core.names import TableName
-from loadstone.plan.model import ERRORS, FILE, FILE_NUMBER, LINE, RAW, REJECTED, RESOLVED_BY, Plan
+from loadstone.plan.model import ERRORS, FILE, FILE_NUMBER, LINE, RAW, RESOLVED_BY, Plan
 from loadstone.schema.targets import ExistingTable
 from loadstone.sql.dialect import Dialect
 from loadstone.sql.statement import Statement
@@ -34,7 +34,7 @@ def count_errors_by_file(dialect: Dialect, plan: Plan) -> Statement:
     files = [sql.column(FILE_NUMBER)] if plan.source.has_deliveries else []
     columns = [sql.alias(errors, "errors"), sql.alias(dialect.functions.count(STAR), "rows")]
     columns += [sql.alias(file, "file_number") for file in files]
-    judged = dialect.landing(plan, dialect.expressions(plan.job.place())).judged
+    judged = dialect.sql_of(plan).landing.judged
     return sql.selection(select(columns, judged, is_present(errors), [errors, *files]))
 
 
@@ -65,8 +65,8 @@ def kept_rows(dialect: Dialect, table: TableName, job: str, run_id: str, existin
 
 
 def judged_rows(dialect: Dialect, plan: Plan, file_number: int) -> BadRows:
-    expressions = dialect.expressions(plan.job.place())
-    judge = dialect.judge(plan, expressions, dialect.row_steps)
+    own = dialect.sql_of(plan)
+    judge = own.judge
 
     def text(name: str) -> Node | None:
         if name in (FILE, RAW):
@@ -78,7 +78,7 @@ def judged_rows(dialect: Dialect, plan: Plan, file_number: int) -> BadRows:
         if plan.source.has_deliveries
         else None
     )
-    return BadRows(dialect, dialect.landing(plan, expressions).judged, where, text)
+    return BadRows(dialect, own.landing.judged, where, text)
 
 
 def read_all_rejects(
@@ -114,10 +114,10 @@ def _of_run(dialect: Dialect, job: str, run_id: str) -> Node:
 def first_judged(plan: Plan, dialect: Dialect, rows: int) -> Statement:
     """Each row's place and verdict, and its values as text in `c0`, `c1`..."""
     sql, verdict = dialect.sql, plan.verdict
-    names = [ERRORS, *verdict.flags, *([REJECTED] if verdict.warnings and verdict.failures else [])]
-    expressions = dialect.expressions(plan.job.place())
-    judge = dialect.judge(plan, expressions, dialect.row_steps)
-    source, columns = dialect.landing(plan, expressions).judged, [*map(sql.column, names)]
+    names = verdict.columns
+    own = dialect.sql_of(plan)
+    judge = own.judge
+    source, columns = own.landing.judged, [*map(sql.column, names)]
     if plan.source.has_lines:
         columns += [sql.column(FILE_NUMBER), sql.column(LINE), sql.alias(judge.kept(RAW), RAW)]
         source += f" ORDER BY {', '.join(map(sql.name, (FILE_NUMBER, LINE, *plan.positions)))}"

@@ -29,16 +29,9 @@ from loadstone.sql.writes import SOURCE
 
 class ReplaySql:
     def __init__(self, plan: Plan, dialect: Dialect) -> None:
-        expressions = dialect.expressions(plan.job.place())
         self._plan, self._sql, self._functions = plan, dialect.sql, dialect.functions
-        self._judge, landing = (
-            dialect.judge(plan, expressions, dialect.row_steps),
-            dialect.landing(plan, expressions),
-        )
-        self._writes, self._judged = (
-            dialect.writes(self._judge, landing, dialect.ledger.tables),
-            f"{landing.judged} AS {SOURCE}",
-        )
+        self._writes = dialect.sql_of(plan)
+        self._judge, self._judged = self._writes.judge, f"{self._writes.landing.judged} AS {SOURCE}"
         places = {"file_number": FILE_NUMBER, "line": LINE}
         self._place = [
             self._sql.alias(self._sql.column(column, SOURCE), name) for name, column in places.items()

@@ -80,9 +80,8 @@ def compile_script(
 ) -> Script:
     """`relations` describe a table or query source. Raises ProjectError for all that the engine refuses."""
     job, ledger = plan.job, dialect.ledger
-    expressions = dialect.expressions(job.place(), None if form.has_calls(dialect) else ())
-    judge, landing = dialect.judge(plan, expressions, dialect.row_steps), dialect.landing(plan, expressions)
-    writes = dialect.writes(judge, landing, ledger.tables)
+    writes = dialect.sql_of(plan, None if form.has_calls(dialect) else ())
+    expressions, judge, landing = writes.expressions, writes.judge, writes.landing
     if relations or plan.landing.is_in_place:
         land, shared = landing.land_tables(relations) if relations else landing.land_in_place(), ""
     else:

@@ -161,7 +161,7 @@ class TableSql:
         return self.create_table(write.target.table, target_types(plan, write))
 
     def prepare_target(self, plan: Plan, write: Write) -> list[Statement]:
-        must_exist = write is plan.writes[0] and plan.job.inherit.startswith("target")
+        must_exist = write is plan.writes[0] and plan.job.inherits_from == "target"
         if must_exist or not write.target.create:
             return []
         return [self.create_schema(write.target.table), self.create_target(plan, write)]

@@ -23,9 +23,9 @@ from loadstone.plan.operations import Constant
 from loadstone.schema.model import PROVENANCE
 from loadstone.schema.targets import ExistingTable
 from loadstone.sql import trees
-from loadstone.sql.deliveries import LotSql
 from loadstone.sql.judge import JudgeSql
 from loadstone.sql.landing import LandingSql, spell_lacks
+from loadstone.sql.lots import LotSql
 from loadstone.sql.named import is_earlier_file
 from loadstone.sql.statement import RUN_ID, Statement
 from loadstone.sql.tables import TableSql

@@ -8,8 +8,8 @@ from enum import StrEnum, auto
 from loadstone.core.errors import JobError
 from loadstone.core.names import TableName
 from loadstone.engines.session import Session
-from loadstone.sql.deliveries import Lot, LotSql
 from loadstone.sql.ledger import Owner
+from loadstone.sql.lots import Lot, LotSql
 from loadstone.sql.trees import Node
 from loadstone.state.files import FileRecord
 from loadstone.state.records import RecordReader, TargetRecord

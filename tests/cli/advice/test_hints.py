@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from loadstone.core.datatypes import parse_type
 from loadstone.model.job import Column
 from loadstone.model.reading import ReadOptions
-from loadstone.plan.values import expected_by, misfit
+from loadstone.plan.misfits import expected_by, misfit
 from loadstone.schema.hints import Expected, spelling_hint
 from loadstone.schema.model import EffectiveColumn
 from loadstone.schema.spellings import Marks

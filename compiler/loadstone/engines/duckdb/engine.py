@@ -10,12 +10,11 @@ from pydantic import BeforeValidator, Field, field_validator
 
 from loadstone.core.datatypes import DataType
 from loadstone.core.errors import StartError
-from loadstone.engines.base import Connection, ConnectionOptions, Engine, Profile, Text
+from loadstone.engines.base import Engine, Profile, Text
 from loadstone.engines.duckdb.conversions import DuckDbConversions
-from loadstone.engines.duckdb.generator import DuckDbFunctions, DuckDbGenerator
+from loadstone.engines.duckdb.generator import DuckDbFunctions, DuckDbGenerator, DuckdbTranspiler
 from loadstone.engines.duckdb.landing import DuckDbLanding
 from loadstone.engines.duckdb.row_steps import DuckDbRowSteps
-from loadstone.engines.duckdb.transpiler import DuckdbTranspiler
 from loadstone.model.job import Target
 from loadstone.model.output import IN_MEMORY, Output
 from loadstone.plan.model import ERRORS, FILE_NUMBER, LINE, TEXTS, Write
@@ -155,7 +154,7 @@ DIALECT = Dialect(
         default_schema="main",
         max_columns=10_000,
         max_name_length=10_000,
-        scans_local_files=True,
+        is_local=True,
         transactional_ddl=True,
         keeps_varchar_length=False,
     ),
@@ -172,14 +171,10 @@ DIALECT = Dialect(
 
 class DuckDbEngine(Engine):
     profile = DuckDbProfile
+    connection = "loadstone.engines.duckdb.connection:DuckDbConnection"
     dialect = DIALECT
     default_file = "warehouse.duckdb"
     reads_files_as_tables = True
-
-    def connect(self, options: ConnectionOptions) -> Connection:
-        from loadstone.engines.duckdb.connection import DuckDbConnection
-
-        return DuckDbConnection(options, self.dialect, self.profile.read(options.output.settings()))
 
     def in_file(self, output: Output, path: str) -> Output:
         stem = "memory" if path == IN_MEMORY else Path(path).name.lstrip(".").partition(".")[0]

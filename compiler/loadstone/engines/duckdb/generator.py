@@ -1,4 +1,4 @@
-"""DuckDB's types and text functions."""
+"""DuckDB's types and text functions, and the names that it gives to users' expressions."""
 
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
@@ -8,6 +8,7 @@ from loadstone.schema.model import TableColumn
 from loadstone.sql.calls import Function
 from loadstone.sql.functions import Functions, refuse_backtracking
 from loadstone.sql.generator import STANDARD_TYPES, SqlGenerator
+from loadstone.sql.transpiler import Transpiler
 from loadstone.sql.trees import Node, any_of, binary, call, case, cast
 
 
@@ -76,3 +77,13 @@ class DuckDbFunctions(Functions):
         text = self.sql.text
         is_padded = any_of(binary(value, "<", text("!")), call("SUFFIX", value, text(" ")))
         return case((is_padded, super().trim(value)), default=value)
+
+
+class DuckdbTranspiler(Transpiler):
+    def column_name(self, value: str) -> str:
+        import duckdb
+
+        try:
+            return duckdb.SQLExpression(value).get_name()
+        except duckdb.Error:
+            return value

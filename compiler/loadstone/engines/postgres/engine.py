@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from loadstone.engines.base import Connection, ConnectionOptions, Engine
+from loadstone.engines.base import Engine
 from loadstone.engines.postgres.conversions import PostgresConversions
 from loadstone.engines.postgres.generator import LONGEST_NAME, PostgresFunctions, PostgresGenerator
 from loadstone.engines.postgres.profile import PostgresProfile
@@ -97,6 +97,7 @@ _functions = PostgresFunctions(_sql)
 
 class PostgresEngine(Engine):
     profile = PostgresProfile
+    connection = "loadstone.engines.postgres.connection:PostgresConnection"
     database_keys = ("database", "dbname")
     dialect = Dialect(
         name="postgres",
@@ -117,8 +118,3 @@ class PostgresEngine(Engine):
         landing=PostgresLanding,
         writes=PostgresWrites,
     )
-
-    def connect(self, options: ConnectionOptions) -> Connection:
-        from loadstone.engines.postgres.connection import PostgresConnection
-
-        return PostgresConnection(options, self.dialect, self.profile.read(options.output.settings()))

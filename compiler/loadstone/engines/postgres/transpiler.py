@@ -12,7 +12,6 @@ from loadstone.engines.postgres.generator import BY_CODE_POINT, BY_UNICODE
 from loadstone.engines.postgres.patterns import Regex, as_advanced, format_model
 from loadstone.model.user_sql import own_columns
 from loadstone.sql import formats
-from loadstone.sql.generator import UnsupportedError
 from loadstone.sql.portable import kinds
 from loadstone.sql.portable.kinds import DATE, DOUBLE, INTEGER, TEXT, kind_of, of_kind
 from loadstone.sql.portable.mending import Mender, Operand, from_generator
@@ -270,12 +269,12 @@ class PostgresMender(Mender):
         self._counting(node, "year", "month", "day")
 
     def on_timetostr(self, node: Node) -> Node | None:
-        if (tokens := _directives(node)) is None:
+        if (tokens := formats.directives(node)) is None:
             return None
         return self.fill("TO_CHAR(a, b)", node.this, format_model(tokens))
 
     def on_strtotime(self, node: Node) -> Node | None:
-        if (tokens := _directives(node)) is None or "%z" in tokens:
+        if (tokens := formats.directives(node)) is None or "%z" in tokens:
             return None
         conversions, pattern = PostgresConversions(self.functions), node.text("format")
         spelling = from_generator(
@@ -309,11 +308,3 @@ class PostgresTranspiler(Transpiler):
 def _is_alias(node: Node) -> bool:
     """ORDER BY takes a selected value's name only where it stands alone."""
     return isinstance(node, exp.Ordered) and bool(node.this.meta.get(kinds.IS_ALIAS))
-
-
-def _directives(node: Node) -> list[str] | None:
-    """Those of a constant format, if all are known."""
-    try:
-        return formats.tokens(node.text("format")) if node.args["format"].is_string else None
-    except UnsupportedError:
-        return None

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from loadstone.core.datatypes import BIGINT, TEXT
 from loadstone.core.names import Exact
-from loadstone.engines.base import Connection, ConnectionOptions, Engine
+from loadstone.engines.base import Engine
 from loadstone.engines.snowflake.conversions import SnowflakeConversions
 from loadstone.engines.snowflake.generator import SnowflakeFunctions, SnowflakeGenerator, temporary
 from loadstone.engines.snowflake.profile import SnowflakeProfile
@@ -130,6 +130,7 @@ _functions = SnowflakeFunctions(_sql)
 
 class SnowflakeEngine(Engine):
     profile = SnowflakeProfile
+    connection = "loadstone.engines.snowflake.connection:SnowflakeConnection"
     dialect = Dialect(
         name="snowflake",
         capabilities=Capabilities(default_schema="public", max_columns=10_000, max_name_length=255),
@@ -141,8 +142,3 @@ class SnowflakeEngine(Engine):
         landing=SnowflakeLanding,
         writes=SnowflakeWrites,
     )
-
-    def connect(self, options: ConnectionOptions) -> Connection:
-        from loadstone.engines.snowflake.connection import SnowflakeConnection
-
-        return SnowflakeConnection(options, self.dialect, self.profile.read(options.output.settings()))

@@ -11,7 +11,6 @@ from loadstone.engines.snowflake.generator import SnowflakeFunctions
 from loadstone.engines.snowflake.patterns import Posix, as_posix, format_model, input_model
 from loadstone.model.user_sql import own_columns
 from loadstone.sql import formats
-from loadstone.sql.generator import UnsupportedError
 from loadstone.sql.portable import kinds
 from loadstone.sql.portable.kinds import kind_of, of_kind
 from loadstone.sql.portable.mending import Mender, from_generator, is_at_least
@@ -117,7 +116,7 @@ class SnowflakeMender(Mender):
         return self.fill(f"CAST(a AS {_TYPES[kind]})", found) if kind in _TYPES else found
 
     def on_timetostr(self, node: Node) -> Node | None:
-        if (tokens := _directives(node)) is None or "%z" in tokens:
+        if (tokens := formats.directives(node)) is None or "%z" in tokens:
             return None
         moment, parts = self.in_utc(node.this), list[Node]()
         for is_apart, run in groupby(tokens, _NOT_IN_A_MODEL.__contains__):
@@ -128,7 +127,7 @@ class SnowflakeMender(Mender):
         return self.joined(parts) if parts else None
 
     def on_strtotime(self, node: Node) -> Node | None:
-        if (tokens := _directives(node)) is None or "%A" in tokens:
+        if (tokens := formats.directives(node)) is None or "%A" in tokens:
             return None
         function = "TRY_TO_TIMESTAMP_NTZ" if node.args.get("safe") else "TO_TIMESTAMP_NTZ"
         return call(function, node.this, self.sql.text(input_model(tokens, "TZH:TZM")))
@@ -183,14 +182,6 @@ class SnowflakeTranspiler(Transpiler):
             if id(name) not in kept and not is_plain:
                 name.set("this", self.sql.fold(name.name))
                 name.set("quoted", True)
-
-
-def _directives(node: Node) -> list[str] | None:
-    """Those of a constant format, if all are known."""
-    try:
-        return formats.tokens(node.text("format")) if node.args["format"].is_string else None
-    except UnsupportedError:
-        return None
 
 
 def _path(column: exp.Column) -> Node:

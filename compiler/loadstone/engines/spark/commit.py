@@ -20,8 +20,8 @@ from loadstone.engines.spark.intents import (
 from loadstone.engines.spark.stepwise import INTENT, audit_of, count_where, record_intent
 from loadstone.engines.spark.write_lock import WriteLock, stepwise_connection
 from loadstone.model.job import Job
-from loadstone.sql.deliveries import listed, listed_rejects
 from loadstone.sql.ledger import SCHEMA, ledger_table
+from loadstone.sql.lots import listed, listed_rejects
 from loadstone.sql.statement import RUN_ID, Statement
 from loadstone.sql.steps import Phase, Role, Step
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import cache
 
 from loadstone.core.names import Exact, TableName
-from loadstone.engines.base import Connection, ConnectionOptions, Engine
+from loadstone.engines.base import Engine
 from loadstone.engines.spark.conversions import SparkConversions
 from loadstone.engines.spark.generator import DELTA, SparkFunctions, SparkGenerator
 from loadstone.engines.spark.patterns import as_pattern
@@ -167,14 +167,8 @@ def _dialect(table_format: str) -> Dialect:
 
 class SparkEngine(Engine):
     profile = SparkProfile
+    connection = "loadstone.engines.spark.connection:SparkConnection"
     dialect = _dialect(DELTA)
-
-    def connect(self, options: ConnectionOptions) -> Connection:
-        from loadstone.engines.spark.connection import SparkConnection
-
-        return SparkConnection(
-            options, self.dialect_for(options.output), self.profile.read(options.output.settings())
-        )
 
     def dialect_for(self, output: Output) -> Dialect:
         return _dialect(output.format or DELTA)

@@ -7,16 +7,15 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from loadstone.engines.base import Connection, ConnectionOptions, Engine
+from loadstone.engines.base import Engine
 from loadstone.engines.tsql.conversions import TsqlConversions
 from loadstone.engines.tsql.generator import TsqlFunctions, TsqlGenerator
+from loadstone.engines.tsql.layers import TsqlDefinitions, cut
 from loadstone.engines.tsql.layout import UNORDERED
-from loadstone.engines.tsql.ledger import SynapseLedger, TsqlLedger
 from loadstone.engines.tsql.profile import TsqlProfile
 from loadstone.engines.tsql.row_steps import TsqlRowSteps
-from loadstone.engines.tsql.stages import TsqlDefinitions, cut
 from loadstone.engines.tsql.syntax import convert
-from loadstone.engines.tsql.tables import AzureSqlTables, SynapseTables, TsqlTables
+from loadstone.engines.tsql.tables import AzureSqlTables, SynapseLedger, SynapseTables, TsqlLedger, TsqlTables
 from loadstone.engines.tsql.transpiler import SynapseTranspiler, TsqlTranspiler
 from loadstone.engines.tsql.types import HEX_STYLE, ROWVERSION, base_of, without_collation
 from loadstone.engines.tsql.writes import SynapseWrites, TsqlWrites
@@ -171,6 +170,7 @@ _synapse, _azure = TsqlFunctions(TsqlGenerator()), TsqlFunctions(AzureSqlGenerat
 
 class SynapseEngine(Engine):
     profile = TsqlProfile
+    connection = "loadstone.engines.tsql.connection:SynapseConnection"
     dialect = Dialect(
         name="synapse",
         capabilities=_CAPABILITIES,
@@ -184,14 +184,10 @@ class SynapseEngine(Engine):
         rollback=_ROLLBACK,
     )
 
-    def connect(self, options: ConnectionOptions) -> Connection:
-        from loadstone.engines.tsql.connection import SynapseConnection
-
-        return SynapseConnection(options, self.dialect, self.profile.read(options.output.settings()))
-
 
 class AzureSqlEngine(Engine):
     profile = TsqlProfile
+    connection = "loadstone.engines.tsql.connection:AzureSqlConnection"
     dialect = Dialect(
         name="azuresql",
         capabilities=_CAPABILITIES,
@@ -204,8 +200,3 @@ class AzureSqlEngine(Engine):
         writes=TsqlWrites,
         rollback=_ROLLBACK,
     )
-
-    def connect(self, options: ConnectionOptions) -> Connection:
-        from loadstone.engines.tsql.connection import AzureSqlConnection
-
-        return AzureSqlConnection(options, self.dialect, self.profile.read(options.output.settings()))

@@ -274,11 +274,7 @@ class TsqlMender(ComparisonMender):
         return call("DATEDIFF_BIG" if unit == "SECOND" else "DATEDIFF", raw(unit), start, end)
 
     def on_timetostr(self, node: Node) -> Node | None:
-        try:
-            tokens = formats.tokens(node.text("format"))
-        except UnsupportedError:
-            return None
-        if not node.args["format"].is_string or {"%j", "%z"} & {*tokens}:
+        if (tokens := formats.directives(node)) is None or {"%j", "%z"} & {*tokens}:
             return None
         pattern = "".join(_NET_FORMATS.get(token) or _net_literal(token) for token in tokens)
         return call("FORMAT", self.in_utc(node.this), pattern, "en-US")

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from loadstone.core.datatypes import JsonKind
 from loadstone.core.names import SourcePath
 from loadstone.engines.tsql.conversions import is_json
-from loadstone.engines.tsql.stages import Layers
+from loadstone.engines.tsql.layers import Layers
 from loadstone.engines.tsql.syntax import (
     MAX_TEXT,
     call,

@@ -1,4 +1,4 @@
-"""Tables that are created unless they exist, with their keys' indexes and notes of their columns' types."""
+"""Tables that are created unless they exist, with indexes and notes of their types; and the ledger's."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
@@ -12,10 +12,10 @@ from loadstone.plan.model import FILE, RESOLVED_BY, Plan, Write
 from loadstone.schema.matching import find_name
 from loadstone.schema.model import TargetLayout
 from loadstone.sql.generator import UnsupportedError, command
-from loadstone.sql.ledger import SCHEMA, TABLES, ledger_table
+from loadstone.sql.ledger import SCHEMA, TABLES, LedgerSql, Owner, ledger_table
 from loadstone.sql.statement import Statement, StatementKind
 from loadstone.sql.tables import REPLACING, RETYPING, WIDENING, Refusal, TableSql, in_rows, target_types
-from loadstone.sql.trees import binary, select
+from loadstone.sql.trees import all_of, binary, select
 
 # NVARCHAR alone tells neither JSON from text, nor characters from UTF-16 units. So the ledger notes which
 # columns are a `variant` or a `varchar`. A pool has no extended properties and no CHECK to say so.
@@ -260,3 +260,24 @@ def _is_ledgers(table: TableName) -> bool:
 
 def _sized(table: TableName, name: str, datatype: DataType) -> DataType:
     return _IN_LEDGER.get(name, datatype) if _is_ledgers(table) else datatype
+
+
+class TsqlLedger(LedgerSql):
+    own_tables = (COLUMN_TYPES,)
+    commits_may_be_under_way = True
+
+    def create(self) -> list[Statement]:
+        schema, *others = super().create()
+        types = self.tables.create_table(ledger_table(COLUMN_TYPES), COLUMN_TYPES_COLUMNS, is_compact=True)
+        return [schema, types, *others]
+
+
+class SynapseLedger(TsqlLedger):
+    may_register_twice = True
+    reads_uncommitted = True
+
+    def forget_boundary(self, owner: Owner) -> Statement:
+        # An overlapping run reads the last commit's rows, and would miss them even if this one rolled back.
+        is_earlier = binary(self.sql.column("version"), "<", self.sql.placeholder("last_version"))
+        where = self.sql.print(all_of(self.is_of(owner), is_earlier))
+        return self.sql.statement("delete", table=self._table("boundary"), where=where)

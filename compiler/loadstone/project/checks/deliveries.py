@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from pathlib import PurePath
 
 from loadstone.core.addresses import SCHEMES, address_of
+from loadstone.core.errors import KeyPath, Mistake, spell_key
 from loadstone.core.names import normalize
-from loadstone.model.job import Control, Job, KeyPath, Mistake, SourceConfig, spell_key
+from loadstone.model.job import Control, Job, SourceConfig
 
 _CONTROL = ("source", "control")
 

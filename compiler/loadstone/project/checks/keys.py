@@ -4,12 +4,13 @@ import re
 from collections.abc import Collection, Iterator
 from itertools import combinations
 
-from loadstone.core.errors import suggest
+from loadstone.core.errors import KeyPath, Mistake, suggest
 from loadstone.core.names import EACH, SourcePath, normalize, parse_path
-from loadstone.model.job import KEY_WITHOUT_ELEMENT, Job, KeyPath, Mistake, SourceConfig, Target, split_order
+from loadstone.model.job import KEY_WITHOUT_ELEMENT, Job, SourceConfig, Target, split_order
 from loadstone.model.modes import MODES
 from loadstone.model.reading import ReadOptions
 from loadstone.model.user_sql import column_words, parse_each
+from loadstone.plan.model import REJECT_COLUMNS, RESOLVED_BY
 
 SOURCE_KINDS = ("files", "table", "query")
 FILE_KEYS = (
@@ -30,7 +31,6 @@ MODES_OF_KEY = {
     for key in mode.settings
 }
 _SHARED_KEYS = ("mode", "key", "order_by", "on_duplicate", "on_missing", "provenance", "delete_when")
-_REJECT_COLUMNS = ("_run_id", "_job", "_file", "_line", "_errors", "_raw", "_resolved_by")
 
 
 def _is_set(model: SourceConfig | Target, key: str) -> bool:
@@ -120,9 +120,8 @@ def _mode_mistakes(path: KeyPath, target: Target) -> Iterator[Mistake]:
 def rerun_mistakes(job: Job) -> Iterator[Mistake]:
     """Ways of reading that would double or lose rows under the job's way of writing."""
     source, target = job.source, job.target
-    always_deletes = MODES[target.mode].deletes_rows
-    deletes = always_deletes or target.on_missing == "delete"
-    deleting = f"`mode: {target.mode}`" if always_deletes else "`on_missing: delete`"
+    deletes = target.write_mode.deletes_rows
+    deleting = "`on_missing: delete`" if target.write_mode.deletes_missing_keys else f"`mode: {target.mode}`"
     if source.files and source.read == "all" and target.write_mode.doubles_rows:
         message = f"`read: all` with `mode: {target.mode}` would add every file's rows again"
         yield Mistake(("source", "read"), message, "remove `read`, or use `mode: overwrite` or `merge`")
@@ -168,7 +167,8 @@ def _number_mistakes(job: Job, name: str) -> Iterator[Mistake]:
         )
 
 
-def _test_mistakes(job: Job) -> Iterator[Mistake]:
+def example_mistakes(job: Job) -> Iterator[Mistake]:
+    """In a job's `tests`."""
     for name, test in job.tests.items():
         if test.expect is None and test.rejected is None:
             yield Mistake(("tests", name), f"the test `{name}` checks nothing", "add `expect` or `rejected`")
@@ -179,7 +179,6 @@ def _test_mistakes(job: Job) -> Iterator[Mistake]:
 
 
 def column_mistakes(job: Job) -> Iterator[Mistake]:
-    yield from _test_mistakes(job)
     first_spellings: dict[str, str] = {}
     for name, column in job.columns.items():
         path = ("columns", name)
@@ -187,7 +186,7 @@ def column_mistakes(job: Job) -> Iterator[Mistake]:
             yield Mistake(
                 path, f"the column name `{name}` has no letter or digit", "rename it, and set `from`"
             )
-        elif name.lower() in _REJECT_COLUMNS:
+        elif name.lower() in (*REJECT_COLUMNS, RESOLVED_BY):
             yield Mistake(path, f"`{name}` is a column of the reject table", "rename it, and set `from`")
         elif (first := first_spellings.setdefault(normalized, name)) != name:
             message = f"`{first}` and `{name}` are one column, `{normalized}`"

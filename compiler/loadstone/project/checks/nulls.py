@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from loadstone.core.errors import Diagnostic
+from loadstone.core.errors import Diagnostic, Mistake
 from loadstone.model.fields import BROKEN, as_list
-from loadstone.model.job import Mistake
 from loadstone.project.parsing.yaml_file import Map, is_null_word, mark_of
 
 

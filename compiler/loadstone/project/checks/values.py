@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 from loadstone.core.advice import setting
 from loadstone.core.datatypes import ISO
-from loadstone.model.job import Job, KeyPath, Mistake, Rule, Sql, spell_key
+from loadstone.core.errors import KeyPath, Mistake, spell_key
+from loadstone.model.job import Job, Rule, Sql
 from loadstone.model.reading import ReadOptions
 from loadstone.model.user_sql import GRAMMARS, SqlKind, sql_fault
 from loadstone.readers.formats import FORMATS

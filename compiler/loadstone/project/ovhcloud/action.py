@@ -4,9 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from loadstone.core.errors import ProjectError, in_file_order, listing
+from loadstone.core.errors import Origin, ProjectError, in_file_order, listing
 from loadstone.core.names import normalize
-from loadstone.model.job import Origin
 from loadstone.project.ovhcloud.document import Document, Node
 from loadstone.project.ovhcloud.endpoints import Sources, read_sources, read_targets
 from loadstone.project.ovhcloud.expressions import GRAMMAR, Scope, write_formula

@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from loadstone.core.advice import FLAGS
-from loadstone.core.errors import Diagnostic, Place, suggest
-from loadstone.model.job import KeyPath, spell_key
+from loadstone.core.errors import Diagnostic, KeyPath, Place, spell_key, suggest
 from loadstone.project.parsing.json_file import JsonFile
 
 _IN_YAML = "remove it, or write this load as a YAML job"

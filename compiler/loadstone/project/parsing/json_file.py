@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from loadstone.core.errors import Diagnostic, Place, ProjectError
-from loadstone.model.job import KeyPath
+from loadstone.core.errors import Diagnostic, KeyPath, Place, ProjectError
 from loadstone.project.parsing.yaml_file import FileText
 
 _TOKEN = re.compile(r'("[^"\\]*(?:\\.[^"\\]*)*")(\s*:)?|[\[\]{}]|[^\s\[\]{},"]+')

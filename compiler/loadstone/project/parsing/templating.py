@@ -10,11 +10,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from loadstone.core.advice import FLAGS
-from loadstone.core.errors import Diagnostic, ProjectError, closest, collecting
+from loadstone.core.errors import Diagnostic, KeyPath, ProjectError, closest, collecting
 from loadstone.core.globbing import project_files
 from loadstone.core.secrets import names_credential, remember_secret
 from loadstone.model.fields import BROKEN, as_list
-from loadstone.model.job import KeyPath
 from loadstone.project.parsing.limits import Limits, RenderError, too_deep
 from loadstone.project.parsing.variables import Verbatim, typed
 from loadstone.project.parsing.yaml_file import (

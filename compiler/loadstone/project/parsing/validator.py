@@ -9,20 +9,9 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from loadstone.core.datatypes import Kind, TypeSpellingError
-from loadstone.core.errors import ProjectError, listing, suggest
+from loadstone.core.errors import KeyPath, Mistake, Origin, ProjectError, listing, spell_key, suggest
 from loadstone.model.fields import BROKEN, Model, ShapeError, as_list, as_mapping, bare_type, keys_of
-from loadstone.model.job import (
-    Column,
-    Flatten,
-    JobSettings,
-    KeyPath,
-    Mistake,
-    Origin,
-    Rejects,
-    SourceConfig,
-    Target,
-    spell_key,
-)
+from loadstone.model.job import Column, Flatten, JobSettings, Rejects, SourceConfig, Target
 from loadstone.model.output import Output
 from loadstone.model.user_sql import DEFAULT, GRAMMARS
 

@@ -11,11 +11,10 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from loadstone.core.errors import Diagnostic, Place, ProjectError
+from loadstone.core.errors import Diagnostic, KeyPath, Origin, Place, ProjectError
 from loadstone.core.globbing import ABSENT, is_broken_link
 from loadstone.core.secrets import mask_urls
 from loadstone.model.fields import BROKEN
-from loadstone.model.job import KeyPath, Origin
 
 _LONGEST_EXCERPT = 160
 

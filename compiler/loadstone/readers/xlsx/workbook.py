@@ -31,7 +31,7 @@ from loadstone.readers.xml.stream import (
     Element,
     ElementPath,
     ElementStream,
-    Feed,
+    PullParser,
     RunPattern,
     local_name,
 )
@@ -109,7 +109,7 @@ class Package:
             raise ReadError(f"the workbook's {entry.filename} unpacks to more than the limit of {limit} MiB")
         root = None
         with self._text(part) as blocks:
-            for _, events in Feed("", events=("start",)).events(blocks):
+            for _, events in PullParser("", events=("start",)).events(blocks):
                 for _, element in events:
                     root = element if root is None else root
         return root

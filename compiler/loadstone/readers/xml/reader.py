@@ -20,7 +20,7 @@ from loadstone.readers.base import (
 )
 from loadstone.readers.streams import UNDECODED, Encoding, find_encoding, open_bytes, open_text
 from loadstone.readers.xml.records import SPACE, RecordStore, Shape, as_json, columns
-from loadstone.readers.xml.stream import BLOCK, Element, ElementPath, ElementStream, Feed, local_name
+from loadstone.readers.xml.stream import BLOCK, Element, ElementPath, ElementStream, PullParser, local_name
 
 # A declared UTF form is often untrue, and the bytes tell it better.
 _DECLARED_ENCODING = re.compile(rb"""\s*<\?xml\s[^>]*?encoding\s*=\s*["'](?!utf)([\w.-]+)""", re.IGNORECASE)
@@ -74,7 +74,7 @@ class _RecordPath:
     def _count_paths(self, most: int) -> Counter[ElementPath]:
         counts: Counter[ElementPath] = Counter()
         path: ElementPath = ()
-        feed = Feed("", events=("start", "end"))
+        feed = PullParser("", events=("start", "end"))
         for _, events in feed.events(self._blocks()):
             for event, element in events:
                 if event == "end":

@@ -35,7 +35,7 @@ def path_of(element: Element) -> ElementPath:
     return tuple(local_name(node.tag) for node in (*reversed(list(element.iterancestors())), element))
 
 
-class Feed:
+class PullParser:
     """A parser that expands no entity and loads nothing, and the lines where the tags called `name` start.
 
     The lines are counted here because libxml2 keeps only 16 bits of one, and takes it at the tag's end.
@@ -151,7 +151,7 @@ class ElementStream:
         self._path = path
         self._pattern = pattern
         tags = [f"{{*}}{name}" for name in (path[0], path[-1])]
-        self._feed = Feed(path[-1], events=("start",), tag=tags)
+        self._feed = PullParser(path[-1], events=("start",), tag=tags)
         self.root: Element = None
 
     def batches(self, blocks: Iterable[str]) -> Iterator[Batch]:

@@ -15,9 +15,9 @@ from loadstone.core.datatypes import DataType, Kind
 from loadstone.engines.duckdb.engine import DIALECT
 from loadstone.engines.duckdb.landing import TextLanding
 from loadstone.model.job import Job
+from loadstone.plan.misfits import drops_marks, ignores_spaces, json_null
 from loadstone.plan.model import Landing
 from loadstone.plan.operations import Convert, PlainNumber, Trim
-from loadstone.plan.values import drops_marks, ignores_spaces, json_null
 from loadstone.schema.guess import CODE, CODE_AMONG_WHOLE_NUMBERS, TypeCounts
 from loadstone.sql.generator import Query
 from loadstone.sql.statement import Statement, StatementKind

@@ -8,9 +8,9 @@ import click
 
 from loadstone.cli import terminal
 from loadstone.cli.flags import FLAGS, naming_flags, shell_word, texts_of
-from loadstone.core.errors import Diagnostic, Place, ProjectError
+from loadstone.core.errors import Diagnostic, KeyPath, Origin, Place, ProjectError
 from loadstone.model.fields import bare_type
-from loadstone.model.job import Job, KeyPath, Origin, SourceConfig
+from loadstone.model.job import Job, SourceConfig
 from loadstone.model.output import Output
 from loadstone.project.build import build_job
 

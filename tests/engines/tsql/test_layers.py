@@ -8,7 +8,7 @@ import sqlglot
 from sqlglot import exp
 
 from loadstone.core.errors import ProjectError
-from loadstone.engines.tsql import stages
+from loadstone.engines.tsql import layers
 from tests.sql.golden.cases import SCRIPTS, compiled
 
 LIMIT = 65_535
@@ -58,13 +58,13 @@ def test_each_script_stays_below_the_limit(name):
 
 
 def test_with_no_stages_the_limit_is_passed(site, monkeypatch):
-    monkeypatch.setattr(stages, "_MOST_TERMS", float("inf"))
+    monkeypatch.setattr(layers, "_MOST_TERMS", float("inf"))
     wide(site, 30)
     assert largest(site.compile("synapse", expand=True)) > LIMIT
 
 
 def test_rows_come_through_a_stage_after_each_step(tsql, monkeypatch):
-    monkeypatch.setattr(stages, "_MOST_TERMS", 0)
+    monkeypatch.setattr(layers, "_MOST_TERMS", 0)
     wide(tsql, 5, total={"type": "decimal(12,2)", "sql": "c0 + c1"})
     result = tsql.load()
     assert (result.loaded, result.rejected, str(tsql.rows("t")[0][-1])) == (1, 1, "2.50")
@@ -72,7 +72,7 @@ def test_rows_come_through_a_stage_after_each_step(tsql, monkeypatch):
 
 
 def test_a_stage_that_no_table_could_hold_is_refused(site, monkeypatch):
-    monkeypatch.setattr(stages, "_MOST_TERMS", 0)
+    monkeypatch.setattr(layers, "_MOST_TERMS", 0)
     wide(site, 505)
     with pytest.raises(ProjectError, match="T-SQL allows 1,024"):
         site.compile("synapse")
