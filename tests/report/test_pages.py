@@ -1,5 +1,6 @@
 import json
 import os
+import re
 from itertools import combinations
 
 import duckdb
@@ -129,21 +130,23 @@ def test_each_example_stands_beside_its_line_and_one_file_lacks_no_other(site):
 
 def test_a_profile_shows_the_odd_file_and_every_format(site):
     site.write({f"data/{n}.csv": f"id,day\n{10**n},2026-01-31\n" for n in range(3)})
-    mixed = "".join(f"{n},2026-01-31,{'x-' * n}\n" for n in range(1, 13))
+    mixed = "".join(f"{n},2026-01-31,{'x-' * (n % 12 + 1)},{'1' * n}\n" for n in range(1, 53))
     site.write(
         {
             "data/odd.csv": "id,Day\n1,31.01.2026\n",
             "data/short.csv": "id\n1\n",
-            "data/mixed.csv": f"id,day,m\n{mixed}",
+            "data/mixed.csv": f"id,day,m,free\n{mixed}",
         }
     )
     page = page_of(site, "profile", "data", "--html", "p.html", path="p.html")
     assert rows(page, "//*[@id='across']//tbody[@class='item']/tr[1]") == [
         ["day", "date 9999-99-99", "2", "data/odd.csv, data/short.csv"],
         ["m", "absent", "1", "data/mixed.csv"],
+        ["free", "absent", "1", "data/mixed.csv"],
         ["id", "number", "0", ""],
     ]
-    assert "2 rows in rarer formats" in page.text_content()
+    assert re.findall(r"\d+ rows in rarer formats", page.text_content()) == ["42 rows in rarer formats"]
+    assert "a-" * 12 in page.text_content()
 
 
 def test_highlighting():

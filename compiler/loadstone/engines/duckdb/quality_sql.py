@@ -24,7 +24,7 @@ from loadstone.sql.statement import Statement, StatementKind
 from loadstone.sql.trees import Node, binary, call, case, cast, is_present, number, raw
 
 BINS = 20
-_LIMITS = {"most": 10, "longest": 200}
+_LIMITS = {"most": 10, "most_formats": 50, "longest": 200}
 _LONGEST_SHAPE = 60
 _COUNTED = "counted"
 
