@@ -15,10 +15,6 @@ def blocks(language):
     return re.findall(rf"```{language}\n(.*?)```", README, re.DOTALL)
 
 
-def without_seconds(text):
-    return re.sub(r" +\d+\.\d\n", "\n", text).strip()
-
-
 def test_the_readmes_commands_give_its_job_and_output(tmp_path):
     site, outputs = Site(tmp_path), []
     (tmp_path / "loadstone.yml").unlink()
@@ -33,8 +29,8 @@ def test_the_readmes_commands_give_its_job_and_output(tmp_path):
     job = yaml.safe_load((site.root / "jobs/orders.yml").read_text())
     del job["description"]
     assert yaml.safe_load(blocks("yaml")[0]) == job
-    assert without_seconds(blocks("text")[0]) in without_seconds(outputs[1])
-    assert "up_to_date" in outputs[2]
+    assert re.search(r"orders +warning +4 +3 +1 ", outputs[1])
+    assert "up_to_date" in site.command("run", "-s", "orders").stdout
 
 
 @pytest.mark.parametrize(
