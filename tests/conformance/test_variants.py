@@ -155,3 +155,13 @@ def test_a_sentence_with_markup_keeps_its_spaces(site):
     site.job("source: {files: a.xml}\ntarget: t")
     site.load()
     assert site.sql("SELECT p->>'value' FROM t") == [("Hello world!",)]
+
+
+@pytest.mark.parametrize("ending", NESTED)
+@pytest.mark.parametrize("listed", ["", "columns: {a: text}"])
+def test_one_nested_value_changes_no_later_text(site, ending, listed):
+    site.job(f"source: {{files: in}}\ntarget: t\n{listed}")
+    for number, text in enumerate([only_texts(ending, 1), NESTED[ending], only_texts(ending, 1)]):
+        site.write({f"in/{number}.{ending}": text})
+        site.load()
+    assert site.sql("SELECT DISTINCT id, a FROM t WHERE id > 0 ORDER BY id") == [*enumerate(WORDS, 1)]

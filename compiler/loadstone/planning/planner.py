@@ -53,4 +53,5 @@ def plan_job(project: str, feed: Feed, catalog: Catalog, prior: PriorSchema) -> 
     catalog.check_inherited_target(feed.job)
     source = feed.open(prior, catalog)
     resolved = resolve(feed.job, source, catalog, prior, is_refreshed=feed.full_refresh)
+    source.fit_to(resolved.schema)
     return PlannedJob(project, feed, source, resolved, catalog.dialect)

@@ -123,6 +123,7 @@ class ExpectedColumns(NamedTuple):
     # expects, and whether an earlier run has seen it.
     arrays: Mapping[tuple[str, ...], bool] = MappingProxyType({})
 
+    variants: frozenset[str] = frozenset()  # nested in other files, so a text there is a JSON string
     compares_variants: bool = False  # as text, so each must be spelled as it is written
 
     @property
@@ -174,10 +175,6 @@ class Reader(ABC):
     @property
     @abstractmethod
     def head(self) -> Head: ...
-
-    def expect_variants(self, names: Collection[str]) -> None:
-        """Other files have nested values in these columns, so a text there must become a JSON string."""
-        return
 
     @staticmethod
     def allows_scan(options: ReadOptions) -> bool:

@@ -109,6 +109,10 @@ class Source(ABC):
         """Fails the parts that lack a listed column. True if there were any."""
         return False
 
+    def fit_to(self, schema: Schema) -> None:
+        """The schema is settled, and may say how a value is to be spelled."""
+        return
+
     def carried_containers(self) -> dict[str, str]:
         """For the name that each part's rows carry, the name by which its file came."""
         return {}

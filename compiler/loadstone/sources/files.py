@@ -3,13 +3,12 @@
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from loadstone.core.datatypes import NESTED_KINDS, VARIANT, JsonKind
+from loadstone.core.datatypes import VARIANT, JsonKind
 from loadstone.core.errors import JobError, ReadError
 from loadstone.core.names import EACH, SourcePath, normalize, parse_path
 from loadstone.engines.local import LocalFiles
@@ -54,6 +53,7 @@ class FileSource(Source):
         self._job, self._storage, self._known = job, storage, known
         self._archive = Archive(job, storage) if job.source.archive else None
         self._trailers: list[Stated] = []
+        self._variants: set[str] = set()
         self._listed = _listed_headers(job, [*map(self._delivered_as, names)])
         readers = self._open(names)
         extents = (reader.extent for reader in readers.values())
@@ -63,25 +63,20 @@ class FileSource(Source):
                 reader.expected = reader.expected._replace(leftmost=leftmost)
                 with self._failing(name):
                     self.files.append(self._data_file(number, name, reader))
-        self._agree_on_variants()
         self.has_typed_dates = any(file.reader.has_typed_dates for file in self.files)
         self._stack()
         self.warnings += partition_warnings(job.source, names, [*self.columns, *job.columns])
 
-    def _agree_on_variants(self) -> None:
+    def fit_to(self, schema: Schema) -> None:
         """Or the text `123` would become a number, in a file that has nothing nested beside it."""
-        nested = {column.name for column in self._known if column.was_nested}
-        nested.update(
-            name
-            for file in self.files
-            for name, column in file.columns.items()
-            if column.kinds & NESTED_KINDS
-        )
-        for at, file in enumerate(self.files if nested else ()):
-            file.reader.expect_variants({file.columns[name].name for name in nested & file.columns.keys()})
-            self.files[at] = replace(
-                file, columns=dict(zip(file.columns, file.reader.head.columns, strict=True))
-            )
+        nested = {column.name for column in schema.inherited if column.was_nested}
+        self._spell_as_json({name for name in nested if _stays_json(name, schema)})
+
+    def _spell_as_json(self, names: set[str]) -> None:
+        self._variants = names
+        for file in self.files if names else ():
+            headers = frozenset(file.columns[name].name for name in names & file.columns.keys())
+            file.reader.expected = file.reader.expected._replace(variants=headers)
 
     def _open(self, names: Sequence[str]) -> dict[str, Reader]:
         """A reader for each table of these files."""
@@ -276,11 +271,21 @@ class FileSource(Source):
                 break
         limit = records if job.source.limit is None else min(records, job.source.limit)
         bounded = job.model_copy(update={"source": job.source.model_copy(update={"limit": limit})})
-        return FileSource(bounded, self._storage, [*dict.fromkeys(names)], inherited)
+        cut = FileSource(bounded, self._storage, [*dict.fromkeys(names)], inherited)
+        cut._spell_as_json(self._variants)
+        return cut
 
     def land(self, session: Session, script: Script, scratch: Path) -> Landed:
         with TemporaryDirectory(dir=scratch) as folder:
             return Landed(LocalFiles(script.plan.landing, self, Path(folder)).land(session, script))
+
+
+def _stays_json(name: str, schema: Schema) -> bool:
+    """Whether all that read this source column take a path from it, or store it as a variant."""
+    readers = [column for column in schema.columns if column.field and column.field.column == name]
+    whole = [column for column in readers if column.field and not column.field.is_nested]
+    stored = (layout.columns[c.name] for layout in schema.targets for c in whole if c.name in layout.columns)
+    return bool(readers) and {*(each.type for each in whole), *(each.type for each in stored)} <= {VARIANT}
 
 
 def _later(sample: Sample) -> Sample:

@@ -6,7 +6,7 @@ spaces, so reading such a file in Python would change their text.
 
 import re
 from abc import abstractmethod
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
@@ -53,8 +53,6 @@ Element = tuple[int, str, Any]  # its line, its text and its parsed value
 
 
 class _JsonBase(Reader):
-    _variants: Collection[str] = ()  # beyond those that the file itself shows
-
     @property
     @abstractmethod
     def _own_head(self) -> Head: ...
@@ -63,9 +61,13 @@ class _JsonBase(Reader):
     def head(self) -> Head:
         return self._own_head.with_variants(self._variants)
 
-    def expect_variants(self, names: Collection[str]) -> None:
-        plain = (column for column in self._own_head.columns if column.type is None)
-        self._variants = {each.name for each in plain if each.name in names and JsonKind.TEXT in each.kinds}
+    @property
+    def _variants(self) -> frozenset[str]:
+        """Beyond those that the file itself shows."""
+        texts = (
+            each.name for each in self._own_head.columns if not each.type and JsonKind.TEXT in each.kinds
+        )
+        return self.expected.variants and self.expected.variants.intersection(texts)
 
     @staticmethod
     def allows_scan(options: ReadOptions) -> bool:

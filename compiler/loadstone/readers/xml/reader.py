@@ -99,16 +99,17 @@ def _spelled(path: ElementPath) -> str:
 
 class XmlReader(Reader):
     _has_undecoded = False
-    _variants: Collection[str] = ()  # beyond those that the file itself shows
 
     @property
     def head(self) -> Head:
         return self._own_head.with_variants(self._variants)
 
-    def expect_variants(self, names: Collection[str]) -> None:
-        self._variants = {
-            each.name for each in self._own_head.columns if each.name in names and not each.type
-        }
+    @property
+    def _variants(self) -> frozenset[str]:
+        """Beyond those that the file itself shows."""
+        return self.expected.variants.intersection(
+            each.name for each in self._own_head.columns if not each.type
+        )
 
     @cached_property
     def _own_head(self) -> Head:
@@ -119,7 +120,8 @@ class XmlReader(Reader):
 
     def records(self) -> Iterator[Record]:
         records = islice(self._store.replay(self.options), self.options.limit)
-        quoted = {at for at, column in enumerate(self.head.columns) if column.name in self._variants}
+        variants = self._variants
+        quoted = {at for at, column in enumerate(self.head.columns) if column.name in variants}
         return (_with_strings(record, quoted) for record in records) if quoted else records
 
     @cached_property
