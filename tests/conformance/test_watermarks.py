@@ -15,8 +15,9 @@ def ids(site):
     return [key for (key,) in site.rows("t", "id")]
 
 
-def test_tables_are_compared_in_the_type_that_holds_them_all(anywhere):
-    whole = {"id": "integer", "wm": "integer"}
+@pytest.mark.parametrize("own", ["integer", "bigint"])
+def test_tables_are_compared_in_a_type_that_holds_them_all(anywhere, own):
+    whole = {"id": "integer", "wm": own}
     anywhere.create("a", whole, [(1, 1)])
     anywhere.create("b", {"id": "integer", "wm": "decimal(18,1)"}, [(2, 2.5)])
     job(anywhere, source="table: [a, b]")
@@ -70,7 +71,7 @@ def test_an_append_that_could_record_no_mark_loads_nothing(site, value, rest):
     ("column", "first", "later"),
     [
         ("{type: 'decimal(9,1)', decimal: ',', thousands: .}", ["1,5", "999"], "1.000"),
-        ("{type: integer, sql: cast(wm as integer)}", ["9", "10"], "11"),
+        ("integer", ["9", "10"], "11"),
     ],
 )
 def test_a_text_is_compared_as_the_number_that_it_becomes(site, column, first, later):
@@ -80,6 +81,14 @@ def test_a_text_is_compared_as_the_number_that_it_becomes(site, column, first, l
     site.insert("s", TEXTS, [(2, later)])
     site.load()
     assert ids(site) == [0, 1, 2]
+
+
+def test_a_text_that_only_sql_converts_stays_text_and_a_first_run_says_so(site):
+    site.create("s", TEXTS, [(1, "A-001")])
+    job(site, "columns: {wm: {type: bigint, sql: 'cast(substr(wm, 3) as bigint)'}}")
+    assert "compared as text" in site.load().warnings[0]
+    site.insert("s", TEXTS, [(2, "A-002")])
+    assert (site.load().warnings, ids(site)) == ([], [1, 2])
 
 
 def test_a_later_value_that_does_not_convert_is_told_of(anywhere):

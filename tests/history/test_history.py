@@ -146,11 +146,12 @@ def test_a_replay_adds_no_version_where_nothing_says_when_it_held(site):
     assert (site.rows("t", "id", "n"), site.open_rejects()) == ([(1, 1), (2, 5)], [("in/1.csv", 2)])
 
 
-def test_a_value_that_does_not_convert_deletes_no_key(site):
-    site.job("""
-        source: {files: in}
-        columns: {qty: integer}
-        target: {table: t, mode: merge, key: id, delete_when: qty is null}
+@pytest.mark.parametrize("column", ["integer", "{type: integer, validate: false}"])
+def test_a_value_that_does_not_convert_deletes_no_key(site, column):
+    site.job(f"""
+        source: {{files: in}}
+        columns: {{qty: {column}}}
+        target: {{table: t, mode: merge, key: id, delete_when: qty is null}}
     """)
     load(site, 1, "id,qty\n1,5\n2,6\n")
     assert load(site, 2, "id,qty\n1,1O\n2,\n").rejected == 1

@@ -149,6 +149,7 @@ class Watermark:
     identity: tuple[str, ...]  # the source columns that tell the rows at one value apart
     last_identity: tuple[str, ...]  # those that did so in the last run
     plain: PlainNumber | None = None  # before it converts
+    typed_by: str | None = None  # it is compared as text, although this `sql` column makes a value of it
 
 
 @dataclass(frozen=True)

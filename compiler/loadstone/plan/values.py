@@ -55,8 +55,9 @@ class ValuePlanner:
         self._schema = schema
         self._lands_as_text = pipeline.source.lands_as_text
         self.columns = {column.name: column for column in schema.columns if not column.is_absent}
-        # A key that is made NULL is rejected anyway, and would pass for one that the source lacks.
-        for name in (find_name(word, self.columns) for word in self._job.target.key):
+        # Made NULL, one of these could delete a row: as a key that the source lacks, or by `delete_when`.
+        deciding = (*self._job.target.key, *words_in(self._job.target.delete_when, self._job))
+        for name in (find_name(word, self.columns) for word in deciding):
             if name and self.columns[name].on_misfit == "null":
                 self.columns[name] = replace(self.columns[name], on_misfit="reject")
         self.texts: dict[str, str] = {}  # the source columns to land

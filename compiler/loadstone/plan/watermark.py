@@ -14,7 +14,7 @@ from loadstone.plan.operations import (
     Convert,
     PlainNumber,
 )
-from loadstone.plan.pipeline import Pipeline, parsed
+from loadstone.plan.pipeline import Pipeline, parsed, words_in
 from loadstone.plan.values import ValuePlanner
 from loadstone.schema.fields import find_source_column
 from loadstone.schema.matching import find_name
@@ -42,15 +42,13 @@ def plan_watermark(pipeline: Pipeline, values: ValuePlanner, schema: Schema) -> 
     if lacking := source[name].lacked_by:
         pipeline.mistake(f"{lacking[0]} has no column `{word}`", place, "read it in a job of its own")
         return None
-    own_type, convert, plain = source[name].type, None, None
+    own_type, convert, plain, typed_by = source[name].type, None, None, None
     if own_type and own_type.is_text:
         typed = [
             column
             for column in columns.values()
             if column.field and not column.field.is_nested and column.field.column == name
         ]
-        # Whatever its `sql` does, a number's text would put 10 before 9.
-        typed += [listed] if listed and listed.settings.sql is not None and listed.type.is_number else []
         if column := next((column for column in typed if not column.type.is_text), None):
             convert, marks = (
                 Convert(name, column.type, column.settings.format),
@@ -58,11 +56,20 @@ def plan_watermark(pipeline: Pipeline, values: ValuePlanner, schema: Schema) -> 
             )
             if drops_marks(column.type, marks, has_marks=source[name].has_marks):
                 plain = PlainNumber(name, marks.decimal, marks.thousands)
+        elif number := source[name].common_number:
+            convert = Convert(name, number)
+        else:
+            computed = (
+                column.name
+                for column in columns.values()
+                if not column.type.is_text and find_name(name, words_in(column.settings.sql, job))
+            )
+            typed_by = next(computed, None)
     elif own_type and pipeline.source.is_copied:
         convert = Convert(name, own_type)
     read, unsteady = sorted({*values.texts, *values.typed} - {name}), _unsteady_columns(job)
     identity = tuple(column for column in read if normalize(source[column].header) not in unsteady)
-    return Watermark(name, convert, identity, identity, plain)
+    return Watermark(name, convert, identity, identity, plain, typed_by)
 
 
 def _unsteady_columns(job: Job) -> set[str]:

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from itertools import zip_longest
 from typing import Self
 
+from loadstone.core.datatypes import DOUBLE, MAX_PRECISION, TEXT, decimal
 from loadstone.core.errors import JobError, listing, plural
 from loadstone.core.names import TableName, normalize
 from loadstone.engines.session import Session
@@ -48,7 +49,7 @@ class TableSource(Source):
             )
             for table, columns in described
         ]
-        self.columns = stack(
+        self.columns = stacked = stack(
             [
                 (
                     str(relation.table or "the query"),
@@ -61,6 +62,11 @@ class TableSource(Source):
                 for relation in self.relations
             ]
         )
+        for name, column in self.columns.items():
+            types = [relation.columns[name].type for relation in self.relations if name in relation.columns]
+            if column.type == TEXT and all(each.is_number for each in types):
+                exact = decimal(MAX_PRECISION, max(each.scale for each in types))
+                stacked[name] = replace(column, common_number=DOUBLE if DOUBLE in types else exact)
 
     def reading(self, inputs: Tables) -> Self:
         """The same source, whose query reads these tables."""
@@ -139,6 +145,13 @@ class TableFeed(Feed):
         if not self.is_tracked:
             return land().records, []
         landed, warnings = self._land_new(session, script, land)
+        if self._watermark is None and (planned := script.plan.landing.watermark) and planned.typed_by:
+            warnings.append(
+                f"the watermark is compared as text, before `{planned.typed_by}` is computed. "
+                "Unless its texts "
+                "sort as their values do, rows will be missed: give it a `type` and `format`, or convert "
+                "it in a query"
+            )
         if self._watermark is not None and (unplaced := int((landed.ties or {}).get("unplaced", 0))):
             warnings.append(
                 f"`{self.job.source.watermark}` does not convert in {plural(unplaced, 'row')} of the source. "
