@@ -122,3 +122,13 @@ def test_a_job_may_name_the_database_of_its_output(site):
         tests: {one: {given: "id\\n1\\n", expect: [{id: 1}]}}
     """)
     assert site.command("test").stdout.strip() == "1 passed, 0 failed"
+
+
+def test_quoted_digits_in_another_table_are_text(site):
+    site.job("""
+        source: {files: a.csv}
+        columns: {zip: {type: text, references: zips}, n: {type: integer, references: zips}}
+        target: t
+        tests: {one: {given: "zip,n\\n12345,1\\n", tables: {zips: [{zip: "12345", n: 1}]}, rejected: []}}
+    """)
+    assert site.command("test").stdout.strip() == "1 passed, 0 failed"

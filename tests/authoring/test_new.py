@@ -199,3 +199,15 @@ def test_it_reads_as_the_projects_defaults_say_and_does_not_repeat_them(site, ne
     assert "kg" not in job["columns"]
     assert site.load().rejected == 0
     assert site.rows("t") == [(1250, Decimal("0.25")), (2500, Decimal("3.5"))]
+
+
+def test_its_job_is_sound_under_defaults_that_need_the_target_and_provenance(site, new):
+    defaults = """defaults: {source: {on_change: replace, limit: "{{ 1 if target.name == 'dev' else 9 }}"}}"""
+    site.write({"loadstone.yml": f"name: site\n{defaults}", "a.csv": "id\n1\n2\n"})
+    assert new("a.csv")[0]["read"] == site.load().loaded == 1
+
+
+def test_no_job_overwrites_its_own_source(site):
+    site.create("orders", {"id": "integer"})
+    assert "overwrite its own source" in site.command("new", "orders", "--table", "orders").stderr
+    assert not (site.root / "jobs/orders.yml").exists()

@@ -123,8 +123,11 @@ def test_retry_refuses_results_that_it_cannot_read(shop, loadstone, text):
 
 
 def test_variables_that_name_a_credential_are_neither_kept_nor_quoted(shop, loadstone):
-    loadstone("run --vars '{db_password: tulip}'")
-    assert "tulip" not in last_run(shop)
+    for pair in ("db_password: tulip", "aws_secret_key: tulip", 'dsn: "postgres://u:tulip@h/db"'):
+        loadstone(f"run --vars '{{{pair}}}'")
+        assert "tulip" not in last_run(shop)
+    loadstone("run --vars '{first_pass: true}'")
+    assert "first_pass" in last_run(shop)
     assert "tulip" not in loadstone("run --vars '{db_password:tulip}'", exits=2).output
 
 

@@ -108,6 +108,7 @@ def test_a_refused_profile_names_the_key_and_no_value(name, keys, says):
     assert SECRET not in f"{refusal.value} {refusal.value.__context__}"
 
 
-def test_a_flag_that_a_variable_gives_as_text_is_read_as_a_flag():
-    profile = get_engine("duckdb").profile.read({"attach": [{"path": "a.duckdb", "read_only": "false"}]})
+@pytest.mark.parametrize("text", ["false", ""])
+def test_a_flag_that_a_variable_gives_as_text_is_read_as_a_flag(text):
+    profile = get_engine("duckdb").profile.read({"attach": [{"path": "a.duckdb", "read_only": text}]})
     assert profile.attach[0].read_only is False

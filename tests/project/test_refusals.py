@@ -209,8 +209,10 @@ def test_a_wrong_dialect_is_reported_beside_its_broken_jinja(mistakes):
     assert "`duck` in `filter` is no dialect" in found[1]
 
 
-def test_a_target_is_not_the_reject_table_of_another_job(mistake):
-    found = mistake({"jobs/a.yml": job(), "jobs/b.yml": "source: {files: b}\ntarget: T_Rejects\n"})
+def test_a_target_is_not_the_reject_table_of_another_job(mistake, load):
+    appending = load({"jobs/a.yml": job(), "jobs/b.yml": "source: {files: b}\ntarget: t_rejects"})
+    assert "holds the rejects of a" in appending.jobs["b"].warnings[0]
+    found = mistake({"jobs/b.yml": "source: {files: b}\ntarget: {table: T_Rejects, mode: overwrite}"})
     assert found.startswith("jobs/b.yml:2: ")
     assert "is a target of b, and holds the rejects of a" in found
 

@@ -181,6 +181,8 @@ class _Trial:
         guesses = guess_types(
             {word: each for word, each in samples.items() if each}, ReadOptions.model_construct()
         )
+        quoted = {word for row in rows for word, value in row.items() if type(value) is str}
+        guesses = {word: each for word, each in guesses.items() if not (each.is_number and word in quoted)}
         return {listed_name(word): guesses.get(word, TEXT) for word in samples}
 
     def _create(

@@ -71,10 +71,11 @@ def command(
         raise StartError(f"there is a job {name} already\n  fix: give the new one another name")
     target = {"table": into or name, "mode": "overwrite" if table else "append"}
     given = {key: value for key, value in flags.items() if value not in (None, ())}
-    defaults = shared.project_options().default_reading() if project and files else {}
+    defaults = project.default_source() if project and files else {}
     if (defaults | given).get("format") == "fixed":
         defaults = {key: value for key, value in defaults.items() if key not in NOT_FOR_FIXED}
-    draft = Draft(defaults | given, target)
+    is_replacing = str(defaults.get("on_change")).lower() == "replace"
+    draft = Draft(defaults | given, target | ({"provenance": True} if is_replacing else {}))
     try:
         with (
             closing(shared.storage(root, flags["connection"])) as storage,
@@ -86,9 +87,7 @@ def command(
     except JobError as error:
         raise StartError(str(error)) from None
     if project:
-        jobs = [*project.jobs.values(), _built(draft, name, project.output)]
-        for _, mistake in tables_in_both_roles(jobs):
-            raise StartError(f"{mistake.message}\n  fix: name another table with --into")
+        _check_target(_built(draft, name, project.output), project)
     draft.source = {key: value for key, value in draft.source.items() if (key, value) not in defaults.items()}
     texts = {} if project else project_texts(root, {})
     has_schema = not project or (root / JOB_SCHEMA).exists()
@@ -98,6 +97,16 @@ def command(
         check_outputs(shared, "new", [path], project, own_role=JOB_FILE)
     created = [each for each, text in texts.items() if create(root / each, text)]
     _report(shared, [os.path.relpath(root / each) for each in created], draft, job, found)
+
+
+def _check_target(job: Job, project: Workspace) -> None:
+    faults = [
+        each.message for other in project.jobs.values() for _, each in tables_in_both_roles([other, job])
+    ]
+    if job.target.table.key in (table.key for table in job.source.own_tables):
+        faults.append(f"the job would overwrite its own source, {job.target.table}")
+    if faults:
+        raise StartError(f"{faults[0]}\n  fix: name another table with --into")
 
 
 def _files(storage: Storage, root: Path, given: Sequence[str], draft: Draft) -> str | list[str]:
@@ -151,9 +160,8 @@ def _complete(draft: Draft, name: str, workspace: Workspace, storage: Storage | 
             except SheetMarkError:
                 draft.source["decimal"] = ","
                 interruptibly(session, examine)
-            draft.offers["target"].append(
-                "provenance: true  # lets `undo` take a load back, and a resent file replace its rows"
-            )
+            offer = "provenance: true  # lets `undo` take a load back, and a resent file replace its rows"
+            draft.offers["target"] += [] if "provenance" in draft.target else [offer]
         with closing(opened()) as feed:
             found = interruptibly(
                 session, lambda: preview(*plan_preview(workspace, feed, session), session, SAMPLE_ROWS)

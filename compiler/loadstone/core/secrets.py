@@ -7,7 +7,7 @@ MASK = "*****"
 
 _URL = re.compile(r"\s*[A-Za-z][\w+.-]+://")
 _AFTER_SCHEME = re.compile(r"(?<=\w\w://)\S+")
-_CREDENTIAL = r"pass(word|phrase|code|wd)|pwd|token|secret|credentials?|(api|access|private)_?key"
+_CREDENTIAL = r"pass(word|phrase|code|wd)|pwd|token|secret|credentials?|(api|access|private|secret)_?key"
 _CREDENTIAL += r"|(^|_|\.)(pass|sas|salt)"
 
 _SECRET_SETTING = re.compile(
@@ -65,9 +65,10 @@ def names_credential(name: str, *, is_environment: bool = False) -> bool:
     return bool(re.search(rf"({_CREDENTIAL})($|\.)", name, re.I))
 
 
-def keys_credential(text: str) -> bool:
-    """Whether a mapping as it was typed, even wrongly, has a key that names a credential."""
-    return any(map(names_credential, re.findall(r"(?<![\w.])([\w.]+)[\"']?\s*[:=]", text)))
+def holds_credential(text: str) -> bool:
+    """Whether a mapping as it was typed, even wrongly, has a credential: by its key, or in a URL."""
+    keys = re.findall(r"(?<![\w.])([\w.]+)[\"']?\s*[:=](?!\s*(?:true|false)\b)", text, re.I)
+    return any(map(names_credential, keys)) or bool(_SECRET_IN_TEXT.search(text))
 
 
 def is_url(text: str) -> bool:

@@ -49,6 +49,9 @@ class ConnectionOptions:
 
 # YAML may have read a text as a number or a flag.
 Text = Annotated[str, BeforeValidator(lambda value: str(value) if isinstance(value, int | float) else value)]
+Flag = Annotated[
+    bool, BeforeValidator(lambda value: value or False)
+]  # An unset variable gives an empty text.
 
 
 class Profile(BaseModel):

@@ -25,6 +25,7 @@ from loadstone.core.names import Exact, TableName
 from loadstone.model.fields import BROKEN, as_list
 from loadstone.model.job import DEFAULT_GRAMMAR, Job
 from loadstone.model.output import Output
+from loadstone.model.reading import ReadOptions
 from loadstone.model.user_sql import GRAMMARS
 from loadstone.project.build import build_job
 from loadstone.project.checks.nulls import empty_scope_mistakes
@@ -131,6 +132,20 @@ class JobRenderer:
                 with collecting(self.diagnostics):
                     jobs[name] = self._job_of(draft)
         return jobs
+
+    def default_source(self) -> dict[str, Any]:
+        """Those of the project's defaults that say how files are read, and what a changed one does."""
+        source: Any = self.project.defaults.get("source")
+        keys = [
+            key
+            for key in (*ReadOptions.model_fields, "on_change")
+            if isinstance(source, dict) and key in source
+        ]
+        mistakes: list[Diagnostic] = []
+        found = {key: self.jinja.render(source[key], mistakes, source.marks[key], (key,)) for key in keys}
+        if mistakes:
+            raise ProjectError(mistakes)
+        return found
 
     def _job_of(self, draft: RawJob) -> Job:
         if draft.action:

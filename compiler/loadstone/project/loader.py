@@ -35,6 +35,7 @@ class Workspace:
     graph: Graph
     inputs: Mapping[str, list[Input]] = field(default_factory=dict)  # by job
     connection: Callable[[str], Output] = _no_connection  # one of the profile's, by name
+    default_source: Callable[[], dict[str, Any]] = dict  # the project's defaults for a job that reads files
 
 
 def load_project(
@@ -64,7 +65,12 @@ def load_project(
         for name, job in renderer.render_all(drafts).items()
     }
     diagnostics += _names_in_use(jobs)
-    diagnostics += [mistake.at(job.origin) for job, mistake in tables_in_both_roles(jobs.values())]
+    for job, mistake in [*tables_in_both_roles(jobs.values())]:
+        if job.target.write_mode.deletes_rows:
+            diagnostics.append(mistake.at(job.origin))
+        else:  # It loses nothing.
+            warnings = (*jobs[job.name].warnings, f"{mistake.message}; {mistake.fix}")
+            jobs[job.name] = job.model_copy(update={"warnings": warnings})
     saved = read_schemas(root, drafts, diagnostics)
     for job in (job for job in jobs.values() if job.name not in saved):
         diagnostics += [mistake.at(job.origin) for mistake in element_key_mistakes(job)]
@@ -90,7 +96,16 @@ def load_project(
     ordered = {name: jobs[name] for name in graph.order}
     connection = partial(choose_connection, choice, project)
     return Workspace(
-        root, project.name, project.target_path, output, ordered, saved, graph, renderer.inputs, connection
+        root,
+        project.name,
+        project.target_path,
+        output,
+        ordered,
+        saved,
+        graph,
+        renderer.inputs,
+        connection,
+        renderer.default_source,
     )
 
 

@@ -6,15 +6,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from loadstone.core.errors import Diagnostic, ProjectError, StartError, in_file_order, suggest
-from loadstone.core.secrets import MASK, keys_credential, mask, mask_all
+from loadstone.core.errors import ProjectError, StartError, in_file_order, suggest
+from loadstone.core.secrets import MASK, holds_credential, mask, mask_all
 from loadstone.engines.registry import ALIASES, ENGINES
 from loadstone.model.output import Output
-from loadstone.model.reading import ReadOptions
 from loadstone.project.destinations import target_path_mistakes
 from loadstone.project.loader import Workspace, load_project
-from loadstone.project.parsing.templating import Renderer
-from loadstone.project.parsing.yaml_file import Map, find_yaml
+from loadstone.project.parsing.yaml_file import find_yaml
 from loadstone.project.profiles import OutputChoice, choose_connection
 from loadstone.project.project_file import read_project_file
 from loadstone.project.table_names import file_name_mistakes
@@ -56,22 +54,11 @@ class ProjectOptions:
         project = read_project_file(self.root, dict(self.variables), []) if has_project else None
         return choose_connection(OutputChoice(self.root, self.profiles_dir, None, None), project, name)
 
-    def default_reading(self) -> dict[str, Any]:
-        """The project's defaults for how files are read."""
-        project = read_project_file(self.root, dict(self.variables), [])
-        source: Any = project.defaults.get("source")
-        keys = [key for key in ReadOptions.model_fields if isinstance(source, Map) and key in source]
-        renderer, mistakes = Renderer(project.variables), list[Diagnostic]()
-        found = {key: renderer.render(source[key], mistakes, source.marks[key], (key,)) for key in keys}
-        if mistakes:
-            raise ProjectError(mistakes)
-        return found
-
     def spelled_variables(self) -> str:
         """As --vars takes them. One that a profile reads is known to be secret only after connecting."""
         text = self.typed_variables or json.dumps(dict(self.variables), ensure_ascii=False, default=str)
         values = json.loads(json.dumps(list(self.variables.values()), default=str), parse_int=str)
-        return MASK if mask(text) != text or mask_all(values) != values or keys_credential(text) else text
+        return MASK if mask(text) != text or mask_all(values) != values or holds_credential(text) else text
 
     def as_json(self) -> dict[str, object]:
         """For `retry`."""

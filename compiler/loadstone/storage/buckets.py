@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from loadstone.engines.base import Text, import_driver
+from loadstone.engines.base import Flag, Text, import_driver
 from loadstone.storage.base import (
     BLOCK,
     SECONDS_OF_SILENCE,
@@ -35,8 +35,8 @@ _KEYS_A_PAGE = 1_000
 
 class BucketProfile(StoreProfile):
     endpoint: Endpoint | None = None
-    anonymous: bool = False
-    ambient_identity: bool = False  # the machine's, for which the client asks a metadata address
+    anonymous: Flag = False
+    ambient_identity: Flag = False  # the machine's, for which the client asks a metadata address
 
 
 class Bucket(Store):

@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 
 from pydantic import PositiveInt
 
-from loadstone.engines.base import Text, import_driver
+from loadstone.engines.base import Flag, Text, import_driver
 from loadstone.storage.base import (
     BLOCK,
     SECONDS_OF_SILENCE,
@@ -42,7 +42,7 @@ class SftpProfile(StoreProfile):
     password: Text | None = None
     private_key_path: Text | None = None
     private_key_passphrase: Text | None = None
-    use_agent: bool = False
+    use_agent: Flag = False
     host_key: Text | None = None  # as a line of known_hosts has it, or its SHA256 fingerprint
     known_hosts_path: Text = "~/.ssh/known_hosts"
 

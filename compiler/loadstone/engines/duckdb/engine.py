@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, field_validator
 
 from loadstone.core.datatypes import DataType
 from loadstone.core.errors import StartError
-from loadstone.engines.base import Engine, Profile, Text
+from loadstone.engines.base import Engine, Flag, Profile, Text
 from loadstone.engines.duckdb.conversions import DuckDbConversions
 from loadstone.engines.duckdb.generator import DuckDbFunctions, DuckDbGenerator, DuckdbTranspiler
 from loadstone.engines.duckdb.landing import DuckDbLanding
@@ -33,7 +33,7 @@ from loadstone.sql.writes import MERGING, SOURCE, WriteSql
 class Attachment(Profile):
     path: Text
     alias: Annotated[str, BeforeValidator(lambda alias: str(alias or ""))] = ""
-    read_only: bool = False
+    read_only: Flag = False
 
 
 class DuckDbProfile(Profile):

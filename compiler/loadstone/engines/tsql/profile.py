@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 from pydantic import ValidationInfo, field_validator, model_validator
 
 from loadstone.core.errors import StartError, suggest
-from loadstone.engines.base import Profile, Text, import_driver
+from loadstone.engines.base import Flag, Profile, Text, import_driver
 
 _ALIASES = {
     "host": "server",
@@ -84,7 +84,7 @@ class TsqlProfile(Profile):
     client_id: Text = ""
     client_secret: Text = ""
     access_token: Text = ""
-    windows_login: bool = False
+    windows_login: Flag = False
     encrypt: str = "yes"
     trust_cert: str = "no"
     login_timeout: int = 0
@@ -92,7 +92,7 @@ class TsqlProfile(Profile):
     stage_url: Text = ""
     stage_sas_token: Text = ""
     stage_account_key: Text = ""
-    stage_managed_identity: bool = False
+    stage_managed_identity: Flag = False
 
     @classmethod
     def given(cls, settings: Mapping[str, Any]) -> dict[str, Any]:

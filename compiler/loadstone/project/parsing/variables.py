@@ -6,7 +6,7 @@ from typing import Any
 
 from loadstone.core.advice import FLAGS
 from loadstone.core.errors import Diagnostic, Place, ProjectError
-from loadstone.core.secrets import keys_credential
+from loadstone.core.secrets import holds_credential
 from loadstone.project.parsing.yaml_file import Plain, parse_yaml
 
 
@@ -66,7 +66,7 @@ def parse_vars(text: str) -> dict[str, Any]:
     try:
         return _parse_vars(text)
     except ProjectError as error:
-        if not keys_credential(text):
+        if not holds_credential(text):
             raise
         raise ProjectError(replace(each, place=Place("--vars")) for each in error.diagnostics) from None
 
