@@ -181,3 +181,12 @@ def test_the_connector_takes_an_encrypted_key(output, tmp_path, key, authenticat
         tmp_path, output | given | {"private_key_passphrase": "open-sesame", "authenticator": authenticator}
     )
     assert site.sql("SELECT 1 AS one") == [(1,)]
+
+
+def test_the_collector_finds_nothing_to_do_for_a_closed_connection(anywhere):
+    with anywhere.session() as session:
+        driver = session.connection._connection
+    calls = []
+    driver.is_closed = lambda: calls.append("is_closed")
+    driver.__del__()
+    assert calls == []

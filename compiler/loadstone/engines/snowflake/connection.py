@@ -243,3 +243,5 @@ class SnowflakeConnection(Connection):
         # Snowflake ends an abandoned session by itself, and drops its temporary objects then.
         with suppress(self._driver.Error, OSError):
             self._connection.close()
+        # Its finalizer sets a context variable, which crashes Python 3.11 if another is being set just then.
+        self._connection.auto_cleanup = False
