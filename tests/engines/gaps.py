@@ -1,4 +1,4 @@
-"""The conformance tests that a stand-in engine cannot run, each with the reason."""
+"""The conformance tests that a stand-in engine does not run, each with the reason."""
 
 from fnmatch import fnmatchcase
 
@@ -29,11 +29,26 @@ GAPS = {
         "test_first_values_type_a_key_that_was_null*": "it cannot replace a text column with a variant",
         "test_the_first_format_is_migrated*": "it cannot add a column",
         "test_overwrite_of_partitions_*": "it has no INSERT OVERWRITE ... PARTITION",
+        "test_each_target_overwrites_only_*": "it has no INSERT OVERWRITE ... PARTITION",
         "test_changing_partitions_*": "it has no INSERT OVERWRITE ... PARTITION",
         "test_each_mode_runs_as_compiled*-partitions?": "it has no INSERT OVERWRITE ... PARTITION",
         "test_each_function_as_printed_*": "it has no SQL functions",
     },
 }
+
+# Real Spark takes up to half a minute for each, and CI has an hour. Sail runs them, or Spark a case like it.
+SLOW_ON_SPARK = (
+    "test_a_value_that_is_not_written_gives_no_type[[]spark-x-*",
+    "test_a_value_that_is_not_written_gives_no_type[[]spark-7-7-filter*",
+    "test_another_change_takes_*-types[03]-*",
+    "test_the_message_leads_with_the_cause_*-rejects1?",
+    "test_each_target_overwrites_only_*--1?",
+    "test_tables_are_compared_in_*-bigint?",
+    "test_a_later_value_that_does_not_convert_*",
+    "test_each_guard_holds_on_a_long_record*",
+    "test_a_reference_that_cannot_be_checked_*",
+)
+GAPS["spark"] |= dict.fromkeys(SLOW_ON_SPARK, "slow, and left to Sail or to a case like it")
 
 
 def gap_of(engine, test):
