@@ -13,7 +13,7 @@ QUICK := tests/plan tests/planning/test_planner.py tests/schema tests/sql tests/
   $(WRITES)::test_merge_lets_the_last_row_win_and_leaves_lacked_columns_alone \
   $(WRITES)::test_insert_new_supersedes_known_keys
 
-.PHONY: demo demo-bucket quick test lint test-engines compiled check-compiled bench
+.PHONY: demo demo-bucket quick test lint install-engines test-engines compiled check-compiled bench
 
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -41,8 +41,10 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports
 
 # Each script in tests/engines/install puts one emulator, parser or engine in place.
-test-engines: $(INSTALLED)
+install-engines: $(INSTALLED)
 	for script in tests/engines/install/*.sh; do bash $$script || exit 1; done
+
+test-engines: install-engines
 	$(BIN)/pytest --quiet -m engines --numprocesses 2 --dist worksteal
 
 compiled: $(INSTALLED)
