@@ -183,6 +183,7 @@ def test_the_connector_takes_an_encrypted_key(output, tmp_path, key, authenticat
     assert site.sql("SELECT 1 AS one") == [(1,)]
 
 
+@pytest.mark.only_on("fakesnow")
 def test_the_collector_finds_nothing_to_do_for_a_closed_connection(anywhere):
     with anywhere.session() as session:
         driver = session.connection._connection
