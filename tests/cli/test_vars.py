@@ -42,3 +42,21 @@ def test_a_value_from_python_is_text_in_jobs_and_profiles(notes):
     assert "'{{ x }}'" in "".join(project.compile().values())
     assert project.run().results[0].status == "success"
     assert (notes.root / "{{7*7}}.duckdb").is_file()
+
+
+@pytest.mark.parametrize(
+    ("note", "is_kept"),
+    [
+        ("order_key = 5", True),
+        ("monkey=1 and sig = 2", True),
+        ("host=h password=hunter2", False),
+        ("AccountName=a;AccountKey=hunter2", False),
+        ("https://h/a.csv?sv=1&sig=hunter2", False),
+        ("postgres://me:hunter2@h/db", False),
+    ],
+)
+def test_only_vars_with_a_credential_are_withheld_from_retry(notes, loadstone, note, is_kept):
+    loadstone(f"""run --vars '{{note: "{note}", deep: {{list: [a]}}}}'""", exits=1)
+    assert (note in (notes.root / "target/run_results.json").read_text()) == is_kept
+    notes.write({"a.csv": "id\n1\n"})
+    loadstone("retry", exits=0 if is_kept else 2)

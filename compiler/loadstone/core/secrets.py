@@ -21,6 +21,9 @@ _SECRET_IN_TEXT = re.compile(
     re.I,
 )
 
+# Narrower than a profile's, as a variable may hold SQL, such as `order_key = 5`.
+_IN_AN_ADDRESS = re.compile(r"(?:[?&](?:sig|key)|account_?key)=|://[^/:@\s]+:[^/@\s]+@", re.I)
+
 _secrets: set[str] = set()
 
 
@@ -68,7 +71,7 @@ def names_credential(name: str, *, is_environment: bool = False) -> bool:
 def holds_credential(text: str) -> bool:
     """Whether a mapping as it was typed, even wrongly, has a credential: by its key, or in a URL."""
     keys = re.findall(r"(?<![\w.])([\w.]+)[\"']?\s*[:=](?!\s*(?:true|false)\b)", text, re.I)
-    return any(map(names_credential, keys)) or bool(_SECRET_IN_TEXT.search(text))
+    return any(map(names_credential, keys)) or bool(_IN_AN_ADDRESS.search(text))
 
 
 def is_url(text: str) -> bool:
