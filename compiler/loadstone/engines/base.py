@@ -203,6 +203,10 @@ class Connection(ABC):
         """Held while a target is written, on an engine that would take pains to keep the rows' order."""
         return nullcontext()
 
+    def updating(self, table: TableName, rows: int, columns: int) -> AbstractContextManager[object]:
+        """Held while so much of a table is merged, on an engine that must be told the quicker way."""
+        return nullcontext()
+
     def another_session(self) -> Self:
         session = copy.copy(self)
         session._connect()

@@ -2,7 +2,7 @@
 
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
@@ -194,17 +194,24 @@ class Committer:
                 changed = session.execute_all(statements, **values)
                 self.note_deleted(position, 0 if self.script.targets[position].count_deleted else changed)
             case Role.WRITE:
-                with session.connection.in_any_order():
-                    written, total = session.execute_all(statements, **values), self.written(position)
-                # A merge updates every copy of a key that the target already held twice.
-                if written < total or (written > total and not write.target.write_mode.updates_rows):
-                    raise JobError(f"{total:,} rows were to be loaded, but {table} took {written:,}")
+                self.write_rows(statements, position)
             case Role.REPLACE:
                 self.replace(statements[0], position)
             case Role.RECORD_FILES | Role.RECORD_DEBT | Role.RECORD_LOAD:
                 session.insert(statements[0], self.rows(role, position))
             case _:
                 session.execute_all(statements, **values)
+
+    def write_rows(self, statements: Sequence[Statement], position: int) -> None:
+        write, total = self.script.plan.writes[position], self.written(position)
+        connection, table, mode = self.session.connection, write.target.table, write.target.write_mode
+        with connection.in_any_order(), ExitStack() as held:
+            if mode.updates_rows and not mode.keeps_versions:
+                held.enter_context(connection.updating(table, total, len(write.columns)))
+            written = self.session.execute_all(statements, **self.values(position))
+        # A merge updates every copy of a key that the target already held twice.
+        if written < total or (written > total and not mode.updates_rows):
+            raise JobError(f"{total:,} rows were to be loaded, but {table} took {written:,}")
 
     def replace(self, statement: Statement, position: int) -> None:
         lots, table = self.entries[position].replaced, self.script.plan.writes[position].target.table

@@ -27,6 +27,15 @@ SELECT GREATEST(current_setting('threads'), 2) * {mib} * 1024 * 1024 AS bytes
 WHERE bytes < parse_formatted_bytes(current_setting('memory_limit'))
   AND NOT EXISTS (FROM duckdb_tables() WHERE index_count > 0)  -- an index cannot spill
 """
+# An update in place has DuckDB compress each touched row group again. To delete and insert costs only the
+# rows themselves, whole, but a foreign key forbids it, and that needs an index.
+_REINSERTS = "debug_force_update_to_del_and_insert"
+_IS_WORTH_REINSERTING = """
+SELECT 1 AS found FROM duckdb_tables()
+WHERE database_name = current_database() AND lower(schema_name || '.' || table_name) = lower({name})
+  AND index_count = 0 AND estimated_size > GREATEST(4 * {rows}, {row_group}) AND column_count <= 2 * {columns}
+"""
+_ROW_GROUP = 122_880
 _OF_FILES = (duckdb.IOException, duckdb.InvalidInputException)
 _ROWS_A_FETCH = 2_048
 _WIDER = ("TIMESTAMP_NS", "TIME_NS", "TIMESTAMPTZ_NS", "HUGEINT", "VARIANT")
@@ -45,7 +54,8 @@ class DuckDbConnection(Connection):
     def _connect(self, *, detaches: bool = False) -> None:
         self._connection = self._file.connection(detaches=detaches)
         self._was_long = False
-        self._keeps_order = self._kept_order = True
+        self._wanted = {"preserve_insertion_order": True, _REINSERTS: False}
+        self._in_force = dict(self._wanted)
         self._set_search_paths()
 
     def reconnect(self, *, wholly: bool = False) -> None:
@@ -95,9 +105,9 @@ class DuckDbConnection(Connection):
     def _tune(self, sql: str) -> None:
         if (is_long := len(sql) > _LONG_STATEMENT) or self._was_long:
             self._connection.execute(_FOR_LONG_STATEMENTS if is_long else ORDER_KEEPING)
-        if self._keeps_order != self._kept_order:
-            self._connection.execute(f"SET SESSION preserve_insertion_order = {self._keeps_order}")
-        self._was_long, self._kept_order = is_long, self._keeps_order
+        for name, value in self._wanted.items() - self._in_force.items():
+            self._connection.execute(f"SET SESSION {name} = {value}")
+        self._was_long, self._in_force = is_long, dict(self._wanted)
 
     def describe(self, table: TableName) -> list[TableColumn] | None:
         try:
@@ -142,14 +152,23 @@ class DuckDbConnection(Connection):
                 with suppress(WarehouseError):
                     self.execute("RESET memory_limit")
 
-    @contextmanager
-    def in_any_order(self) -> Iterator[None]:
+    def in_any_order(self) -> AbstractContextManager[None]:
         """Rows in order can leave row groups half full, which the next checkpoint writes all over again."""
-        self._keeps_order = False
+        return self._setting("preserve_insertion_order", value=False)
+
+    def updating(self, table: TableName, rows: int, columns: int) -> AbstractContextManager[None]:
+        name = self.dialect.sql.quote(f"{table.schema}.{table.name}")
+        query = _IS_WORTH_REINSERTING.format(name=name, rows=rows, columns=columns, row_group=_ROW_GROUP)
+        return self._setting(_REINSERTS, value=bool(self.execute(query).rows))
+
+    @contextmanager
+    def _setting(self, name: str, *, value: bool) -> Iterator[None]:
+        """Sent with the next statement, as a failed transaction takes no SET."""
+        before, self._wanted[name] = self._wanted[name], value
         try:
             yield
         finally:
-            self._keeps_order = True
+            self._wanted[name] = before
 
     def another_session(self) -> Self:
         session = super().another_session()
