@@ -5,15 +5,13 @@ from contextlib import suppress
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
-from loadstone.core.errors import suggest
+from loadstone.core.datatypes import DOUBLE, MAX_PRECISION, decimal
+from loadstone.core.errors import listing, suggest
 from loadstone.core.names import normalize
 from loadstone.model.job import Job
 from loadstone.plan.misfits import drops_marks
 from loadstone.plan.model import Watermark
-from loadstone.plan.operations import (
-    Convert,
-    PlainNumber,
-)
+from loadstone.plan.operations import Convert, PlainNumber
 from loadstone.plan.pipeline import Pipeline, parsed, words_in
 from loadstone.plan.values import ValuePlanner
 from loadstone.schema.fields import find_source_column
@@ -44,6 +42,7 @@ def plan_watermark(pipeline: Pipeline, values: ValuePlanner, schema: Schema) -> 
         return None
     own_type, convert, plain, typed_by = source[name].type, None, None, None
     if own_type and own_type.is_text:
+        stacked = source[name].stacked_types
         typed = [
             column
             for column in columns.values()
@@ -56,8 +55,14 @@ def plan_watermark(pipeline: Pipeline, values: ValuePlanner, schema: Schema) -> 
             )
             if drops_marks(column.type, marks, has_marks=source[name].has_marks):
                 plain = PlainNumber(name, marks.decimal, marks.thousands)
-        elif number := source[name].common_number:
-            convert = Convert(name, number)
+        elif stacked and all(each.is_number for each in stacked):  # of which none holds the others
+            exact = decimal(MAX_PRECISION, max(each.scale for each in stacked))
+            convert = Convert(name, DOUBLE if DOUBLE in stacked else exact)
+        elif not all(each.is_text for each in stacked):
+            message = f"the watermark has several types in these tables: {listing(sorted(map(str, stacked)))}"
+            pipeline.mistake(
+                message, place, f"list `{name}` under `columns`, with a type that holds them all"
+            )
         else:
             computed = (
                 column.name

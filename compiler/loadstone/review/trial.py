@@ -110,8 +110,9 @@ class Trial:
         return self._outcome
 
     def _compare(self) -> RowChanges:
-        if any(side.feed.job.source.is_elsewhere for side in self._sides):
-            raise JobError("its rows are in another database")
+        for side in self._sides:
+            if side.feed.why_no_sample:
+                raise JobError(side.feed.why_no_sample)
         kinds = {side.feed.is_in_warehouse for side in self._sides}
         if len(kinds) > 1:
             raise JobError("one job reads files and the other a table or query, so their rows have no pairs")

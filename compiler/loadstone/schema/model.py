@@ -63,7 +63,7 @@ class SourceColumn:
     kinds: frozenset[JsonKind] = frozenset()
     lacked_by: tuple[str, ...] = ()  # the files or tables of this run that do not have it
     is_from_path: bool = False
-    common_number: DataType | None = None  # to compare by, where no table's number type holds the others'
+    stacked_types: frozenset[DataType] = frozenset()  # those of its files or tables, where it has several
 
     @property
     def has_marks(self) -> bool:

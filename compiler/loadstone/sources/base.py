@@ -183,6 +183,7 @@ class Feed(ABC):
 
     activity = "planning"  # what a run shows while it chooses
     is_in_warehouse = False  # only a connection can describe it
+    why_no_sample: str | None = None  # for `plan`, which judges a sample with the old job and the new
     storage_type = Storage
     is_in_place = False  # the warehouse reads its files itself
     is_tracked = True  # the ledger can tell its new rows from those that were read before
@@ -313,8 +314,14 @@ def stack(parts: Sequence[tuple[str, Sequence[SourceColumn]]]) -> dict[str, Sour
         for column in columns:
             first = stacked.setdefault(column.name, column)
             if first is not column:
-                kinds = first.kinds | column.kinds
-                stacked[column.name] = replace(first, type=_common_type(first.type, column.type), kinds=kinds)
+                stacked[column.name] = replace(
+                    first,
+                    type=_common_type(first.type, column.type),
+                    kinds=first.kinds | column.kinds,
+                    stacked_types=frozenset(
+                        filter(None, [*(first.stacked_types or [first.type]), column.type])
+                    ),
+                )
     names = {key: {column.name for column in columns} for key, columns in distinct.items()}
     return {
         name: replace(

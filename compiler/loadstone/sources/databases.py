@@ -220,6 +220,7 @@ class _Sending:
 
 class DatabaseFeed(TableFeed):
     is_in_warehouse = False
+    why_no_sample = "its rows are in another database"
     _may_be_declared = False
 
     def choose_at_hand(self, prior: PriorSchema) -> None:

@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 from itertools import zip_longest
 from typing import Self
 
-from loadstone.core.datatypes import DOUBLE, MAX_PRECISION, TEXT, decimal
 from loadstone.core.errors import JobError, listing, plural
 from loadstone.core.names import TableName, normalize
 from loadstone.engines.session import Session
@@ -49,7 +48,7 @@ class TableSource(Source):
             )
             for table, columns in described
         ]
-        self.columns = stacked = stack(
+        self.columns = stack(
             [
                 (
                     str(relation.table or "the query"),
@@ -62,11 +61,6 @@ class TableSource(Source):
                 for relation in self.relations
             ]
         )
-        for name, column in self.columns.items():
-            types = [relation.columns[name].type for relation in self.relations if name in relation.columns]
-            if column.type == TEXT and all(each.is_number for each in types):
-                exact = decimal(MAX_PRECISION, max(each.scale for each in types))
-                stacked[name] = replace(column, common_number=DOUBLE if DOUBLE in types else exact)
 
     def reading(self, inputs: Tables) -> Self:
         """The same source, whose query reads these tables."""
@@ -148,9 +142,8 @@ class TableFeed(Feed):
         if self._watermark is None and (planned := script.plan.landing.watermark) and planned.typed_by:
             warnings.append(
                 f"the watermark is compared as text, before `{planned.typed_by}` is computed. "
-                "Unless its texts "
-                "sort as their values do, rows will be missed: give it a `type` and `format`, or convert "
-                "it in a query"
+                "Unless its texts sort as their values do, rows will be missed: give it a `type` and "
+                "`format`, or convert it in a query"
             )
         if self._watermark is not None and (unplaced := int((landed.ties or {}).get("unplaced", 0))):
             warnings.append(
@@ -214,8 +207,8 @@ class TableFeed(Feed):
         if planned and reached is None and not self._matches_keys and any(file.read for file in files):
             raise JobError(
                 f"no row has a value in the watermark `{self.job.source.watermark}`, so each run "
-                "would append "
-                "them all again. It is read before any rule or `sql`: convert it with `format` or in a query"
+                "would append them all again. It is read before any rule or `sql`: convert it with "
+                "`format` or in a query"
             )
         is_comparable = planned is not None and planned.identity == planned.last_identity
         # The last commit's rows are still to be remembered: one that is gone today may come back.

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from itertools import starmap
 
 from loadstone.core.datatypes import BIGINT, INTEGER, TEXT, DataType
-from loadstone.core.errors import listing
 from loadstone.core.names import TableName, normalize
 from loadstone.model.job import Job
 from loadstone.plan.model import FILE, FILE_NUMBER, LACKS, LINE, PROBLEM, RAW, WATERMARK, Landing, Plan
@@ -14,7 +13,7 @@ from loadstone.plan.operations import Constant
 from loadstone.schema.model import TableColumn
 from loadstone.sql import trees
 from loadstone.sql.expressions import Expressions
-from loadstone.sql.generator import Cte, Query, UnsupportedError, command
+from loadstone.sql.generator import Cte, Query, command
 from loadstone.sql.portable.kinds import Tables
 from loadstone.sql.statement import ANY_JOB, RUN_ID, Statement, StatementKind, placeholder
 from loadstone.sql.transpiler import Transpiler
@@ -174,8 +173,6 @@ class LandingSql(ABC):
     def land_tables(self, relations: Sequence[Relation]) -> list[Statement]:
         """Fills `landed` or, under a watermark, `arrived`."""
         job, query, copy = self.plan.job, Query("", ""), []
-        with self.expressions.refusing_at(job.place("source", "watermark")):
-            self._check_watermark_types(relations)
         if self.plan.source.is_copied:
             copy, relations = self.land_copy(), [*starmap(self._as_copied, enumerate(relations))]
         with self.expressions.refusing_at(job.place("source", "query")):
@@ -242,15 +239,6 @@ class LandingSql(ABC):
     def _watermark_text(self, column: TableColumn) -> Node:
         is_as_it_is = column.type.is_text and not self.plan.job.source.null_values
         return self.expressions.trimmed(self.sql.column(column.name) if is_as_it_is else self.text_of(column))
-
-    def _check_watermark_types(self, relations: Sequence[Relation]) -> None:
-        if (watermark := self.plan.landing.watermark) and not watermark.convert:
-            types = {relation.columns[watermark.column].type for relation in relations}
-            if self.plan.schema.source[watermark.column].type == TEXT and not all(t.is_text for t in types):
-                raise UnsupportedError(
-                    f"the watermark has several types in these tables: {listing(sorted(map(str, types)))}",
-                    f"list `{watermark.column}` under `columns`, with a type that holds them all",
-                )
 
     def _type_in_cast(self, column: TableColumn) -> str:
         return column.native or self.sql.type_name(column.type)
