@@ -1,7 +1,7 @@
 """What every reader gives: a file's columns, its records as text, and perhaps a native scan."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -37,10 +37,6 @@ class FileColumn:
 class Head:
     columns: tuple[FileColumn, ...]
     warnings: tuple[str, ...] = ()
-
-    def with_variants(self, names: Collection[str]) -> "Head":
-        columns = (replace(each, type=VARIANT) if each.name in names else each for each in self.columns)
-        return replace(self, columns=tuple(columns)) if names else self
 
 
 class Record(NamedTuple):
@@ -197,6 +193,30 @@ class Reader(ABC):
     def survey_closely(self, scratch: Path) -> Survey | None:
         """A slower survey, for a file whose scan has failed."""
         return None
+
+
+class DocumentReader(Reader):
+    """For a format in which a column may be nested in one file, and only text in another."""
+
+    @property
+    @abstractmethod
+    def _own_head(self) -> Head:
+        """What this file alone shows."""
+
+    @property
+    def head(self) -> Head:
+        head, variants = self._own_head, self._variants
+        columns = (replace(each, type=VARIANT) if each.name in variants else each for each in head.columns)
+        return replace(head, columns=tuple(columns)) if variants else head
+
+    @property
+    def _variants(self) -> frozenset[str]:
+        """Beyond those that the file itself shows."""
+        texts = (each.name for each in self._own_head.columns if not each.type and self._has_text(each))
+        return self.expected.variants and self.expected.variants.intersection(texts)
+
+    def _has_text(self, column: FileColumn) -> bool:
+        return True
 
 
 @dataclass(frozen=True)

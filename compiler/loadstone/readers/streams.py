@@ -184,8 +184,7 @@ def _detect(sample: bytes) -> str:
 
 
 def _is_mostly_utf8(sample: bytes) -> bool:
-    text, whole = codecs.utf_8_decode(
-        sample, "ignore", len(sample) < SAMPLE_BYTES
-    )  # It may end in a character.
+    is_whole_file = len(sample) < SAMPLE_BYTES  # Otherwise it may end inside a character.
+    text, whole = codecs.utf_8_decode(sample, "ignore", is_whole_file)
     accented = len(text) - len(text.encode("ascii", "ignore"))
     return accented >= whole - len(text.encode())

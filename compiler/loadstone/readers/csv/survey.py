@@ -26,7 +26,7 @@ from loadstone.readers.base import CsvScan, Record, Survey
 from loadstone.readers.csv.layout import Layout
 from loadstone.readers.csv.lines import CTRL_Z, LONGEST_READ, TAIL, Splitter
 from loadstone.readers.csv.records import RecordMaker
-from loadstone.readers.csv.syntax import repeated
+from loadstone.readers.csv.syntax import Syntax, repeated
 from loadstone.readers.rows import null_texts
 from loadstone.readers.spool import Spool, new_file
 from loadstone.readers.streams import Content, decode, is_packed, open_bytes, open_text
@@ -157,8 +157,8 @@ def _end_of_utf8(block: bytes, start: int) -> int:
 def survey_file(
     path: Content, layout: Layout, options: ReadOptions, scratch: Path, *, closely: bool
 ) -> Survey | None:
-    """None where the scan cannot read this dialect, or the file is empty, mostly damaged or mostly blank."""
-    if not _scan_can_read(layout, options):
+    """None where the scan cannot take these marks, or the file is empty, mostly damaged or mostly blank."""
+    if not _scan_takes_marks(layout.syntax):
         return None
     plain = _as_plain_utf8(path, layout, scratch)
     with ExitStack() as files:
@@ -168,14 +168,9 @@ def survey_file(
     return survey
 
 
-def _scan_can_read(layout: Layout, options: ReadOptions) -> bool:
-    syntax = layout.syntax
+def _scan_takes_marks(syntax: Syntax) -> bool:
     marks = syntax.separator + syntax.quote
-    if len(syntax.separator) > 1 or not marks.isascii() or " " in marks or "\0" in marks:
-        return False
-    if syntax.escape or syntax.terminator or not syntax.doublequote or options.limit is not None:
-        return False
-    return options.trim or not syntax.skip_spaces
+    return len(syntax.separator) == 1 and marks.isascii() and " " not in marks and "\0" not in marks
 
 
 def _as_plain_utf8(path: Content, layout: Layout, scratch: Path) -> Path:

@@ -5,7 +5,6 @@ spaces, so reading such a file in Python would change their text.
 """
 
 import re
-from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 from itertools import islice
@@ -19,8 +18,9 @@ from loadstone.model.reading import ReadOptions
 from loadstone.readers.base import (
     MAX_COLUMNS,
     MAX_RECORD_BYTES,
+    DocumentReader,
+    FileColumn,
     Head,
-    Reader,
     Record,
     Survey,
     TooLongError,
@@ -52,22 +52,9 @@ _SLASH_OUTSIDE_QUOTES = re.compile(r'/(?=[^"]*(?:"[^"]*"[^"]*)*$)')
 Element = tuple[int, str, Any]  # its line, its text and its parsed value
 
 
-class _JsonBase(Reader):
-    @property
-    @abstractmethod
-    def _own_head(self) -> Head: ...
-
-    @property
-    def head(self) -> Head:
-        return self._own_head.with_variants(self._variants)
-
-    @property
-    def _variants(self) -> frozenset[str]:
-        """Beyond those that the file itself shows."""
-        texts = (
-            each.name for each in self._own_head.columns if not each.type and JsonKind.TEXT in each.kinds
-        )
-        return self.expected.variants and self.expected.variants.intersection(texts)
+class _JsonBase(DocumentReader):
+    def _has_text(self, column: FileColumn) -> bool:
+        return JsonKind.TEXT in column.kinds
 
     @staticmethod
     def allows_scan(options: ReadOptions) -> bool:

@@ -33,9 +33,8 @@ from loadstone.readers.xlsx.layout import (
 from loadstone.readers.xlsx.sheet import XlsxBook
 
 _LINES_FOR_MERGES = 1000  # that are read to tell whether a merged range is empty
-_XLS_MAGIC = re.compile(
-    rb"\xd0\xcf\x11\xe0|\x09[\x00\x02\x04\x08][\x04-\x10]\x00"
-)  # with or without a container
+# With or without a container.
+_XLS_MAGIC = re.compile(rb"\xd0\xcf\x11\xe0|\x09[\x00\x02\x04\x08][\x04-\x10]\x00")
 
 
 def _open_book(content: Content, decimal: str) -> Book:

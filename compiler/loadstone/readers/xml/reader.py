@@ -11,8 +11,8 @@ from lxml import etree
 from loadstone.core.errors import ReadError, closest, listing
 from loadstone.readers.base import (
     MAX_NESTING,
+    DocumentReader,
     Head,
-    Reader,
     Record,
     TooDeepError,
     TooLongError,
@@ -97,19 +97,8 @@ def _spelled(path: ElementPath) -> str:
     return "/" + "/".join(steps) if any("." in step for step in steps) else ".".join(steps)
 
 
-class XmlReader(Reader):
+class XmlReader(DocumentReader):
     _has_undecoded = False
-
-    @property
-    def head(self) -> Head:
-        return self._own_head.with_variants(self._variants)
-
-    @property
-    def _variants(self) -> frozenset[str]:
-        """Beyond those that the file itself shows."""
-        return self.expected.variants.intersection(
-            each.name for each in self._own_head.columns if not each.type
-        )
 
     @cached_property
     def _own_head(self) -> Head:
