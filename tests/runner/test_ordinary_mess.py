@@ -89,6 +89,13 @@ def test_null_in_a_rule_is_null_unless_quoted(site, load):
     assert site.rows("t") == [("y", None), (None, "null")]
 
 
+@pytest.mark.parametrize(("new", "warns"), [("null", True), ("'null'", False)])
+def test_replacing_with_an_unquoted_null_warns_that_it_is_a_word(site, load, new, warns):
+    result = load("a\nx\n", f"rules: {{column: a, action: replace, args: [x, {new}]}}")
+    assert site.rows("t") == [("null",)]
+    assert any("writes the text null, not NULL" in each for each in result.warnings) == warns
+
+
 def test_a_rule_that_compares_text_with_a_number_says_to_cast(load):
     result = load("qty\n1\n", "rules: {action: keep, when: qty > 0}")
     assert result.status == "failed"

@@ -17,6 +17,7 @@ from loadstone.project.checks.keys import (
     target_mistakes,
     unlisted_name_mistakes,
 )
+from loadstone.project.checks.nulls import null_word_warnings
 from loadstone.project.checks.values import rule_mistakes, value_mistakes
 from loadstone.project.parsing.validator import ConfigValidator
 
@@ -33,8 +34,9 @@ def build_job(
     """Validates rendered data in the job file's shape. Raises ProjectError with all its mistakes."""
     validator = ConfigValidator(origin, output)
     settings = validator.validate(JobSettings, dict(data))
+    warnings = (*warnings, *null_word_warnings(data))
     job = Job.model_construct(
-        **vars(settings), name=name, origin=origin, sql_dialect=sql_dialect, warnings=tuple(warnings)
+        **vars(settings), name=name, origin=origin, sql_dialect=sql_dialect, warnings=warnings
     )
     in_values = [mistake for mistake in value_mistakes(job) if mistake.path not in validator.broken]
     mistakes = [*validator.mistakes, *in_values, *_conflicts(job, validator.broken)]

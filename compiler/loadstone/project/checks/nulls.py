@@ -1,6 +1,6 @@
 """The places in a job where YAML's null is not what the writer meant."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from loadstone.core.errors import Diagnostic, Mistake
@@ -26,15 +26,30 @@ def respell_nulls(job: Map, diagnostics: list[Diagnostic]) -> None:
     for node, key in spots:
         if typed := spelling(node, key):
             node[key] = typed
-    for home in (source, job):
-        for rule in as_list(home.get("rules")) if isinstance(home, dict) else ():
-            if isinstance(rule, dict) and _sets_null(rule):
-                rule["action"], rule["args"] = "sql", ["NULL"]
+    for rule in filter(_sets_null, _rules(job)):
+        rule["action"], rule["args"] = "sql", ["NULL"]
     for key in ("separator", "decimal", "thousands", "quotechar", "escapechar"):
         if spelling(source, key) in ("", "~"):
             fix = f'quote the character, as in {key}: ","'
             diagnostics.append(Diagnostic(f"YAML reads no value for `{key}`", source.marks[key].place, fix))
             source[key] = BROKEN
+
+
+def _rules(job: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+    for home in (job.get("source"), job):
+        if isinstance(home, Mapping):
+            yield from (rule for rule in as_list(home.get("rules")) if isinstance(rule, dict))
+
+
+def null_word_warnings(job: Mapping[str, Any]) -> Iterator[str]:
+    """A part of a text cannot become NULL, so there an unquoted `null` stays a word."""
+    for rule in _rules(job):
+        action, args = str(rule.get("action")).lower(), as_list(rule.get("args"))
+        if action in ("replace", "regexp_replace") and len(args) == 2 and is_null_word(args[1]):
+            yield (
+                f"the `{action}` rule on {rule.get('column')} writes the text {args[1]}, not NULL; quote it "
+                "to confirm, or use `source.null_values` or a `default` rule"
+            )
 
 
 def _sets_null(rule: dict[str, Any]) -> bool:
