@@ -138,3 +138,11 @@ def test_retry_takes_no_replay_for_a_run(site):
     site.job(job() + "filter: no_such_column > 1")
     assert site.replay().status == "failed"
     assert "fix: loadstone replay j" in site.command("retry").stderr
+
+
+def test_retry_does_not_call_a_run_sound_that_a_replay_followed(site):
+    site.job(job())
+    load(site, "a", 1, "x")
+    site.command("replay", "j")
+    said = site.command("retry")
+    assert "a replay came last" in said.stdout + said.stderr

@@ -23,13 +23,17 @@ def command(shared: Shared, threads: int | None) -> None:
     given = shared.project_options()
     # The project may need the last run's --vars, so only its target folder is looked up before that is read.
     last = read_last_run(read_project_file(given.root.expanduser(), dict(given.variables), []).target_path)
+    args, command = last.args, last.args.get("command")
     if not last.unfinished:
-        shared.tell("Nothing to retry: no job of the last run failed or was skipped.")
+        shared.tell(
+            f"Nothing to retry: a {command} came last, and succeeded. Use `run` for what failed before it."
+            if command
+            else "Nothing to retry: no job of the last run failed or was skipped."
+        )
         if shared.as_json:
             terminal.print_json(RunResults(last.run_id, []).as_json())
         return
-    args = last.args
-    if command := args.get("command"):
+    if command:
         fix = f"loadstone {command} {min(last.unfinished)}"
         raise StartError(f"what failed last was a {command}, and no run\n  fix: {fix}")
     if args.get("vars") == MASK and shared.variables is None:
