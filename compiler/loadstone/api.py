@@ -73,7 +73,7 @@ class Project:
     ) -> RunResults:
         """Runs the jobs. One that fails is in the results, and raises nothing."""
         if threads is not None and threads < 0:
-            raise StartError("`threads` must be 1 or more")
+            raise StartError("`threads` cannot be negative; leave it out for the profile's")
         names = self._select(self._workspace, select, exclude, state)
         run_options = RunOptions(dry_run, full_refresh, force, frozen, fail_fast, threads)
         results, faults = run_jobs(self._workspace, names, run_options, Progress(), self._options)

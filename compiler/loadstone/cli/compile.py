@@ -14,12 +14,12 @@ from loadstone.cli.options import FOLDER, Shared, shared_options
 from loadstone.cli.overwrite_guard import check_outputs
 from loadstone.cli.summary import print_warnings
 from loadstone.core.errors import LoadstoneError, StartError, plural
+from loadstone.core.writing import write_json, write_whole
 from loadstone.engines.registry import dialect_of
 from loadstone.model.job import DialectName
 from loadstone.planning.texts import Texts, compile_texts
 from loadstone.project.loader import Workspace
 from loadstone.project.manifest import MANIFEST_FILE, manifest
-from loadstone.runner.artifacts import write_json, write_whole
 from loadstone.sql.printing import SHARED, first_words
 from loadstone.sql.script import Form
 

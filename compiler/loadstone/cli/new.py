@@ -29,7 +29,7 @@ from loadstone.model.reading import ReadOptions
 from loadstone.planning.catalog import LiveCatalog
 from loadstone.planning.read_only import interruptibly, read_only_session
 from loadstone.project.checks.keys import tables_in_both_roles
-from loadstone.project.checks.values import NOT_FOR_FIXED
+from loadstone.project.defaults import unfit_defaults
 from loadstone.project.destinations import JOB_FILE
 from loadstone.project.loader import Workspace
 from loadstone.project.parsing.yaml_file import find_yaml
@@ -72,8 +72,8 @@ def command(
     target = {"table": into or name, "mode": "overwrite" if table else "append"}
     given = {key: value for key, value in flags.items() if value not in (None, ())}
     defaults = project.default_source() if project and files else {}
-    if (defaults | given).get("format") == "fixed":
-        defaults = {key: value for key, value in defaults.items() if key not in NOT_FOR_FIXED}
+    unfit = {*unfit_defaults(given, defaults, target)}
+    defaults = {key: value for key, value in defaults.items() if key not in unfit}
     is_replacing = str(defaults.get("on_change")).lower() == "replace"
     draft = Draft(defaults | given, target | ({"provenance": True} if is_replacing else {}))
     try:

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from loadstone.cli.options import Shared, nearest_project
 from loadstone.core.errors import ProjectError, StartError
+from loadstone.core.writing import write_whole
 from loadstone.project.destinations import Protected, first_bytes
 from loadstone.project.loader import Workspace
 from loadstone.readers.formats import is_data_file
-from loadstone.runner.artifacts import write_whole
 
 
 def check_outputs(

@@ -49,9 +49,8 @@ class ConnectionOptions:
 
 # YAML may have read a text as a number or a flag.
 Text = Annotated[str, BeforeValidator(lambda value: str(value) if isinstance(value, int | float) else value)]
-Flag = Annotated[
-    bool, BeforeValidator(lambda value: value or False)
-]  # An unset variable gives an empty text.
+# An unset variable gives an empty text.
+Flag = Annotated[bool, BeforeValidator(lambda value: value or False)]
 
 
 class Profile(BaseModel):

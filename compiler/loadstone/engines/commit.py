@@ -75,9 +75,7 @@ class Committer:
         self.is_unfinished = False  # a later run will finish the writes, from this one's work tables
         self._run_row = run_row
         self._loading: list[dict[int, int]] = []  # for each target: its rows from each file, by number
-        self._writing: dict[
-            int, int
-        ] = {}  # by target: the rows that it gets, where those are not the ones loaded
+        self._writing: dict[int, int] = {}  # by target: the rows that it gets, if not the ones loaded
         self.deleted = 0  # from the first target
         self._check_tables: Callable[[], None] | None = None
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from loadstone.core.datatypes import DataType, JsonKind
-from loadstone.core.names import SourcePath
+from loadstone.core.names import SourcePath, spell_path
 
 UNKNOWN = "unknown"
 
@@ -28,3 +29,17 @@ class SavedColumn:
     @property
     def spelled_type(self) -> str:
         return UNKNOWN if self.is_untyped else str(self.type)
+
+    @property
+    def entry(self) -> dict[str, Any]:
+        """Its keys in a schema file, without those that have their default."""
+        keys = {
+            "type": self.spelled_type,
+            "from": self.path != (self.name,) and spell_path(self.path),
+            "kind": self.kind and self.kind.value,
+            "index": self.is_index,
+            "format": list(self.formats),
+            "skip": self.skip,
+            "seen": {kind.value: count for kind, count in self.seen.items()},
+        }
+        return {key: value for key, value in keys.items() if value}

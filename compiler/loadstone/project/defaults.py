@@ -29,7 +29,7 @@ def with_defaults(job: dict[str, Any], defaults: Map, *, has_key: bool = False) 
         else:
             merged["target"] = _merge_target(target, default)
     if isinstance(source := job.get("source"), dict) and isinstance(default := defaults.get("source"), dict):
-        unfit = [*_unfit_source_keys(source), *_unfit_defaults(source, default, merged.get("target"))]
+        unfit = [*_unfit_source_keys(source), *unfit_defaults(source, default, merged.get("target"))]
         merged["source"] = _merge(source, default, without=unfit)
     if isinstance(columns := job.get("columns"), dict) and isinstance(
         default := defaults.get("columns"), dict
@@ -75,7 +75,7 @@ def _unfit_source_keys(source: dict[str, Any]) -> Collection[str]:
     return (*SOURCE_KINDS, *FILE_KEYS, *undated) if "table" in source or "query" in source else ()
 
 
-def _unfit_defaults(source: dict[str, Any], default: dict[str, Any], targets: Any) -> Iterator[str]:
+def unfit_defaults(source: dict[str, Any], default: dict[str, Any], targets: Any) -> Iterator[str]:
     """Those for files that the job's format or mode has no use for."""
     if _word(source.get("format", default.get("format"))) == "fixed":
         yield from NOT_FOR_FIXED

@@ -7,7 +7,7 @@ from sqlglot import Dialect
 
 from loadstone.core.datatypes import TEXT, JsonKind, parse_type
 from loadstone.core.errors import Origin
-from loadstone.core.names import parse_path, spell_path
+from loadstone.core.names import parse_path
 from loadstone.model.fields import Model, keys_of
 from loadstone.model.job import DEFAULT_GRAMMAR, Job, SourceConfig
 from loadstone.model.output import Output
@@ -50,17 +50,10 @@ def _keys(model: Model, without: Sequence[str] = ()) -> dict[str, Any]:
 
 
 def _entry(column: SavedColumn) -> dict[str, Any]:
-    keys = {
-        "type": column.spelled_type,
-        "from": column.path != (column.name,) and spell_path(column.path),
-        "kind": column.kind and column.kind.value,
-        "index": column.is_index,
-        "format": list(column.formats),
-        "skip": column.skip,
-        "seen": sorted(kind.value for kind in column.seen),  # Their counts change no result.
-        "guessed": column.is_guessed,
-    }
-    return {key: value for key, value in keys.items() if value}
+    keys = column.entry
+    if column.seen:
+        keys["seen"] = sorted(keys["seen"])  # Their counts change no result.
+    return keys | ({"guessed": True} if column.is_guessed else {})
 
 
 def rebuild(

@@ -10,7 +10,8 @@ from typing import Any
 import yaml
 
 from loadstone.core.errors import JobError
-from loadstone.core.names import normalize, spell_path
+from loadstone.core.names import normalize
+from loadstone.core.writing import write_whole
 from loadstone.model.saved import SavedColumn
 from loadstone.project.parsing.yaml_file import LOADER, SUFFIXES, find_yaml, read_text, shown_path
 from loadstone.project.schema_file import MAX_BYTES, VERSION, parse_schema
@@ -38,7 +39,7 @@ def save_schema(
     numbers = [each.name for each in columns if each.is_guessed and each.type.is_number and not each.seen]
     if numbers:
         guessed = dict.fromkeys([*(column.name for column in kept if column.is_guessed), *numbers])
-        text = _with_entry(text, "guessed", f"[{', '.join(map(_scalar, guessed))}]")
+        text = _with_entry(text, "guessed", _flow([*guessed]))
     # Only where it must be, so that an earlier release still reads the other files.
     if numbers or any(column.is_untyped for column in columns):
         text = _with_entry(text, "version", str(VERSION))
@@ -50,10 +51,7 @@ def save_schema(
     try:
         # A file that came with CRLF keeps it, so that its diff shows only the new lines.
         newline = "\r\n" if existing and b"\r\n" in path.read_bytes() else "\n"
-        folder.mkdir(exist_ok=True)
-        draft = path.with_name(f".{path.name}.new")
-        draft.write_text(text, encoding="utf-8", newline=newline)
-        draft.replace(path)
+        write_whole(path, text.replace("\n", newline), folder)
     except OSError as error:
         raise JobError(f"cannot write {name}: {error.strerror}") from None
     return path
@@ -82,7 +80,7 @@ def _with_types(text: str, columns: Mapping[str, SavedColumn]) -> str:
             spelled, node = _scalar(str(column.type)), keys.get("type", entry)
             if keys and column.seen and "seen" not in keys:
                 between = ", " if entry.flow_style else "\n" + " " * entry.value[0][0].start_mark.column
-                spelled += f"{between}seen: {_spell_seen(column)}"
+                spelled += f"{between}seen: {_flow(column.entry['seen'])}"
             text = text[: node.start_mark.index] + spelled + text[node.end_mark.index :]
     return text
 
@@ -155,28 +153,16 @@ def _with_flow_entries(text: str, mapping: Any, entries: list[str]) -> str:
 
 
 def _spell_column(column: SavedColumn) -> str:
-    keys = {"type": _scalar(column.spelled_type)}
-    if column.path != (column.name,):
-        keys["from"] = _scalar(spell_path(column.path))
-    if column.kind:
-        keys["kind"] = column.kind.value
-    if column.is_index:
-        keys["index"] = "true"
-    if column.formats:
-        keys["format"] = f"[{', '.join(map(_scalar, column.formats))}]"
-    if column.skip:
-        keys["skip"] = "true"
-    if column.seen:
-        keys["seen"] = _spell_seen(column)
-    return f"{_scalar(column.name)}: {keys['type'] if len(keys) == 1 else _flow(keys)}"
+    entry = column.entry
+    return f"{_scalar(column.name)}: {_flow(entry['type'] if len(entry) == 1 else entry)}"
 
 
-def _spell_seen(column: SavedColumn) -> str:
-    return _flow({kind.value: str(count) for kind, count in column.seen.items()})
-
-
-def _flow(entries: dict[str, str]) -> str:
-    return "{" + ", ".join(f"{key}: {value}" for key, value in entries.items()) + "}"
+def _flow(value: object) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key}: {_flow(each)}" for key, each in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_flow, value))}]"
+    return _scalar(value) if isinstance(value, str) else json.dumps(value)
 
 
 def _scalar(text: str) -> str:

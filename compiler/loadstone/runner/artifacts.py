@@ -1,7 +1,5 @@
-"""What a run leaves in `target/`: its scratch folder, each job's SQL, and files that are whole or absent."""
+"""What a run leaves in `target/`: its scratch folder, and each job's SQL."""
 
-import json
-import secrets
 import shutil
 import sqlite3
 from collections.abc import Iterator
@@ -66,18 +64,3 @@ def _lock(folder: Path) -> closing[sqlite3.Connection]:
     connection = sqlite3.connect(folder / _LOCK, timeout=0, isolation_level=None)
     connection.execute("BEGIN EXCLUSIVE")
     return closing(connection)
-
-
-def write_whole(path: Path, text: str, scratch: Path) -> None:
-    """`scratch` must be on the same disk."""
-    draft = scratch / f"draft_{secrets.token_hex(4)}"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        draft.write_bytes(text.encode(errors="backslashreplace"))
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def write_json(path: Path, document: object, scratch: Path) -> None:
-    write_whole(path, json.dumps(document, indent=2, ensure_ascii=False, default=str) + "\n", scratch)

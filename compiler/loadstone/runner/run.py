@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 from loadstone.core.errors import Diagnostic, ProjectError
 from loadstone.core.names import new_run_id
 from loadstone.core.stopping import Stop
+from loadstone.core.writing import write_json
 from loadstone.engines.base import ConnectionOptions
 from loadstone.engines.registry import get_dialect, open_connection
 from loadstone.engines.session import Session
@@ -13,7 +14,7 @@ from loadstone.model.results import RESULTS_FILE, RunResults
 from loadstone.project.loader import Workspace
 from loadstone.project.manifest import MANIFEST_FILE, manifest
 from loadstone.project.options import ProjectOptions
-from loadstone.runner.artifacts import scratch_folder, write_json
+from loadstone.runner.artifacts import scratch_folder
 from loadstone.runner.scheduler import Progress, Scheduler
 from loadstone.runner.scope import RunOptions, RunScope, Task
 from loadstone.sql.preflight import refusals

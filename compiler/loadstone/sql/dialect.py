@@ -27,9 +27,7 @@ class Capabilities:
     max_name_length: int
     max_name_bytes: int | None = None  # where the engine would cut a table's or a column's name
     reserved_columns: frozenset[str] = frozenset()  # that every table has
-    is_local: bool = (
-        False  # it runs in this process and scans files itself; else they are uploaded as Parquet parts
-    )
+    is_local: bool = False  # it runs in this process and scans files; else they are uploaded as Parquet
     streams_rows: bool = False  # or sent as they are read
     transactions: bool = True  # else each statement stands alone, and a run records its intent first
     transactional_ddl: bool = False

@@ -25,9 +25,7 @@ class Kept:
     header: str
     type: str | None = None  # the source's own
     kinds: Sequence[str] = ()
-    part_as: str | None = (
-        None  # for a part of that column's value, such as a leaf: the type that it was to have
-    )
+    part_as: str | None = None  # for a part of that column's value, such as a leaf: the type it was to have
     is_from_path: bool = False
 
     @classmethod
