@@ -96,6 +96,15 @@ def test_a_version_that_differs_in_an_unwritten_column_stays(site):
     assert spans(site, "x")[:2] == [("x1", 1, 2), ("x2", 2, 3)]
 
 
+@pytest.mark.parametrize("target", [H, "mode: history"])
+def test_a_table_whose_versions_have_no_start_is_refused(site, target):
+    site.sql(f'create table t (id int, "at" date, v text, {ENDS})')
+    site.sql(f"insert into t values (1, '{JAN}', 'a', null, null)")
+    site.job(job(target))
+    assert "1 row with no _valid_from" in run(site, 1, f"id,at,v;1,{FEB},b").message
+    assert site.rows("t", "v") == [("a",)]
+
+
 def test_a_narrower_track_keeps_past_versions(site):
     site.job(job(H))
     load(site, 1, f"id,at,v,w;1,{JAN},a,1;1,{FEB},a,2")
