@@ -132,3 +132,58 @@ def test_quoted_digits_in_another_table_are_text(site):
         tests: {one: {given: "zip,n\\n12345,1\\n", tables: {zips: [{zip: "12345", n: 1}]}, rejected: []}}
     """)
     assert site.command("test").stdout.strip() == "1 passed, 0 failed"
+
+
+def verdict(site, target, columns=None, **test):
+    source = {"files": "in/*.csv"}
+    (found,) = outcomes(site, {"t": test}, source=source, columns=columns or {}, target=target).values()
+    return found.get("error") or bool(found.get("passed"))
+
+
+@pytest.mark.parametrize(
+    ("keys", "given", "says"),
+    [
+        ({"on_new_column": "fail"}, "id,extra\n2,x\n", "lacks the source's columns extra"),
+        ({"on_new_column": "ignore"}, "id,extra\n2,x\n", "has no column `extra`"),
+        ({"mode": "overwrite"}, "id,extra\n", "would empty"),
+    ],
+)
+def test_existing_rows_meet_the_guards_of_a_run(site, keys, given, says):
+    test = {"existing": [{"id": 1}], "given": given, "expect": [{}, {"extra": "x"}]}
+    assert says in verdict(site, {"table": "t"} | keys, **test)
+
+
+@pytest.mark.parametrize(
+    ("held", "given", "expected", "passes"),
+    [
+        ("01067", "80331", ["01067", "80331"], True),
+        ("01067", "80331", ["1067", "80331"], False),
+        (1.5, "12", [1.5, 12], True),
+        (12, "1.5", [1.5, 12], True),
+        (12, "x", [12, "x"], True),
+    ],
+)
+def test_a_guessed_type_holds_the_existing_rows_too(site, held, given, expected, passes):
+    expect = [{"v": value} for value in expected]
+    assert verdict(site, "t", existing=[{"v": held}], given=f"v\n{given}\n", expect=expect) is passes
+
+
+@pytest.mark.parametrize("keys", [{}, {"order_by": "at"}])
+def test_an_existing_version_needs_no_start(site, keys):
+    test = {
+        "existing": [{"id": 1, "at": "2026-01-01", "city": "Oslo"}],
+        "given": "id,at,city\n1,2026-02-01,Bern\n",
+        "expect": [{"city": "Oslo"}, {"city": "Bern"}],
+    }
+    assert verdict(site, {"table": "t", "mode": "history", "key": "id"} | keys, **test) is True
+
+
+def test_rejects_are_paired_in_whichever_way_fits(site):
+    columns, rejected = {"qty": {"type": "integer", "min": 1}}, [{"column": "qty"}, {"rule": "range"}]
+    assert verdict(site, "t", columns, given="qty\n0\nx\n1\n", rejected=rejected) is True
+
+
+def test_rows_may_spell_a_column_differently_but_not_name_it_twice(site):
+    given = "Order No\n1\n2\n"
+    assert verdict(site, "t", given=given, expect=[{"Order No": 1}, {"order_no": 2}]) is True
+    assert "twice" in verdict(site, "t", given=given, expect=[{"Order No": 1, "order_no": 2}])

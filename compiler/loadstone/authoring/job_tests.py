@@ -11,12 +11,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from loadstone.core.datatypes import TEXT, VARIANT, DataType
+from loadstone.core.datatypes import BIGINT, TEXT, VARIANT, DataType
 from loadstone.core.errors import JobError, LoadstoneError, suggest
 from loadstone.core.names import TableName
 from loadstone.engines.local import local_engine
 from loadstone.engines.session import Session
-from loadstone.model.job import Job
+from loadstone.model.job import Job, split_order
 from loadstone.model.reading import ReadOptions
 from loadstone.model.testing import Given, JobTest, Rejection
 from loadstone.plan.model import ERRORS, LINE
@@ -30,6 +30,7 @@ from loadstone.readers.formats import extension, is_data_file
 from loadstone.runner.verdicts import judge_counts
 from loadstone.schema.guess import Sample
 from loadstone.schema.matching import find_name, listed_name
+from loadstone.schema.model import VALID_FROM, Schema, system_columns
 from loadstone.sources.feeds import open_feed
 from loadstone.sources.guessing import guess_types
 from loadstone.sql.script import Script
@@ -107,23 +108,33 @@ class _Trial:
             feed.choose_among(job.source.files)
             return plan_job(workspace.name, feed, LiveCatalog(self._session), prior)
 
+        existing = [_as_version(job, row) for row in test.existing]
         if job.inherits_from == "target":
             types = {column.name: column.type for column in saved_target(job, prior)}
-            self._create(table, self._guessed(test.existing) | types, test.existing)
-        elif test.existing:
-            columns = plan().schema.targets[0].columns
-            types = {name: column.type for name, column in columns.items()}
-            others = {
-                name: kind
-                for name, kind in self._guessed(test.existing).items()
-                if not find_name(name, types)
-            }
-            self._create(table, types | others, test.existing)
+            self._create(table, self._guessed(existing) | types | system_columns(job.target), existing)
+        elif existing:
+            self._create(table, self._earlier_types(plan().schema, existing), existing)
         self._load(plan())
         if test.expect is not None:
             outcome.missing, outcome.unexpected = self._differences(test.expect)
         if test.rejected is not None:
             outcome.not_rejected, outcome.also_rejected = _unmatched(test.rejected, self._failures())
+
+    def _earlier_types(self, schema: Schema, rows: Sequence[Mapping[str, Any]]) -> dict[str, DataType]:
+        """The table that loading these rows would have left. A column that only `given` has is new to it."""
+        types = {name: column.type for name, column in schema.targets[0].columns.items()}
+        guesses = {find_name(word, types) or word: each for word, each in self._guessed(rows).items()}
+        filled = {find_name(word, types) for row in rows for word, value in row.items() if value is not None}
+        for column in schema.columns:
+            is_declared = column.listed_as or column.origin == "schema file"
+            if column.name not in guesses and not is_declared:
+                del types[column.name]
+            elif column.origin == "guess" and column.name in filled:
+                own = guesses[column.name]
+                is_wider = column.type.is_text or (own == BIGINT and column.type.is_number)
+                if column.is_untyped or not (is_wider or column.type.holds(own)):
+                    types[column.name] = own
+        return types | {name: each for name, each in guesses.items() if name not in types}
 
     def _on_given(self, given: Given) -> tuple[Job, Workspace]:
         """The job as it reads that one file, and a workspace in which it is found."""
@@ -141,9 +152,11 @@ class _Trial:
         keys = _WITHOUT | {"files": (name,), "table": (), "partial_load": False, "on_change": "fail"}
         keys |= {"encoding": "utf-8"} if text is not None else {}
         keys |= {"control": None} if job.source.control and job.source.control.suffix else {}
+        # With rows to lose, the guard against emptying a table is part of what is tested.
+        allow_empty = job.target.allow_empty or not self._test.existing
         changes = {
             "source": job.source.model_copy(update=keys),
-            "targets": (job.target.model_copy(update={"create": True, "allow_empty": True}),),
+            "targets": (job.target.model_copy(update={"create": True, "allow_empty": allow_empty}),),
             "rejects": job.rejects.model_copy(update={"create": True, "max_percent": 100}),
             "pre_sql": (),
             "post_sql": (),
@@ -177,13 +190,14 @@ class _Trial:
             )
 
     def _guessed(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, DataType]:
+        rows = [{listed_name(word): value for word, value in row.items()} for row in rows]
         samples = {word: Sample([_text(row.get(word)) for row in rows]) for word in _words(rows)}
         guesses = guess_types(
             {word: each for word, each in samples.items() if each}, ReadOptions.model_construct()
         )
         quoted = {word for row in rows for word, value in row.items() if type(value) is str}
         guesses = {word: each for word, each in guesses.items() if not (each.is_number and word in quoted)}
-        return {listed_name(word): guesses.get(word, TEXT) for word in samples}
+        return {word: guesses.get(word, TEXT) for word in samples}
 
     def _create(
         self, table: TableName, types: Mapping[str, DataType], rows: Sequence[Mapping[str, Any]]
@@ -207,17 +221,11 @@ class _Trial:
         self, rows: Sequence[Mapping[str, Any]], types: Mapping[str, DataType], table: TableName
     ) -> tuple[list[str], list[Row]]:
         """The columns that these rows name, and each row's values as the engine prints them."""
-        sql, dialect, words, names = self._sql, self._session.dialect, _words(rows), []
-        for word in words:
-            if (name := find_name(word, types)) is None:
-                raise JobError(f"{table} has no column `{word}`; {suggest(word, types)}")
-            names.append(name)
-        if not words:
+        sql, dialect = self._sql, self._session.dialect
+        rows = [_by_name(row, types, table) for row in rows]
+        if not (names := _words(rows)):
             return [], [()] * len(rows)
-        given = [
-            [_text(row.get(word), types[name]) for word, name in zip(words, names, strict=True)]
-            for row in rows
-        ]
+        given = [[_text(row.get(name), types[name]) for name in names] for row in rows]
         listed = ", ".join(
             f"({', '.join(sql.print(sql.constant(Constant(t, TEXT))) for t in row)})" for row in given
         )
@@ -277,15 +285,46 @@ class _Trial:
 
 
 def _unmatched(expected: Sequence[Rejection], found: list[dict[str, Any]]) -> tuple[list[Any], list[Any]]:
-    """The entries that no failure fits, and the failures that are left. Those that say most pick first."""
-    lacking = []
-    for wanted in sorted((each.model_dump(exclude_none=True) for each in expected), key=len, reverse=True):
-        keys = wanted | ({"column": listed_name(wanted["column"])} if "column" in wanted else {})
-        if match := next((each for each in found if keys.items() <= each.items()), None):
-            found.remove(match)
-        else:
-            lacking.append(wanted)
-    return lacking, found
+    """The entries and the failures that are left over, once as many as can be are paired."""
+    entries = [each.model_dump(exclude_none=True) for each in expected]
+    keys = [each | ({"column": listed_name(each["column"])} if "column" in each else {}) for each in entries]
+    owners: dict[int, int] = {}  # of each failure that is paired, its entry
+
+    def pair(entry: int, tried: set[int]) -> bool:
+        """An earlier entry gives its failure up, if another fits it."""
+        fitting = [at for at, failure in enumerate(found) if keys[entry].items() <= failure.items()]
+        for at in sorted(fitting, key=lambda at: at in owners):
+            if at not in tried:
+                tried.add(at)
+                if at not in owners or pair(owners[at], tried):
+                    owners[at] = entry
+                    return True
+        return False
+
+    # Those that say most pick first, so that a vague one is reported.
+    order = sorted(range(len(entries)), key=lambda entry: -len(entries[entry]))
+    lacking = [entries[entry] for entry in order if not pair(entry, set())]
+    return lacking, [failure for at, failure in enumerate(found) if at not in owners]
+
+
+def _as_version(job: Job, row: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A history's row starts at its `order_by` value or, with none, before any run."""
+    if not job.target.write_mode.keeps_versions or row.get(VALID_FROM) is not None:
+        return row
+    named = {listed_name(word): value for word, value in row.items()}
+    moments = (named.get(listed_name(split_order(entry)[0])) for entry in job.target.order_by)
+    return {**row, VALID_FROM: next(moments, None) or "1970-01-01"}
+
+
+def _by_name(row: Mapping[str, Any], columns: Mapping[str, DataType], table: TableName) -> dict[str, Any]:
+    named = {}
+    for word, value in row.items():
+        if (name := find_name(word, columns)) is None:
+            raise JobError(f"{table} has no column `{word}`; {suggest(word, columns)}")
+        if name in named:
+            raise JobError(f"a row of the test names the column `{name}` twice")
+        named[name] = value
+    return named
 
 
 def _table_name(text: str) -> TableName:
