@@ -40,6 +40,8 @@ def new(site, monkeypatch):
         (["10.00", "25.00"], [Decimal("10.00"), 25]),
         (["31/01/26", "15/01/26"], [date(2026, 1, 31), date(2026, 1, 15)]),
         (["0.5", "1.25"], [0.5, 1.25]),
+        ([*["-1.50"] * 30, "2,500.00"], [*[Decimal("-1.5")] * 30, 2500]),
+        ([*["1.50"] * 30, "$2.00"], [*[Decimal("1.5")] * 30, 2]),
         # These stay as they are.
         *(
             (texts, texts)
@@ -49,6 +51,9 @@ def new(site, monkeypatch):
                 ["26-01-31", "26-02-14"],
                 ["26/01/15", "26/01/30"],
                 ["25/12/65"],
+                ["25/12/31", "26/01/31"],
+                ["31/01/85", f"30/01/{date.today().year % 100 + 3}", "29/01/92"],
+                [*["7"] * 20, "1.200", "1.200.000"],
                 ["1.234", "850", "2.000"],
                 ["(12.50)", "3.00"],
                 ["1,234", "5,678"],
@@ -137,6 +142,46 @@ def test_a_sheets_number_cells_keep_their_value_beside_texts_with_other_marks(si
     job["columns"]["kg"]["decimal"] = job["source"].pop("decimal")
     site.job(yaml.safe_dump(job))
     assert "set source.decimal" in site.command("run", "--full-refresh").stderr
+
+
+@pytest.mark.parametrize("rows", [[("a", "1.200"), ("b", "12")], [("1,2", "1,200"), ("3,4", "2,500")]])
+def test_a_sheets_text_with_two_readings_stays_text(site, new, rows):
+    book = openpyxl.Workbook()
+    for row in (("other", "qty"), *rows):
+        book.active.append(row)
+    book.save(site.root / "a.xlsx")
+    assert [*new("a.xlsx")[0]["choices"]] == ["qty"]
+    site.load()
+    assert site.rows("t", "qty") == [(qty,) for _, qty in rows]
+
+
+@pytest.mark.parametrize(("later", "value"), [("5.5", Decimal("5.5")), ("A3", "A3")])
+def test_a_type_fits_every_file(site, new, later, value):
+    site.write({"s_1.csv": "id,v\n1,5\n2,6\n", "s_2.csv": f"id,v\n3,{later}\n"})
+    assert new("s_1.csv", "s_2.csv")[0]["rejected"] == []
+    site.load()
+    assert site.rows("t")[-1] == (3, value)
+
+
+def test_it_tells_of_a_file_that_would_fail_the_run(site, new):
+    site.write({"s_1.csv": "id,v\n" + "1,5\n" * 40, "s_2.csv": "id,v\n3,A3\n"})
+    assert "s_2.csv would be rejected, which fails a run" in new("s_1.csv", "s_2.csv")[0]["warnings"][-1]
+    assert site.run().status == "failed"
+
+
+def test_a_number_with_a_word_for_null_still_refuses_a_code(site, new):
+    site.write({"s_2026.csv": "zip,country\n10115,NA\nNA,DE\n"})
+    new("s_2026.csv")
+    site.write({"s_2027.csv": "zip,country\n01067,DE\n0,DE\n"})
+    assert (site.load().loaded, site.rejects()) == (3, [("s_2027.csv", 2, "zip:pattern")])
+
+
+def test_a_final_minus_gets_a_line_to_paste(site, new):
+    site.write({"a.csv": "id;v\n1;1.234,50-\n2;7,00\n"})
+    said, job = new("a.csv")
+    site.job(yaml.safe_dump(job | {"columns": {"v": said["choices"]["v"]["ways"][0]}}))
+    site.load()
+    assert site.rows("t") == [(1, Decimal("-1234.5")), (2, 7)]
 
 
 def test_it_offers_the_array_of_a_document_and_spares_a_reject_table(site, new):

@@ -20,6 +20,7 @@ _SYMBOL = re.compile(
 _NEGATIVE = re.compile(r"\((.*)\)|(.*)-")
 _ADDRESS = re.compile(r"(?:[12]?\d?\d\.){3}[12]?\d?\d")
 _SPACES = " \u00a0\u202f"
+_ANY_CURRENCY = "¤"
 _YEARS_AHEAD = 10
 _USUAL_PRECISION = 18
 _FINEST_FIXED_SCALE = 4
@@ -56,13 +57,14 @@ def number_readings(texts: Sequence[str], current: Marks) -> Readings:
             best[marks] = numbers
     if not is_most(most, len(texts)) or any(re.fullmatch(CODE, text) for text in bare):
         return Readings(doubt="it has several currencies" if len(symbols) > 1 and most else "")
-    if has_odd_signs:
-        return Readings(doubt="its negative numbers, such as (1.50) or 1.50-, are read only with `currency`")
+    currency = _ANY_CURRENCY if has_odd_signs else currency
     ways = [
         way
         for marks, numbers in best.items()
         if (way := _as_number(marks, [*numbers.values()], currency, current.decimal))
     ]
+    if has_odd_signs:
+        return Readings(ways, "numbers such as (1.50) or 1.50- are negative only with a `currency`")
     first, *others = best.values()
     if others:
         example = next(text for text in first if others[0].get(text) != first[text])
@@ -98,9 +100,38 @@ def _holding(numbers: Sequence[Decimal], least_scale: int) -> DataType | None:
     )
 
 
+def wider_readings(texts: Sequence[str], current: Marks) -> Readings:
+    """For numbers under the `current` marks, where other marks read more of them."""
+    numbers = _numbers(texts, current)
+    if len(numbers) == len({*texts}) or not (found := number_readings(texts, current)).ways:
+        return Readings()
+    way = found.ways[0]
+    thousands = str(way["thousands"]) if "thousands" in way else None
+    others = _numbers(texts, Marks(str(way.get("decimal", current.decimal)), thousands))
+    if others.keys() <= numbers.keys() and "currency" not in way:
+        return Readings()
+    changed = next((text for text in numbers if others.get(text, numbers[text]) != numbers[text]), None)
+    if changed is None or found.doubt:
+        return found
+    # A few odd values are too little to give all the others another meaning.
+    own = _as_number(current, [*numbers.values()], None, current.decimal)
+    return Readings([way, *filter(None, [own])], f"{changed} can be read in two ways")
+
+
+def _numbers(texts: Sequence[str], marks: Marks) -> dict[str, Decimal]:
+    found = ((text, number_under(text, marks)) for text in dict.fromkeys(texts))
+    return {text: number for text, number in found if number is not None}
+
+
+def exact_type(texts: Sequence[str], marks: Marks) -> DataType | None:
+    """One that holds these numbers. Unlike a listed double, it rounds no later one."""
+    numbers = [*_numbers(texts, marks).values()]
+    return _holding(numbers, 0) if numbers else None
+
+
 def fixed_point(texts: Sequence[str], marks: Marks) -> DataType | None:
     """For numbers that all have the same few decimals, as prices do."""
-    numbers = [number for text in set(texts) if (number := number_under(text, marks)) is not None]
+    numbers = [*_numbers(texts, marks).values()]
     scales = {-int(number.as_tuple().exponent) for number in numbers}
     return _holding(numbers, 0) if len(scales) == 1 and 2 <= min(scales) <= _FINEST_FIXED_SCALE else None
 
@@ -127,17 +158,24 @@ def moment_readings(texts: Sequence[str]) -> Readings:
     example = max(found, key=lambda text: len({*found[text].values()}))
     if ways[1:]:
         return Readings(ways, f"{example} can be read in more than one way")
-    for text, moments in found.items():
-        if any("%y" in each and moments[each].year > date.today().year + _YEARS_AHEAD for each in moments):
-            return Readings(ways, f"{text} would be in {max(moments.values()).year}")
-    return Readings(ways)
+    years = {text: found[text][each].year for text in found for each in found[text] if "%y" in each}
+    # Beside years of the last century, as in dates of birth, none is expected to lie ahead.
+    latest = date.today().year + (_YEARS_AHEAD if min(years.values(), default=2000) >= 2000 else 0)
+    late = next((text for text, year in years.items() if year > latest), None)
+    return Readings(ways, f"{late} would be in {years[late]}" if late else "")
 
 
 def _year_first(pattern: str, texts: Sequence[str]) -> list[tuple[str, ...]]:
-    """26/01/15 may start with its year, unless the first fields differ more than the last ones."""
+    """26/01/15 may start with its year.
+
+    Not if the first fields differ more than the last ones, unless the dates would otherwise lie years ahead.
+    """
     swapped = re.sub(r"^%[dm](\W)%[dm]\W%y", r"%y\1%m\1%d", pattern)
     try:
         days = [datetime.strptime(text, swapped) for text in texts] if swapped != pattern else []
     except ValueError:
         return []
-    return [(swapped,)] if days and len({day.year for day in days}) <= len({day.day for day in days}) else []
+    years, last_fields = {day.year for day in days}, {day.day for day in days}
+    next_year = date.today().year + 1
+    is_nearer = days and max(years) <= next_year < 2000 + max(last_fields)
+    return [(swapped,)] if days and (is_nearer or len(years) <= len(last_fields)) else []

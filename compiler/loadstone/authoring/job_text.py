@@ -39,6 +39,8 @@ def _column_lines(draft: Draft) -> Iterator[str]:
         if name in draft.open_questions:
             yield from (f"  # {line}" for line in question(name, draft.open_questions[name]))
         if (settings := draft.columns.get(name)) is not None:
+            if "pattern" in settings:
+                yield "  # The pattern rejects a code such as 007, which would load as 7."
             short = settings["type"] if [*settings] == ["type"] else settings
             yield f"  {as_yaml(name)}: {_spelled(short) if short else ''}".rstrip()
 

@@ -4,28 +4,32 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import filterfalse
 from typing import Any
 
 from loadstone.authoring.column_readings import (
     Readings,
     Settings,
+    exact_type,
     fixed_point,
     moment_readings,
     number_readings,
+    wider_readings,
 )
 from loadstone.core.advice import SourceAdvice, as_yaml
-from loadstone.core.datatypes import TEXT, VARIANT, DataType
+from loadstone.core.datatypes import BIGINT, DOUBLE, TEXT, VARIANT, DataType
 from loadstone.model.job import Job
 from loadstone.runner.preview import JudgedRow
 from loadstone.schema.guess import Sample
 from loadstone.schema.hints import NULL_WORD, null_rule
 from loadstone.schema.model import SourceColumn
-from loadstone.schema.spellings import Marks
+from loadstone.schema.spellings import Marks, number_under
 from loadstone.sources.base import Source
 from loadstone.sources.guessing import guess_types
 
 _DIGITS = re.compile(r"(\d+(?:[-_.]\d+)*)")
 _PERIOD = re.compile(r"(?:^|\D)(?:19|20)\d\d")
+_NO_LEADING_ZERO = "-?0|-?[1-9].*"
 _KEY_NAME = re.compile(r"(?:^|_)(?:id|no|nr|number|key|code|sku|uuid)$")
 
 
@@ -55,6 +59,7 @@ class Draft:
     rules: list[dict[str, object]] = field(default_factory=list)
     open_questions: dict[str, Readings] = field(default_factory=dict)  # by column
     guessed: dict[str, str] = field(default_factory=dict)  # the types of the columns that are not listed
+    has_sheet_mark: bool = False  # `decimal` is ours, for a workbook, and so shows nothing of other columns
     offers: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # comments, by section
 
     def as_data(self) -> dict[str, Any]:
@@ -101,6 +106,13 @@ class Draft:
         }
         self._take_null_words(job, {name: {*cells[name]} - {*texts[name]} for name in cells}, typed)
         ruled = {rule["column"] for rule in self.rules}
+        # A run guesses from the first file alone.
+        firsts = {
+            name: Sample([*filterfalse(NULL_WORD.fullmatch, samples[name].values)], samples[name].kinds)
+            for name in filled
+            if samples[name].later
+        }
+        misled = {name for name, guess in guess_types(firsts, job.source).items() if guess != guesses[name]}
         for name in guesses:
             if source.columns[name].lacked_by:  # A file that lacks a listed column would fail.
                 continue
@@ -108,8 +120,8 @@ class Draft:
                 self.columns[name] = {"type": str(TEXT)}
             elif readings[name].ways:
                 self.columns[name] = readings[name].ways[0]
-            elif name in ruled:
-                self.columns[name] = {"type": str(guesses[name])}
+            elif name in ruled or name in misled:
+                self.columns[name] = _as_guessed(guesses[name], texts[name], job, source.columns[name])
         if job.source.header is False:  # There the list names them all, in their order.
             self.columns = {name: self.columns.get(name, {}) for name in source.columns}
         self.guessed = {name: str(guesses[name]) for name in guesses if not self.columns.get(name)}
@@ -120,26 +132,19 @@ class Draft:
         self, job: Job, source: Source, texts: Mapping[str, Sequence[str]], guesses: Mapping[str, DataType]
     ) -> dict[str, Readings]:
         marks = Marks(job.source.decimal, job.source.thousands)
-        readings = {}
-        for name, guess in guesses.items():
-            if guess.is_number:
-                datatype = fixed_point(texts[name], marks)
-                readings[name] = Readings([{"type": str(datatype)}] if datatype else ())
-            elif guess != TEXT:
-                readings[name] = Readings()
-            elif (moments := moment_readings(texts[name])) != Readings():
-                readings[name] = moments
-            else:
-                readings[name] = _disguised(texts[name], marks, source.columns[name])
-        # 1.234 may be a whole number, unless it is typed or another column shows what a point is.
-        if not (source.has_typed_dates or self.source.keys() & {"decimal", "thousands"}):
-            plain = {
-                name: number_readings(texts[name], marks)
+        readings = {
+            name: _own_readings(texts[name], guess, marks, source.columns[name])
+            for name, guess in guesses.items()
+        }
+        if self.has_sheet_mark or not self.source.keys() & {"decimal", "thousands"}:
+            numbers = {
+                name: texts[name]
                 for name, guess in guesses.items()
-                if guess.is_number and source.columns[name].has_marks and "." in "".join(texts[name])
+                if guess.is_number and source.columns[name].has_marks
             }
-            if all(found.ways[1:] for found in plain.values()) or _has_decimal_comma(readings):
-                readings |= {name: found for name, found in plain.items() if found.ways[1:]}
+            wider = {name: wider_readings(each, marks) for name, each in numbers.items()}
+            readings |= {name: found for name, found in wider.items() if found.ways}
+            readings |= _maybe_whole(numbers, marks, readings, is_sheet=source.has_typed_dates)
         if source.has_typed_dates and "decimal" not in self.source and _has_decimal_comma(readings):
             raise SheetMarkError
         for name, found in readings.items():
@@ -148,9 +153,8 @@ class Draft:
                     found.ways, "not every file has it, and a file must have each listed column"
                 )
             elif source.has_typed_dates and any("decimal" in way for way in found.ways):
-                readings[name] = Readings(
-                    doubt="its decimal mark may not be the sheet's, which is source.decimal"
-                )
+                doubt = found.doubt or "it has another decimal mark"
+                readings[name] = Readings(doubt=f"{doubt}, and a sheet has one mark, source.decimal")
         return readings
 
     def _take_null_words(self, job: Job, words: Mapping[str, set[str]], typed: set[str]) -> None:
@@ -181,6 +185,45 @@ class Draft:
                     f"key: {as_yaml([name], in_job=True)}",
                 ]
                 return
+
+
+def _own_readings(texts: Sequence[str], guess: DataType, marks: Marks, column: SourceColumn) -> Readings:
+    if guess.is_number:
+        datatype = fixed_point(texts, marks)
+        return Readings([{"type": str(datatype)}] if datatype else ())
+    if guess != TEXT:
+        return Readings()
+    moments = moment_readings(texts)
+    return moments if moments != Readings() else _disguised(texts, marks, column)
+
+
+def _maybe_whole(
+    numbers: Mapping[str, Sequence[str]], marks: Marks, readings: Mapping[str, Readings], *, is_sheet: bool
+) -> dict[str, Readings]:
+    """1.200 may be a whole number, unless another column shows what a point is.
+
+    A sheet's number cells show nothing and are in no doubt. But none ends with a zero, so such a one is text.
+    """
+    doubtful = re.compile(re.escape(marks.decimal) + (r"\d\d0$" if is_sheet else ""))
+    found = {
+        name: number_readings(texts, marks)
+        for name, texts in numbers.items()
+        if any(map(doubtful.search, texts))
+    }
+    is_shown = not is_sheet and not all(each.ways[1:] for each in found.values())
+    if is_shown and not _has_decimal_comma(readings):
+        return {}
+    return {name: each for name, each in found.items() if each.ways[1:]}
+
+
+def _as_guessed(guess: DataType, texts: Sequence[str], job: Job, column: SourceColumn) -> Settings:
+    """A listed type, which like the guess changes no later value."""
+    marks = Marks(job.source.decimal, job.source.thousands) if column.has_marks else Marks(".", None)
+    if guess == BIGINT and column.has_marks:
+        numbers = (text for text in texts if number_under(text, marks) is not None)
+        if all(re.fullmatch(_NO_LEADING_ZERO, text) for text in numbers):
+            return {"type": str(guess), "pattern": _NO_LEADING_ZERO}
+    return {"type": str((guess == DOUBLE and exact_type(texts, marks)) or guess)}
 
 
 def _has_decimal_comma(readings: Mapping[str, Readings]) -> bool:

@@ -158,7 +158,7 @@ def _complete(draft: Draft, name: str, workspace: Workspace, storage: Storage | 
             try:
                 interruptibly(session, examine)
             except SheetMarkError:
-                draft.source["decimal"] = ","
+                draft.source["decimal"], draft.has_sheet_mark = ",", True
                 interruptibly(session, examine)
             offer = "provenance: true  # lets `undo` take a load back, and a resent file replace its rows"
             draft.offers["target"] += [] if "provenance" in draft.target else [offer]
@@ -167,7 +167,13 @@ def _complete(draft: Draft, name: str, workspace: Workspace, storage: Storage | 
                 session, lambda: preview(*plan_preview(workspace, feed, session), session, SAMPLE_ROWS)
             )
     draft.offer_key(found.rows)
-    return feed.job, found
+    sound = {row.file for row in found.rows if row.verdict != "rejected"}
+    failing = [
+        f"every row that was read of {file} would be rejected, which fails a run"
+        for file in dict.fromkeys(row.file for row in found.rows)
+        if file and file not in sound
+    ]
+    return feed.job, replace(found, warnings=[*found.warnings, *failing])
 
 
 def _report(shared: Shared, created: Sequence[str], draft: Draft, job: Job, found: Preview) -> None:
