@@ -28,8 +28,8 @@ from loadstone.state.records import Load, TargetRecord
 from loadstone.state.reject_layout import RejectLayout, mapping_digest, reading_digest
 
 _UNDECIDED_KEY = (
-    "another row has their key, and nothing tells which is the later. Set `order_by`, or reload with "
-    "`provenance` and --full-refresh"
+    "another row has their key, and nothing tells which is the later. Set an `order_by` in which they "
+    "differ, or use --full-refresh with `provenance`, so that every row has it"
 )
 _OLD_PARTITION = (
     "their run did not replace their partition, so they would join its older rows. Load their file again"
