@@ -316,7 +316,7 @@ class ValuePlanner:
             converted[column.name] = self._conversion(column, text)
             self._report_misfit(column, slot, given)
         self._pipeline.derive("amounts", "Drop the currency, and put the sign first.", amounts)
-        self._pipeline.derive("tidied", "Drop the spaces and digit groups that conversions ignore.", tidied)
+        self._pipeline.derive("tidied", "Trim, and spell numbers with a point and no other mark.", tidied)
         self._pipeline.derive(
             step, "Convert. A value that would change becomes NULL, and is reported below.", converted
         )

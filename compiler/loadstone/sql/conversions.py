@@ -26,7 +26,7 @@ NUMBER = f"{_MANTISSA}([eE][+-]?[0-9]+)?"
 SCIENTIFIC = f"{_MANTISSA}[eE][+-]?[0-9]{{1,3}}"
 DOUBLE_DIGITS = 15  # every number of this many digits survives a double
 
-_SYMBOL, _LONGEST_AMOUNT = "~", 100
+SYMBOL, _LONGEST_AMOUNT = "~", 100
 # By sign: how money may be written, with 9 for the number and no spaces.
 _FRAMES = {
     "": ("9", "~9", "9~", "+9", "+~9", "~+9", "+9~"),
@@ -160,32 +160,32 @@ class Conversions(ABC):
             marks = group_marks(thousands)
             group = f"[{marks}]" if len(marks) > 1 else formats.escape(marks)
             whole = f"([0-9]*|[1-9][0-9]{{0,2}}({group}[0-9]{{2,3}})*{group}[0-9]{{3}})"
-            for mark in marks:
-                plain = self.functions.replace(plain, mark, "")
+            plain = self.functions.replace_each(plain, marks, "")
         if decimal != ".":
             plain = self.functions.replace(plain, decimal, ".")
         return when(self.functions.matches(value, f"[+-]?{whole}({point}[0-9]*)?([eE][+-]?[0-9]+)?"), plain)
 
-    def amount(self, value: Node, currency: str) -> Node:
-        """With no regular expression, which not every engine has. What stands around the number tells."""
-        functions, text = self.functions, self.sql.text
-        marked = functions.replace(value, currency, _SYMBOL)
-        for space in group_marks(" ")[1:]:
-            marked = functions.replace(marked, space, " ")
-        digits = marked
-        for mark in f"{_SYMBOL}()+-":
-            digits = functions.replace(digits, mark, "")
-        digits = functions.trim(digits)
-        frame = functions.replace(call("REPLACE", marked, digits, text("9")), " ", "")
+    def marked_amount(self, value: Node, currency: str) -> Node:
+        """One mark for every currency, so that one `signed_amount` serves them all."""
+        functions = self.functions
         is_sound = all_of(
             binary(functions.length(value), "<=", _LONGEST_AMOUNT),
-            binary(functions.position(value, text(_SYMBOL)), "=", 0),
+            binary(functions.position(value, self.sql.text(SYMBOL)), "=", 0),
         )
+        marked = functions.replace(value, currency, SYMBOL)
+        return when(is_sound, functions.replace_each(marked, group_marks(" ")[1:], " "))
+
+    def signed_amount(self, marked: Node) -> Node:
+        """With no regular expression, which not every engine has. What stands around the number tells."""
+        functions, text = self.functions, self.sql.text
+        # Without its `e`, a number with an exponent is not found in the text, and so has no frame.
+        digits = call("TRIM", functions.replace_each(marked, f"{SYMBOL}()+-eE", ""))
+        frame = functions.replace(call("REPLACE", marked, digits, text("9")), " ", "")
         signs = (
             (functions.one_of(frame, [*map(text, frames)], TEXT), text(sign))
             for sign, frames in _FRAMES.items()
         )
-        return when(is_sound, functions.concat(case(*signs), digits))
+        return functions.concat(case(*signs), digits)
 
     def narrowed(self, converted: Node, datatype: DataType, native: str) -> Node:
         """The value, if a target column of a narrower native type stores it unchanged."""

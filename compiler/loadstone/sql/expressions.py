@@ -77,7 +77,8 @@ class Expressions:
             case op.Trim(value):
                 return self.trimmed(self.value(value))
             case op.Amount(value, currency):
-                return self.calls(named.amount(self.conversions, currency), self.value(value))
+                marked = self.calls(named.marked_amount(self.conversions, currency), self.value(value))
+                return self.calls(named.signed_amount(self.conversions), marked)
             case op.PlainNumber(value):
                 return self.plain_number(self.value(value), operation)
             case op.Convert(value):

@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from functools import reduce
 from typing import ClassVar, Self
@@ -103,6 +103,9 @@ class Functions(ABC):
 
     def replace(self, value: Node, old: str, new: str) -> Node:
         return call("REPLACE", value, self.sql.text(old), self.sql.text(new))
+
+    def replace_each(self, value: Node, characters: Iterable[str], new: str) -> Node:
+        return reduce(lambda text, old: self.replace(text, old, new), characters, value)
 
     def substring(self, value: Node, start: int, length: int | None) -> Node:
         """`start` counts from 0, or if negative from the end."""

@@ -8,7 +8,7 @@ from functools import cache
 from loadstone.core.datatypes import INTEGER, ISO, Kind
 from loadstone.plan.operations import Convert, Failure, PlainNumber
 from loadstone.sql.calls import Function, fingerprint
-from loadstone.sql.conversions import Conversions
+from loadstone.sql.conversions import SYMBOL, Conversions
 from loadstone.sql.functions import Functions
 from loadstone.sql.lots import APART
 from loadstone.sql.trees import Node, binary, flag
@@ -71,11 +71,19 @@ def plain_number(conversions: Conversions, number: PlainNumber) -> Function:
     )
 
 
-def amount(conversions: Conversions, currency: str) -> Function:
+def marked_amount(conversions: Conversions, currency: str) -> Function:
     return Function(
-        f"amount_{fingerprint(currency)}",
-        f"An amount such as {currency}5, 5 {currency}, ({currency}5) or 5-, respelled as 5 or -5.",
-        lambda value: conversions.amount(value, currency),
+        f"marked_amount_{fingerprint(currency)}",
+        f"An amount with {SYMBOL} in place of {currency}, and with spaces in place of no-break spaces.",
+        lambda value: conversions.marked_amount(value, currency),
+    )
+
+
+def signed_amount(conversions: Conversions) -> Function:
+    return Function(
+        "signed_amount",
+        f"An amount such as {SYMBOL}5, ({SYMBOL}5) or 5-, as 5 or -5. In the lists, 9 is the number.",
+        conversions.signed_amount,
     )
 
 

@@ -23,7 +23,7 @@ group by o.ordered, p.currency
 
 CREATE TEMPORARY TABLE "daily_sales_judged_${run_id}" AS
 WITH
--- Drop the spaces and digit groups that conversions ignore.
+-- Trim, and spell numbers with a point and no other mark.
 tidied AS (
   SELECT *,
     _trimmed(ordered__text) AS ordered__trimmed,
@@ -46,7 +46,7 @@ computed_gross AS (
     CAST(ROUND(net * (100 + 20) * 0.01, 2) AS VARCHAR) AS gross__result
   FROM converted
 ),
--- Drop the spaces and digit groups that conversions ignore.
+-- Trim, and spell numbers with a point and no other mark.
 tidied_0 AS (
   SELECT *,
     _trimmed(gross__result) AS gross__trimmed

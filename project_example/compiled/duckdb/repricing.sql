@@ -27,7 +27,7 @@ FROM (
 
 CREATE TEMPORARY TABLE "repricing_scanned_${run_id}" AS
 WITH
--- Drop the spaces and digit groups that conversions ignore.
+-- Trim, and spell numbers with a point and no other mark.
 tidied AS (
   SELECT *,
     _plain_number_comma_none(cost__text) AS cost__plain,

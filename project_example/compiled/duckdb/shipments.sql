@@ -118,7 +118,7 @@ leaves AS (
     CASE WHEN delivery_parcels_kg__kind = 'number' THEN delivery_parcels_kg__leaf END AS delivery_parcels_kg__picked
   FROM picked_each_parcels
 ),
--- Drop the spaces and digit groups that conversions ignore.
+-- Trim, and spell numbers with a point and no other mark.
 tidied AS (
   SELECT *,
     _trimmed(order_id__text) AS order_id__trimmed,

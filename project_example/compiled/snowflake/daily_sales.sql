@@ -33,7 +33,7 @@ FROM (
 
 CREATE TEMPORARY TABLE _loadstone."DAILY_SALES_JUDGED_${run_id}" AS
 WITH
--- Drop the spaces and digit groups that conversions ignore.
+-- Trim, and spell numbers with a point and no other mark.
 tidied AS (
   SELECT *,
     _loadstone.trimmed(ordered__text) AS ordered__trimmed,
@@ -56,7 +56,7 @@ computed_gross AS (
     _loadstone.exact_text(TO_VARIANT(ROUND(net * (100 + 20) * 0.01, 2))) AS gross__result
   FROM converted
 ),
--- Drop the spaces and digit groups that conversions ignore.
+-- Trim, and spell numbers with a point and no other mark.
 tidied_0 AS (
   SELECT *,
     _loadstone.trimmed(gross__result) AS gross__trimmed

@@ -73,7 +73,7 @@ WHERE _rank = 1;
 -- Shared: ledger, register, forget
 IF SCHEMA_ID(N'sales') IS NULL EXEC(N'CREATE SCHEMA sales');
 
--- For new columns only: note the types that NVARCHAR does not tell.
+-- Only where columns are made: note afresh the types that NVARCHAR does not tell.
 DELETE FROM _loadstone.column_types WHERE table_name = N'sales.customers';
 
 INSERT INTO _loadstone.column_types
@@ -90,7 +90,7 @@ CREATE TABLE sales.customers (
 )
 WITH (DISTRIBUTION = HASH(customer_id), CLUSTERED COLUMNSTORE INDEX);
 
--- For new columns only: note the types that NVARCHAR does not tell.
+-- Only where columns are made: note afresh the types that NVARCHAR does not tell.
 DELETE FROM _loadstone.column_types WHERE table_name = N'sales.customers__changes';
 
 INSERT INTO _loadstone.column_types

@@ -47,7 +47,7 @@ FROM (
 
 CREATE TABLE [#daily_sales_judged_${run_id}] WITH (DISTRIBUTION = ROUND_ROBIN, HEAP) AS
 WITH
--- Drop the spaces and digit groups that conversions ignore.
+-- Trim, and spell numbers with a point and no other mark.
 tidied AS (
   SELECT *,
     _loadstone.trimmed(ordered__text) AS ordered__trimmed,
@@ -80,7 +80,7 @@ computed_gross AS (
     ) AS gross__result
   FROM before_computed_gross_1
 ),
--- Drop the spaces and digit groups that conversions ignore.
+-- Trim, and spell numbers with a point and no other mark.
 tidied_0 AS (
   SELECT *,
     _loadstone.trimmed(gross__result) AS gross__trimmed
@@ -120,7 +120,7 @@ FROM verdicts;
 -- Shared: count_landed_of_table, count_verdicts_of_table, ledger, register, forget
 IF SCHEMA_ID(N'sales') IS NULL EXEC(N'CREATE SCHEMA sales');
 
--- For new columns only: note the types that NVARCHAR does not tell.
+-- Only where columns are made: note afresh the types that NVARCHAR does not tell.
 DELETE FROM _loadstone.column_types WHERE table_name = N'sales.daily_sales';
 
 INSERT INTO _loadstone.column_types

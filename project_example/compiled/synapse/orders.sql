@@ -85,7 +85,7 @@ FROM verdicts;
 -- Shared: count_landed, count_verdicts_flagged_filtered, ledger, register, forget
 IF SCHEMA_ID(N'sales') IS NULL EXEC(N'CREATE SCHEMA sales');
 
--- For new columns only: note the types that NVARCHAR does not tell.
+-- Only where columns are made: note afresh the types that NVARCHAR does not tell.
 DELETE FROM _loadstone.column_types WHERE table_name = N'sales.orders';
 
 INSERT INTO _loadstone.column_types

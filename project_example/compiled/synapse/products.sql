@@ -84,7 +84,7 @@ WHERE _rank = 1;
 -- Shared: ledger, register, forget
 IF SCHEMA_ID(N'catalog') IS NULL EXEC(N'CREATE SCHEMA catalog');
 
--- For new columns only: note the types that NVARCHAR does not tell.
+-- Only where columns are made: note afresh the types that NVARCHAR does not tell.
 DELETE FROM _loadstone.column_types WHERE table_name = N'catalog.products';
 
 INSERT INTO _loadstone.column_types

@@ -12,7 +12,7 @@
 
 CREATE TABLE [#repricing_judged_${run_id}] WITH (DISTRIBUTION = ROUND_ROBIN, HEAP) AS
 WITH
--- Drop the spaces and digit groups that conversions ignore.
+-- Trim, and spell numbers with a point and no other mark.
 tidied AS (
   SELECT *,
     _loadstone.plain_number_comma_none(cost__text) AS cost__plain,

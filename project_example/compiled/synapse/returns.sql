@@ -64,7 +64,7 @@ FROM verdicts;
 -- Shared: count_landed, count_verdicts, ledger, register, forget
 IF SCHEMA_ID(N'sales') IS NULL EXEC(N'CREATE SCHEMA sales');
 
--- For new columns only: note the types that NVARCHAR does not tell.
+-- Only where columns are made: note afresh the types that NVARCHAR does not tell.
 DELETE FROM _loadstone.column_types WHERE table_name = N'sales.returns';
 
 IF OBJECT_ID(N'sales.returns') IS NULL

@@ -129,7 +129,7 @@ leaves AS (
     CASE WHEN delivery_parcels_kg__kind = N'number' THEN delivery_parcels_kg__leaf END AS delivery_parcels_kg__picked
   FROM picked_each_parcels
 ),
--- Drop the spaces and digit groups that conversions ignore.
+-- Trim, and spell numbers with a point and no other mark.
 tidied AS (
   SELECT *,
     _loadstone.trimmed(order_id__text) AS order_id__trimmed,
@@ -274,7 +274,7 @@ WHERE _rank = 1;
 -- Shared: ledger, register, forget
 IF SCHEMA_ID(N'logistics') IS NULL EXEC(N'CREATE SCHEMA logistics');
 
--- For new columns only: note the types that NVARCHAR does not tell.
+-- Only where columns are made: note afresh the types that NVARCHAR does not tell.
 DELETE FROM _loadstone.column_types WHERE table_name = N'logistics.parcels';
 
 INSERT INTO _loadstone.column_types

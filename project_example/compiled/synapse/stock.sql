@@ -49,7 +49,7 @@ FROM verdicts;
 -- Shared: count_landed, count_verdicts_nulled, ledger, register, forget
 IF SCHEMA_ID(N'logistics') IS NULL EXEC(N'CREATE SCHEMA logistics');
 
--- For new columns only: note the types that NVARCHAR does not tell.
+-- Only where columns are made: note afresh the types that NVARCHAR does not tell.
 DELETE FROM _loadstone.column_types WHERE table_name = N'logistics.stock';
 
 INSERT INTO _loadstone.column_types

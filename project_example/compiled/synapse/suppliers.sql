@@ -54,7 +54,7 @@ FROM verdicts;
 -- Shared: count_landed, count_verdicts, ledger, register, forget
 IF SCHEMA_ID(N'catalog') IS NULL EXEC(N'CREATE SCHEMA catalog');
 
--- For new columns only: note the types that NVARCHAR does not tell.
+-- Only where columns are made: note afresh the types that NVARCHAR does not tell.
 DELETE FROM _loadstone.column_types WHERE table_name = N'catalog.suppliers';
 
 INSERT INTO _loadstone.column_types

@@ -7,7 +7,7 @@ from loadstone.core.datatypes import parse_type
 from loadstone.engines import base as connecting
 from loadstone.engines.tsql import blob_stage
 from loadstone.engines.tsql import connection as mssql
-from tests.engines.tsql.server import Server
+from tests.engines.tsql.server import Server, parser_errors
 from tests.harness import Site
 
 STAGE = "https://lake.dfs.core.windows.net/staging"
@@ -43,12 +43,17 @@ class TranslatedSite(Site):
 
 
 @pytest.fixture
-def translated(tmp_path, monkeypatch):
-    """Makes a project whose driver is the stand-in, and whose storage is in memory unless one is given."""
+def translated(tmp_path, monkeypatch, request):
+    """Makes a project whose driver is the stand-in, and whose storage is in memory unless one is given.
+
+    The translation takes much that T-SQL does not. So among the engine tests, all that was sent is parsed.
+    """
+    servers = []
 
     def make(engine, stage=STAGE, **keys):
         container = Container()
         server = Server(engine == "synapse", container.download)
+        servers.append(server)
         monkeypatch.setattr(connecting, "PAUSES", (0, 0, 0))
         monkeypatch.setattr(mssql, "import_driver", lambda module, extra: server)
         if "stage_url" not in keys:
@@ -61,7 +66,10 @@ def translated(tmp_path, monkeypatch):
         site.server, site.container = server, container
         return site
 
-    return make
+    yield make
+    if request.node.get_closest_marker("engines"):
+        sent = {sql: None for server in servers for sql in server.sent if not sql.startswith("INSERT BULK")}
+        assert parser_errors("".join(f"{sql};\nGO\n" for sql in sent)) == ""
 
 
 @pytest.fixture(params=["synapse", "azuresql"])

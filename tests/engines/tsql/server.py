@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -30,6 +31,15 @@ _DESCRIBED = {
 }
 
 WITHOUT_BULK_COPY = ("ActiveDirectoryPassword", "ActiveDirectoryIntegrated")
+MAXDOP = Path(__file__).parents[3] / ".engines/maxdop/bin/maxdop"
+
+
+def parser_errors(sql):
+    """What Microsoft's own grammar finds."""
+    done = subprocess.run(
+        [MAXDOP, "--parser-version", "150"], input=sql, capture_output=True, encoding="utf-8"
+    )
+    return done.stderr if done.returncode else ""
 
 
 class DriverError(Exception):

@@ -1,13 +1,14 @@
 """Each way to sign in can load files, and the documented grants can be run. Nothing here signs in."""
 
 import re
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 from loadstone.engines.tsql import connection, profile
-from tests.engines.tsql.server import WITHOUT_BULK_COPY, Fault
-from tests.engines.tsql.test_compiled import DIALECTS, ROOT, parser_errors
+from tests.engines.tsql.server import WITHOUT_BULK_COPY, Fault, parser_errors
+from tests.engines.tsql.test_compiled import DIALECTS
 
 SECRET = "a~client-secret-of-ours"
 PRINCIPAL = {"tenant_id": "tenant", "client_id": "app", "client_secret": SECRET}
@@ -68,7 +69,9 @@ def test_a_copy_that_fails_with_no_credential_says_how_to_give_one(translated):
 
 def grants(dialect):
     return re.search(
-        r"## Grants.*?```sql\n(.*?)```", (ROOT / f"docs/engines/{dialect}.md").read_text(), re.DOTALL
+        r"## Grants.*?```sql\n(.*?)```",
+        (Path(__file__).parents[3] / f"docs/engines/{dialect}.md").read_text(),
+        re.DOTALL,
     )[1]
 
 

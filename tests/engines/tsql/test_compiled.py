@@ -1,18 +1,15 @@
 """Each compiled statement, against Microsoft's parser and our lists of what the engines lack."""
 
 import re
-import subprocess
-from pathlib import Path
 
 import pytest
 
 from loadstone.engines.registry import get_dialect
 from tests.conformance.test_keywords import keywords
+from tests.engines.tsql.server import parser_errors
 from tests.engines.tsql.translation import TOKEN
 from tests.sql.golden.cases import SCRIPTS, compiled, files
 
-ROOT = Path(__file__).parents[3]
-MAXDOP = ROOT / ".engines/maxdop/bin/maxdop"
 DIALECTS = ("synapse", "azuresql")
 # Words that stand before a bracket and call nothing.
 SYNTAX = """
@@ -70,13 +67,6 @@ def broken_bans(sql, dialect):
 def unknown_functions(sql, dialect):
     called = {word.upper() for word in re.findall(r"\b(\w+)\(", emptied(sql))}
     return called - get_dialect(dialect).transpiler.known_functions - set(SYNTAX.split())
-
-
-def parser_errors(sql):
-    done = subprocess.run(
-        [MAXDOP, "--parser-version", "150"], input=sql, capture_output=True, encoding="utf-8"
-    )
-    return done.stderr if done.returncode else ""
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)

@@ -4,7 +4,7 @@ from importlib import import_module
 
 import pytest
 
-pytestmark = pytest.mark.engines  # It needs no install, but takes a minute.
+pytestmark = pytest.mark.engines
 
 AREAS = (
     "checks",
@@ -13,6 +13,7 @@ AREAS = (
     "evolving",
     "guesses",
     "keywords",
+    "money",
     "references",
     "rules",
     "variants",

@@ -1,6 +1,6 @@
 """T-SQL's types and text functions. Its own ignore case and trailing spaces, and count UTF-16 units."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import ClassVar
 
 from sqlglot import exp
@@ -109,7 +109,7 @@ class TsqlFunctions(Functions):
             if len(sets) == 1 and (is_deleted_run or (len(sequence) == 1 and not sequence[0].is_run)):
                 (listed,) = sets
                 if len(listed) <= _MOST_REPLACED and not listed & set(replacement):
-                    return uncollated(replaced(collated(value), dict.fromkeys(sorted(listed), replacement)))
+                    return self.replace_each(value, sorted(listed), replacement)
         raise UnsupportedError(
             "T-SQL has no regular expressions, and REPLACE cannot do what this one does",
             "use `replace` or `substring`, or a `sql` column with a text for this engine",
@@ -188,6 +188,9 @@ class TsqlFunctions(Functions):
 
     def replace(self, value: Node, old: str, new: str) -> Node:
         return uncollated(replaced(collated(value), {old: new}))
+
+    def replace_each(self, value: Node, characters: Iterable[str], new: str) -> Node:
+        return uncollated(replaced(collated(value), dict.fromkeys(characters, new)))
 
     def substring(self, value: Node, start: int, length: int | None) -> Node:
         value = collated(value, _BY_CODE_POINT)

@@ -38,6 +38,9 @@ def call(function: str, *arguments: Operand | str) -> Node:
 
 
 def collated(value: Node, collation: str = BINARY) -> Node:
+    """In place of any that the value ends with, as T-SQL refuses two in a row."""
+    if isinstance(value, exp.Collate) and LIFTED_AS not in value.meta:
+        value = value.this
     return exp.Collate(this=value, expression=raw(collation))
 
 

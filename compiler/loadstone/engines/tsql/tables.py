@@ -160,7 +160,7 @@ class TsqlTables(TableSql):
         notes, where = sql.table(ledger_table(COLUMN_TYPES)), f"{sql.name('table_name')} = {text(table.key)}"
         if only:
             where += f" AND {sql.name('column_name')} IN ({', '.join(map(text, only))})"
-        comment = "For new columns only: note the types that NVARCHAR does not tell."
+        comment = "Only where columns are made: note afresh the types that NVARCHAR does not tell."
         statements = [command(StatementKind.WRITE, f"DELETE FROM {notes} WHERE {where}", comment)]
         rows = [
             f"SELECT {text(table.key)}, {text(name)}, {text(datatype.kind)}"

@@ -11,7 +11,7 @@ from loadstone.engines.tsql import syntax
 from loadstone.engines.tsql.generator import IS_TEXT
 from loadstone.engines.tsql.mending import TsqlMender
 from loadstone.model.job import Sql
-from loadstone.sql.generator import Query, UnsupportedError, finish, indent, protect
+from loadstone.sql.generator import Query, UnsupportedError, finish, indent, protect, reserved_words
 from loadstone.sql.portable import kinds
 from loadstone.sql.statement import placeholder
 from loadstone.sql.transpiler import Transpiler
@@ -42,6 +42,12 @@ class TsqlTranspiler(Transpiler):
     def known_functions(self) -> frozenset[str]:
         """Azure SQL lists only what it has besides Synapse's."""
         return super().known_functions | Transpiler("synapse", self.functions).known_functions
+
+    def rename(self, tree: exp.Expr, grammar: str, *, is_expression: bool) -> None:
+        """Words such as `top` and `percent` are plain names elsewhere."""
+        for name in tree.find_all(exp.Identifier) if grammar != self.sql.grammar else ():
+            if name.name.lower() in reserved_words(self.sql.template_folders[-1]):
+                name.set("quoted", True)
 
     def adapt(self, tree: exp.Expr, grammar: str, *, is_value: bool) -> exp.Expr:
         if grammar != self.sql.grammar:

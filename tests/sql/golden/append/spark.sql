@@ -18,7 +18,7 @@ constants AS (
     'it\'s summer' AS season__constant
   FROM _loadstone.`append_landed_${run_id}`
 ),
--- Drop the spaces and digit groups that conversions ignore.
+-- Trim, and spell numbers with a point and no other mark.
 tidied AS (
   SELECT *,
     _plain_number_point_comma(id__text) AS id__plain,
@@ -51,7 +51,7 @@ computed_total AS (
     CAST(qty * price AS STRING) AS total__result
   FROM converted
 ),
--- Drop the spaces and digit groups that conversions ignore.
+-- Trim, and spell numbers with a point and no other mark.
 tidied_0 AS (
   SELECT *,
     _trimmed(total__result) AS total__trimmed

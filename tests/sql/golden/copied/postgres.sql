@@ -67,7 +67,7 @@ ANALYZE "copied_landed_${run_id}";
 
 CREATE TEMPORARY TABLE "copied_judged_${run_id}" AS
 WITH
--- Drop the spaces and digit groups that conversions ignore.
+-- Trim, and spell numbers with a point and no other mark.
 tidied AS (
   SELECT *,
     pg_temp.trimmed(id__text) AS id__trimmed,

@@ -48,7 +48,7 @@ WHERE _copy > COALESCE(remembered.copies, 0) AND '${reads_ties}' = 1;
 
 CREATE TEMPORARY TABLE "insert_new_judged_${run_id}" AS
 WITH
--- Drop the spaces and digit groups that conversions ignore.
+-- Trim, and spell numbers with a point and no other mark.
 tidied AS (
   SELECT *,
     _trimmed(id__text) AS id__trimmed

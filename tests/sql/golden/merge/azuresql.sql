@@ -68,7 +68,7 @@ FROM (
 -- Shared: ledger, register, forget
 IF SCHEMA_ID(N'shop') IS NULL EXEC(N'CREATE SCHEMA shop');
 
--- For new columns only: note the types that NVARCHAR does not tell.
+-- Only where columns are made: note afresh the types that NVARCHAR does not tell.
 DELETE FROM _loadstone.column_types WHERE table_name = N'shop.items';
 
 INSERT INTO _loadstone.column_types

@@ -63,7 +63,7 @@ pieces AS (
     UNNEST(RANGE(LEN(tags__pieces))) AS tags__position
   FROM pieces_list
 ),
--- Drop the spaces and digit groups that conversions ignore.
+-- Trim, and spell numbers with a point and no other mark.
 tidied AS (
   SELECT *,
     _trimmed(at__date_replace) AS at__trimmed,

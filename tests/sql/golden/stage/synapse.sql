@@ -62,7 +62,7 @@ FROM verdicts;
 -- Shared: count_landed, count_verdicts, ledger, register, forget
 IF SCHEMA_ID(N'dbo') IS NULL EXEC(N'CREATE SCHEMA dbo');
 
--- For new columns only: note the types that NVARCHAR does not tell.
+-- Only where columns are made: note afresh the types that NVARCHAR does not tell.
 DELETE FROM _loadstone.column_types WHERE table_name = N'dbo.orders';
 
 IF OBJECT_ID(N'dbo.orders') IS NULL

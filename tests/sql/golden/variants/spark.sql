@@ -147,7 +147,7 @@ leaves AS (
     CASE WHEN lines_lots_item__kind = 'number' THEN lines_lots_item__leaf END AS lines_lots_value__picked
   FROM picked_each_lots
 ),
--- Drop the spaces and digit groups that conversions ignore.
+-- Trim, and spell numbers with a point and no other mark.
 tidied AS (
   SELECT *,
     _trimmed(id__text) AS id__trimmed

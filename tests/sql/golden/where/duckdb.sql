@@ -17,7 +17,7 @@ select year, sum(amount) as amount from recent group by year
 
 CREATE TEMPORARY TABLE "where_judged_${run_id}" AS
 WITH
--- Drop the spaces and digit groups that conversions ignore.
+-- Trim, and spell numbers with a point and no other mark.
 tidied AS (
   SELECT *,
     _trimmed(year__text) AS year__trimmed,

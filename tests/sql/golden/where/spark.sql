@@ -32,7 +32,7 @@ FROM (
 
 CREATE TABLE _loadstone.`where_judged_${run_id}` USING PARQUET AS
 WITH
--- Drop the spaces and digit groups that conversions ignore.
+-- Trim, and spell numbers with a point and no other mark.
 tidied AS (
   SELECT *,
     _trimmed(year__text) AS year__trimmed,
