@@ -154,18 +154,47 @@ def test_existing_rows_meet_the_guards_of_a_run(site, keys, given, says):
 
 
 @pytest.mark.parametrize(
-    ("held", "given", "expected", "passes"),
+    ("held", "given"),
     [
-        ("01067", "80331", ["01067", "80331"], True),
-        ("01067", "80331", ["1067", "80331"], False),
-        (1.5, "12", [1.5, 12], True),
-        (12, "1.5", [1.5, 12], True),
-        (12, "x", [12, "x"], True),
+        ("01067", "80331"),
+        (1.5, "12"),
+        (12, "1.5"),
+        (12, "x"),
+        (12, "007"),
+        ("2026-01-01", "2026-01-02 10:00"),
     ],
 )
-def test_a_guessed_type_holds_the_existing_rows_too(site, held, given, expected, passes):
-    expect = [{"v": value} for value in expected]
-    assert verdict(site, "t", existing=[{"v": held}], given=f"v\n{given}\n", expect=expect) is passes
+def test_existing_rows_fix_a_guessed_type_as_an_earlier_load_does(site, held, given):
+    text = f"id,v\n2,{given}\n3,\n"
+    site.job("source: {files: in/*.csv}\ntarget: t")
+    for name, content in (("1", f"id,v\n1,{held}\n"), ("2", text)):
+        site.write({f"in/{name}.csv": content})
+        site.load()
+    expect = [{"id": key, "v": v if v is None else str(v)} for key, v in site.rows("t")]
+    assert verdict(site, "t", existing=[{"id": 1, "v": held}], given=text, expect=expect) is True
+
+
+def test_an_empty_row_is_one_of_nulls(site):
+    test = {"existing": [{}], "given": "id\n1\n", "expect": [{"id": None}, {"id": 1}]}
+    assert verdict(site, "t", {"id": "integer"}, **test) is True
+
+
+def test_a_parent_has_the_type_of_the_column_that_references_it(site):
+    columns = {"p": {"type": "decimal(5,2)", "references": "parent"}}
+    test = {"tables": {"parent": [{"p": 2.5}]}, "given": "p\n2.50\n3\n", "expect": [{"p": 2.5}]}
+    assert verdict(site, "t", columns, **test) is True
+
+
+def test_a_history_that_inherits_its_table_has_bounds_of_its_order(site):
+    site.write({"schemas/j.yml": "columns: {id: integer, at: timestamptz}"})
+    test = {
+        "existing": [{"id": 2, "_VALID_FROM": "2020-01-01"}],
+        "given": "id,at\n1,2026-02-01 00:00Z\n",
+        "expect": [{"id": 1}, {"id": 2}],
+    }
+    job = {"source": {"files": "*.csv"}, "columns": {}, "inherit": "target"}
+    target = {"table": "t", "mode": "history", "key": "id", "order_by": "at"}
+    assert outcomes(site, {"t": test}, target=target, **job) == {"t": {"passed": True}}
 
 
 @pytest.mark.parametrize("keys", [{}, {"order_by": "at"}])

@@ -155,6 +155,14 @@ def test_a_sheets_text_with_two_readings_stays_text(site, new, rows):
     assert site.rows("t", "qty") == [(qty,) for _, qty in rows]
 
 
+def test_a_sheets_number_cells_do_not_tell_what_a_comma_in_a_text_is(site, new):
+    book = openpyxl.Workbook()
+    for value in ("kg", *[1.5] * 40, "1,234"):
+        book.active.append([value])
+    book.save(site.root / "a.xlsx")
+    assert [row["line"] for row in new("a.xlsx")[0]["rejected"]] == [42]
+
+
 @pytest.mark.parametrize(("later", "value"), [("5.5", Decimal("5.5")), ("A3", "A3")])
 def test_a_type_fits_every_file(site, new, later, value):
     site.write({"s_1.csv": "id,v\n1,5\n2,6\n", "s_2.csv": f"id,v\n3,{later}\n"})
@@ -172,8 +180,8 @@ def test_it_tells_of_a_file_that_would_fail_the_run(site, new):
 def test_a_number_with_a_word_for_null_still_refuses_a_code(site, new):
     site.write({"s_2026.csv": "zip,country\n10115,NA\nNA,DE\n"})
     new("s_2026.csv")
-    site.write({"s_2027.csv": "zip,country\n01067,DE\n0,DE\n"})
-    assert (site.load().loaded, site.rejects()) == (3, [("s_2027.csv", 2, "zip:pattern")])
+    site.write({"s_2027.csv": "zip,country\n01067,DE\n0,DE\n12E3,DE\n"})
+    assert (site.load().loaded, site.rejects()) == (3, [("s_2027.csv", n, "zip:pattern") for n in (2, 4)])
 
 
 def test_a_final_minus_gets_a_line_to_paste(site, new):

@@ -1,23 +1,22 @@
 """Runs the `tests` of jobs on the local engine: each job's own SQL, less the ledger and the hooks."""
 
 import json
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from decimal import MAX_PREC, Context, Decimal
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from loadstone.core.datatypes import BIGINT, TEXT, VARIANT, DataType
-from loadstone.core.errors import JobError, LoadstoneError, suggest
+from loadstone.authoring.written_rows import as_version, by_name, canonical, guessed_types, text_of, words_of
+from loadstone.core.datatypes import TEXT, DataType
+from loadstone.core.errors import JobError, LoadstoneError
 from loadstone.core.names import TableName
 from loadstone.engines.local import local_engine
 from loadstone.engines.session import Session
-from loadstone.model.job import Job, split_order
-from loadstone.model.reading import ReadOptions
+from loadstone.model.job import Job
+from loadstone.model.saved import SavedColumn
 from loadstone.model.testing import Given, JobTest, Rejection
 from loadstone.plan.model import ERRORS, LINE
 from loadstone.plan.operations import Constant, Convert
@@ -25,22 +24,18 @@ from loadstone.planning.catalog import LiveCatalog
 from loadstone.planning.offline import saved_target
 from loadstone.planning.planner import PlannedJob, plan_job, prior_schema
 from loadstone.project.loader import Workspace
-from loadstone.project.parsing.yaml_file import Plain
 from loadstone.readers.formats import extension, is_data_file
 from loadstone.runner.verdicts import judge_counts
-from loadstone.schema.guess import Sample
 from loadstone.schema.matching import find_name, listed_name
-from loadstone.schema.model import VALID_FROM, Schema, system_columns
+from loadstone.schema.model import Schema
+from loadstone.schema.targets import system_types
 from loadstone.sources.feeds import open_feed
-from loadstone.sources.guessing import guess_types
 from loadstone.sql.script import Script
 from loadstone.sql.steps import Role
 from loadstone.sql.trees import select
 
 Row = tuple[str | None, ...]
 
-_EXACT = Context(prec=MAX_PREC)
-_JSON_WORD = re.compile(r"true|false|-?(0|[1-9][0-9]*)([.][0-9]+)?([eE][+-]?[0-9]+)?")
 _OF_EARLIER_RUNS = (Role.CLOSE_REJECTS, Role.REPLACE, Role.BEGIN, Role.COMMIT)
 # A test has one delivery, which comes from no store.
 _WITHOUT = dict.fromkeys(("connection", "stage", "archive", "freshness", "watermark", "query", "read"))
@@ -97,7 +92,7 @@ class _Trial:
         test, table = self._test, self._job.target.table
         for name, rows in test.tables.items():
             self._made.append(other := self._workspace.output.qualify(_table_name(name)))
-            self._create(other, self._guessed(rows), rows)
+            self._create(other, guessed_types(rows) | self._referenced_types(other), rows)
         job, workspace = self._on_given(test.given)
         prior = prior_schema(self._workspace, job, ())
         for each in self._made:
@@ -108,33 +103,48 @@ class _Trial:
             feed.choose_among(job.source.files)
             return plan_job(workspace.name, feed, LiveCatalog(self._session), prior)
 
-        existing = [_as_version(job, row) for row in test.existing]
+        existing = [as_version(job, row) for row in test.existing]
         if job.inherits_from == "target":
             types = {column.name: column.type for column in saved_target(job, prior)}
-            self._create(table, self._guessed(existing) | types | system_columns(job.target), existing)
+            self._create(table, guessed_types(existing) | types | system_types(job.target, types), existing)
         elif existing:
-            self._create(table, self._earlier_types(plan().schema, existing), existing)
+            prior = replace(prior, remembered=self._load_existing(plan().schema, existing))
         self._load(plan())
         if test.expect is not None:
             outcome.missing, outcome.unexpected = self._differences(test.expect)
         if test.rejected is not None:
             outcome.not_rejected, outcome.also_rejected = _unmatched(test.rejected, self._failures())
 
-    def _earlier_types(self, schema: Schema, rows: Sequence[Mapping[str, Any]]) -> dict[str, DataType]:
-        """The table that loading these rows would have left. A column that only `given` has is new to it."""
+    def _load_existing(self, schema: Schema, rows: Sequence[Mapping[str, Any]]) -> list[SavedColumn]:
+        """Leaves the table that loading these rows would, and gives the guesses that the ledger would keep.
+
+        `schema` is that of `given`. A column that only that has is new to the table.
+        """
         types = {name: column.type for name, column in schema.targets[0].columns.items()}
-        guesses = {find_name(word, types) or word: each for word, each in self._guessed(rows).items()}
+        own = {find_name(word, types) or word: each for word, each in guessed_types(rows).items()}
         filled = {find_name(word, types) for row in rows for word, value in row.items() if value is not None}
+        guessed = []
         for column in schema.columns:
-            is_declared = column.listed_as or column.origin == "schema file"
-            if column.name not in guesses and not is_declared:
+            is_leaf = column.field and column.field.is_nested
+            if column.name not in own and not (column.listed_as or column.origin == "schema file"):
                 del types[column.name]
-            elif column.origin == "guess" and column.name in filled:
-                own = guesses[column.name]
-                is_wider = column.type.is_text or (own == BIGINT and column.type.is_number)
-                if column.is_untyped or not (is_wider or column.type.holds(own)):
-                    types[column.name] = own
-        return types | {name: each for name, each in guesses.items() if name not in types}
+            elif column.origin == "guess" and column.name in filled and not is_leaf:
+                types[column.name] = own[column.name]
+                guessed.append(column.name)
+        self._create(self._job.target.table, own | types, rows)
+        return [
+            replace(each, type=types[each.name], is_guessed=True, is_untyped=False, untyped_in=())
+            for each in schema.inherited
+            if each.name in guessed
+        ]
+
+    def _referenced_types(self, table: TableName) -> dict[str, DataType]:
+        """A parent's column has the listed type of the column that references it."""
+        return {
+            listed_name(column.references.column or word): column.type
+            for word, column in self._job.columns.items()
+            if column.type and column.references and column.references.table.key == table.key
+        }
 
     def _on_given(self, given: Given) -> tuple[Job, Workspace]:
         """The job as it reads that one file, and a workspace in which it is found."""
@@ -189,16 +199,6 @@ class _Trial:
                 f"ATTACH IF NOT EXISTS ':memory:' AS {self._sql.name(table.database)}"
             )
 
-    def _guessed(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, DataType]:
-        rows = [{listed_name(word): value for word, value in row.items()} for row in rows]
-        samples = {word: Sample([_text(row.get(word)) for row in rows]) for word in _words(rows)}
-        guesses = guess_types(
-            {word: each for word, each in samples.items() if each}, ReadOptions.model_construct()
-        )
-        quoted = {word for row in rows for word, value in row.items() if type(value) is str}
-        guesses = {word: each for word, each in guesses.items() if not (each.is_number and word in quoted)}
-        return {word: guesses.get(word, TEXT) for word in samples}
-
     def _create(
         self, table: TableName, types: Mapping[str, DataType], rows: Sequence[Mapping[str, Any]]
     ) -> None:
@@ -208,7 +208,7 @@ class _Trial:
         self._session.execute_all(
             [self._tables.create_schema(table), self._tables.create_table(table, types)]
         )
-        names, texts = self._converted(rows, types, table)
+        names, texts = self._converted([row or {next(iter(types)): None} for row in rows], types, table)
         if texts:
             constants = ([*map(self._sql.constant, map(Constant, row, [TEXT] * len(row)))] for row in texts)
             query = "\nUNION ALL\n".join(self._sql.print(select(row)) for row in constants)
@@ -222,10 +222,10 @@ class _Trial:
     ) -> tuple[list[str], list[Row]]:
         """The columns that these rows name, and each row's values as the engine prints them."""
         sql, dialect = self._sql, self._session.dialect
-        rows = [_by_name(row, types, table) for row in rows]
-        if not (names := _words(rows)):
+        rows = [by_name(row, types, table) for row in rows]
+        if not (names := words_of(rows)):
             return [], [()] * len(rows)
-        given = [[_text(row.get(name), types[name]) for name in names] for row in rows]
+        given = [[text_of(row.get(name), types[name]) for name in names] for row in rows]
         listed = ", ".join(
             f"({', '.join(sql.print(sql.constant(Constant(t, TEXT))) for t in row)})" for row in given
         )
@@ -261,7 +261,7 @@ class _Trial:
 
         def counted(rows: Sequence[Row]) -> Counter[Row]:
             kinds = [types[name] for name in names]
-            return Counter(tuple(map(_canonical, row, kinds)) for row in rows)
+            return Counter(tuple(map(canonical, row, kinds)) for row in rows)
 
         mine, theirs = counted(wanted), counted(held)
         missing, unexpected = (
@@ -307,67 +307,8 @@ def _unmatched(expected: Sequence[Rejection], found: list[dict[str, Any]]) -> tu
     return lacking, [failure for at, failure in enumerate(found) if at not in owners]
 
 
-def _as_version(job: Job, row: Mapping[str, Any]) -> Mapping[str, Any]:
-    """A history's row starts at its `order_by` value or, with none, before any run."""
-    if not job.target.write_mode.keeps_versions or row.get(VALID_FROM) is not None:
-        return row
-    named = {listed_name(word): value for word, value in row.items()}
-    moments = (named.get(listed_name(split_order(entry)[0])) for entry in job.target.order_by)
-    return {**row, VALID_FROM: next(moments, None) or "1970-01-01"}
-
-
-def _by_name(row: Mapping[str, Any], columns: Mapping[str, DataType], table: TableName) -> dict[str, Any]:
-    named = {}
-    for word, value in row.items():
-        if (name := find_name(word, columns)) is None:
-            raise JobError(f"{table} has no column `{word}`; {suggest(word, columns)}")
-        if name in named:
-            raise JobError(f"a row of the test names the column `{name}` twice")
-        named[name] = value
-    return named
-
-
 def _table_name(text: str) -> TableName:
     try:
         return TableName.parse(text)
     except ValueError as error:
         raise JobError(f"`tables` has `{text}`, which names no table") from error
-
-
-def _words(rows: Sequence[Mapping[str, Any]]) -> list[str]:
-    return [*dict.fromkeys(word for row in rows for word in row)]
-
-
-def _text(value: Any, datatype: DataType = TEXT) -> str | None:
-    if value is None or (isinstance(value, str) and datatype != VARIANT):
-        return value and str(value)
-    return value if isinstance(value, str) and value.lstrip()[:1] in ("{", "[") else _as_json(value)
-
-
-def _as_json(value: Any) -> str:
-    """A number keeps the digits that were typed."""
-    if isinstance(value, Mapping):
-        return (
-            "{" + ", ".join(f"{json.dumps(str(key))}: {_as_json(each)}" for key, each in value.items()) + "}"
-        )
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(map(_as_json, value))}]"
-    return (
-        str(value)
-        if isinstance(value, Plain) and _JSON_WORD.fullmatch(value)
-        else json.dumps(value, default=str)
-    )
-
-
-def _canonical(text: str | None, datatype: DataType) -> str | None:
-    """Spacing, the order of keys and a number's spelling do not count in a variant."""
-    if text is None or datatype != VARIANT:
-        return text
-
-    def number(digits: str) -> Plain:
-        return Plain(f"{Decimal(digits).normalize(_EXACT):f}")
-
-    def in_order(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        return dict(sorted(pairs, key=lambda pair: pair[0]))
-
-    return _as_json(json.loads(text, parse_float=number, parse_int=number, object_pairs_hook=in_order))

@@ -29,7 +29,7 @@ from loadstone.sources.guessing import guess_types
 
 _DIGITS = re.compile(r"(\d+(?:[-_.]\d+)*)")
 _PERIOD = re.compile(r"(?:^|\D)(?:19|20)\d\d")
-_NO_LEADING_ZERO = "-?0|-?[1-9].*"
+_NO_LEADING_ZERO = "-?0|-?[1-9][^eE]*"
 _KEY_NAME = re.compile(r"(?:^|_)(?:id|no|nr|number|key|code|sku|uuid)$")
 
 
@@ -142,8 +142,9 @@ class Draft:
                 for name, guess in guesses.items()
                 if guess.is_number and source.columns[name].has_marks
             }
-            wider = {name: wider_readings(each, marks) for name, each in numbers.items()}
-            readings |= {name: found for name, found in wider.items() if found.ways}
+            if not source.has_typed_dates:  # A sheet's number cells show nothing of its texts' marks.
+                wider = {name: wider_readings(each, marks) for name, each in numbers.items()}
+                readings |= {name: found for name, found in wider.items() if found.ways}
             readings |= _maybe_whole(numbers, marks, readings, is_sheet=source.has_typed_dates)
         if source.has_typed_dates and "decimal" not in self.source and _has_decimal_comma(readings):
             raise SheetMarkError
@@ -202,7 +203,7 @@ def _maybe_whole(
 ) -> dict[str, Readings]:
     """1.200 may be a whole number, unless another column shows what a point is.
 
-    A sheet's number cells show nothing and are in no doubt. But none ends with a zero, so such a one is text.
+    A sheet's number cells are in no doubt. But none ends with a zero, so such a one is text.
     """
     doubtful = re.compile(re.escape(marks.decimal) + (r"\d\d0$" if is_sheet else ""))
     found = {
@@ -217,7 +218,7 @@ def _maybe_whole(
 
 
 def _as_guessed(guess: DataType, texts: Sequence[str], job: Job, column: SourceColumn) -> Settings:
-    """A listed type, which like the guess changes no later value."""
+    """What to list. Like the guess, a whole number refuses a later code, and a decimal rounds nothing."""
     marks = Marks(job.source.decimal, job.source.thousands) if column.has_marks else Marks(".", None)
     if guess == BIGINT and column.has_marks:
         numbers = (text for text in texts if number_under(text, marks) is not None)

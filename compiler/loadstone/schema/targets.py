@@ -57,7 +57,7 @@ def lay_out(
     is_refreshed: bool = False,
 ) -> tuple[TargetLayout, list[str]]:
     """The target's layout, and warnings. `unread` are source columns that the effective schema leaves out."""
-    own = _system_types(target, columns)
+    own = system_types(target, {column.name: column.type for column in columns})
     if table is None:
         fresh = {column.name: TableColumn(column.name, column.type) for column in columns}
         return TargetLayout(target.table, exists=False, columns=fresh | _system(target, {}, own)), []
@@ -100,8 +100,8 @@ def lay_out(
     return layout, [warning] if new and policy != "add" else []
 
 
-def _system_types(target: Target, columns: Sequence[EffectiveColumn]) -> dict[str, DataType]:
-    types = {column.name: column.type for column in columns}
+def system_types(target: Target, types: Mapping[str, DataType]) -> dict[str, DataType]:
+    """Of the columns that Loadstone adds to those of these types."""
     ordered = (types.get(find_name(split_order(entry)[0], types) or "") for entry in target.order_by[:1])
     moment = next(
         (each for each in ordered if each and each.kind in (Kind.TIMESTAMP, Kind.TIMESTAMPTZ)), TIMESTAMP
