@@ -117,3 +117,12 @@ def test_changing_modes_count_the_rows_that_they_delete(anywhere, target, delete
     assert anywhere.load().deleted == 0
     anywhere.write({"in/now.csv": "id\n1\n4\n"})
     assert anywhere.load().deleted == deleted
+
+
+def test_changing_history_takes_over_only_sound_versions(anywhere):
+    columns = {"id": "integer", "at": "date", "_valid_from": "timestamp", "_valid_to": "timestamp"}
+    sound = [(1, "2026-01-01", "2026-01-01", None), (2, "2026-01-01", "2026-01-01", "2026-02-01")]
+    anywhere.create("t", columns, [*sound, (2, "2026-02-01", "2026-02-01", "9999-12-31")])
+    anywhere.job(job("mode: history, order_by: at"))
+    anywhere.write({"in/a.csv": "id,at\n3,2026-03-01\n"})
+    assert "which has 1 version with a far _valid_to in place of NULL. Mend" in anywhere.run().message

@@ -265,3 +265,11 @@ def test_a_full_refresh_with_no_file_says_that_the_rows_stay(site):
     site.load()
     (site.root / "in/a.csv").unlink()
     assert "every row stays as it was" in site.load(full_refresh=True, force=True).warnings[-1]
+
+
+def test_a_table_with_only_one_column_of_provenance_gets_the_others(site):
+    site.create("t", {"id": "integer", "_file": "text"}, [(1, "old.csv")])
+    site.job("source: {files: a.csv}\ntarget: {table: t, mode: merge, key: id, provenance: true}")
+    site.write({"a.csv": "id\n2\n"})
+    site.load()
+    assert site.rows("t", "id", "_file", "_line") == [(1, "old.csv", None), (2, "a.csv", 2)]

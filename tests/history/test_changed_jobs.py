@@ -96,13 +96,24 @@ def test_a_version_that_differs_in_an_unwritten_column_stays(site):
     assert spans(site, "x")[:2] == [("x1", 1, 2), ("x2", 2, 3)]
 
 
-@pytest.mark.parametrize("target", [H, "mode: history"])
-def test_a_table_whose_versions_have_no_start_is_refused(site, target):
-    site.sql(f'create table t (id int, "at" date, v text, {ENDS})')
-    site.sql(f"insert into t values (1, '{JAN}', 'a', null, null)")
+@pytest.mark.parametrize(
+    ("target", "bounds", "says"),
+    [
+        (H, [(None, None)], "1 version with no _valid_from"),
+        ("mode: history", [(None, None)], "1 version with no _valid_from"),
+        ("mode: history", [(JAN, JAN), (JAN, None)], "the same key and _valid_from"),
+        ("mode: history", [(JAN, "9999-12-31")], "a far _valid_to"),
+        (H, [(JAN, MAR), (FEB, None)], "is after the next"),
+        (H, [(JAN, JAN)], "not after its own start"),
+    ],
+)
+def test_versions_that_a_history_would_misread_are_refused(site, target, bounds, says):
+    columns = {"id": "integer", "v": "text", "_valid_from": "timestamp", "_valid_to": "timestamp"}
+    site.create("t", columns, [(1, "a", *each) for each in bounds])
+    before = site.rows("t")
     site.job(job(target))
-    assert "1 row with no _valid_from" in run(site, 1, f"id,at,v;1,{FEB},b").message
-    assert site.rows("t", "v") == [("a",)]
+    assert says in run(site, 1, f"id,at,v;1,{FEB},b").message
+    assert site.rows("t") == before
 
 
 def test_a_narrower_track_keeps_past_versions(site):

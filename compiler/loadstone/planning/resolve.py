@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 from loadstone.core.datatypes import DataType
-from loadstone.core.errors import JobError, listing, plural
-from loadstone.core.names import TableName
+from loadstone.core.errors import JobError, listing
 from loadstone.model.job import Job, Target
 from loadstone.plan.pipeline import words_in
+from loadstone.planning.takeover import check_versions
 from loadstone.planning.untyped import staying_text
 from loadstone.schema.effective import LackedColumnError, SchemaBuilder
 from loadstone.schema.fields import AvailableFields, find_source_column, offered_fields
@@ -18,7 +18,6 @@ from loadstone.schema.matching import is_whole_column, listed_name
 from loadstone.schema.model import (
     ADOPTED,
     PRESENT,
-    VALID_FROM,
     ChangeLog,
     EffectiveColumn,
     Parent,
@@ -34,7 +33,7 @@ from loadstone.schema.spellings import Marks
 from loadstone.schema.targets import ExistingTable, check_reject_table, lay_out
 from loadstone.sources.base import Catalog, PriorSchema, Source
 from loadstone.sources.guessing import guess_types
-from loadstone.sql.trees import STAR, is_null, select
+from loadstone.sql.trees import select
 
 
 @dataclass(frozen=True)
@@ -71,8 +70,6 @@ def _resolve(
             column.name for column in prior.remembered if session and target.table.key in column.untyped_in
         ]
         tables.append(None if columns is None else ExistingTable(columns, untyped, system_columns(target)))
-        if target.write_mode.keeps_versions and not (prior.remembered or is_refreshed):
-            _check_versions(target.table, catalog)
     rejects, warnings = describe(job.reject_table), list(job.warnings)
     while True:
         resolved = _Resolver(job, source, tables, prior).resolve(rejects, warnings, is_refreshed=is_refreshed)
@@ -84,8 +81,10 @@ def _resolve(
                 warnings += why
                 is_settled &= not staying
         if is_settled:
-            for layout in resolved.schema.targets:
+            for target, layout in zip(job.targets, resolved.schema.targets, strict=True):
                 _check_changeable(layout, catalog)
+                if session and target.write_mode.keeps_versions and not (prior.remembered or is_refreshed):
+                    check_versions(session, target, layout)
             layouts = zip(job.targets, resolved.schema.targets, strict=True)
             logged = tuple(replace(layout, log=_change_log(target, catalog)) for target, layout in layouts)
             parents = _parents(resolved.schema.columns, catalog)
@@ -109,21 +108,6 @@ def _check_changeable(layout: TargetLayout, catalog: Catalog) -> None:
             "Drop the index with DROP INDEX, run the job, and create it again. A table with such a "
             "constraint must be created again, with the new type"
         )
-
-
-def _check_versions(table: TableName, catalog: Catalog) -> None:
-    """For a table that the job has not made. A version with no start could never be found again."""
-    session, sql = catalog.session, catalog.dialect.sql
-    columns = session.connection.describe(table) if session else None
-    start = next((each.name for each in columns or () if each.name.lower() == VALID_FROM), None)
-    if session and start:
-        count = sql.alias(catalog.dialect.functions.count(STAR), "rows")
-        query = sql.selection(select([count], sql.table(table), is_null(sql.column(start))))
-        if rows := int(session.read(query).rows[0]["rows"]):
-            raise JobError(
-                f"{table} has {plural(rows, 'row')} with no {VALID_FROM}, and a version needs a start. "
-                "Give each one, or use --full-refresh"
-            )
 
 
 def _change_log(target: Target, catalog: Catalog) -> ChangeLog | None:

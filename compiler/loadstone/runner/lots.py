@@ -97,7 +97,7 @@ class PriorLots:
         layout, lots = plan.writes[position].layout, set[Lot]()
         tables = [] if plan.moment else [(layout.table, layout.existing)]
         for table, columns in [*tables, *([(layout.log.table, layout.log.existing)] if layout.log else [])]:
-            if not plan.full_refresh and any(column.name.lower() == FILE for column in columns or ()):
+            if not plan.full_refresh and {FILE, "_run_id"} <= {each.name.lower() for each in columns or ()}:
                 lots.update(count_lots(self._session, table))
         return lots
 
