@@ -3,12 +3,14 @@
 import json
 from datetime import date
 from decimal import Decimal
+from types import SimpleNamespace
 
 import openpyxl
 import pytest
 import yaml
 from click.testing import CliRunner
 
+from loadstone.authoring import column_readings
 from loadstone.authoring.new_job import glob_of
 from loadstone.cli.group import cli
 from tests.conformance.test_other_database import shop
@@ -16,6 +18,8 @@ from tests.conformance.test_other_database import shop
 
 @pytest.fixture
 def new(site, monkeypatch):
+    # What a year of two digits may mean depends on today.
+    monkeypatch.setattr(column_readings, "date", SimpleNamespace(today=lambda: date(2026, 6, 1)))
     monkeypatch.chdir(site.root)
 
     def invoke(*words):
@@ -52,7 +56,7 @@ def new(site, monkeypatch):
                 ["26/01/15", "26/01/30"],
                 ["25/12/65"],
                 ["25/12/31", "26/01/31"],
-                ["31/01/85", f"30/01/{date.today().year % 100 + 3}", "29/01/92"],
+                ["31/01/85", "30/01/29", "29/01/92"],
                 [*["7"] * 20, "1.200", "1.200.000"],
                 ["1.234", "850", "2.000"],
                 ["(12.50)", "3.00"],
