@@ -52,6 +52,9 @@ def test_a_value_from_python_is_text_in_jobs_and_profiles(notes):
         ("host=h password=hunter2", False),
         ("AccountName=a;AccountKey=hunter2", False),
         ("https://h/a.csv?sv=1&sig=hunter2", False),
+        ("sig=hunter2&sv=1", False),
+        ("x-api-key=hunter2", False),
+        ("host=h;encryption_key=hunter2", False),
         ("postgres://me:hunter2@h/db", False),
     ],
 )

@@ -22,7 +22,11 @@ _SECRET_IN_TEXT = re.compile(
 )
 
 # Narrower than a profile's, as a variable may hold SQL, such as `order_key = 5`.
-_IN_AN_ADDRESS = re.compile(r"(?:[?&](?:sig|key)|account_?key)=|://[^/:@\s]+:[^/@\s]+@", re.I)
+_IN_AN_ADDRESS = re.compile(
+    r"(?:\b(?:sig|key)|(?:account|app|auth|client|encryption|license|master|signing|subscription)_?key)="
+    r"|://[^/:@\s]+:[^/@\s]+@",
+    re.I,
+)
 
 _secrets: set[str] = set()
 
