@@ -104,8 +104,8 @@ class Functions(ABC):
     def replace(self, value: Node, old: str, new: str) -> Node:
         return call("REPLACE", value, self.sql.text(old), self.sql.text(new))
 
-    def replace_each(self, value: Node, characters: Iterable[str], new: str) -> Node:
-        return reduce(lambda text, old: self.replace(text, old, new), characters, value)
+    def replace_each(self, value: Node, olds: Iterable[str], new: str) -> Node:
+        return reduce(lambda text, old: self.replace(text, old, new), olds, value)
 
     def substring(self, value: Node, start: int, length: int | None) -> Node:
         """`start` counts from 0, or if negative from the end."""

@@ -187,10 +187,10 @@ class TsqlFunctions(Functions):
         return call("CHARINDEX", part, collated(text))
 
     def replace(self, value: Node, old: str, new: str) -> Node:
-        return uncollated(replaced(collated(value), {old: new}))
+        return self.replace_each(value, [old], new)
 
-    def replace_each(self, value: Node, characters: Iterable[str], new: str) -> Node:
-        return uncollated(replaced(collated(value), dict.fromkeys(characters, new)))
+    def replace_each(self, value: Node, olds: Iterable[str], new: str) -> Node:
+        return uncollated(replaced(collated(value), dict.fromkeys(olds, new)))
 
     def substring(self, value: Node, start: int, length: int | None) -> Node:
         value = collated(value, _BY_CODE_POINT)
